@@ -1,0 +1,33 @@
+# The plain model and schedule on which jaxnmt is compared with OpenNMT-py and Marian.
+# The defaults translate better: start from koen-small.yaml for real work.
+source: ko
+target: en
+data:
+  train: corpus/train
+  dev: corpus/dev
+  test: corpus/test
+cleaning:
+  duplicates: false
+  max_words: 0
+  max_units: 200
+  max_length_ratio: 0
+  wrong_script: false
+  copies: false
+  held_out: false
+segmentation: {merges: 4000}
+model:
+  layers: 2
+  hidden_size: 256
+  dropout: 0.2
+  tie_embeddings: none
+  initialization: uniform
+training:
+  steps: 2400
+  batch_size: 128
+  learning_rate: 0.002
+  decay_from: 1800
+  decay_every: 200
+  label_smoothing: 0
+  averaging: 0
+  patience: 0
+search: {beam_size: 5}

@@ -1,0 +1,183 @@
+"""Every setting. `None` means "chosen for the corpus or the device"; see docs/configuration.md."""
+
+import dataclasses
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal
+
+from jaxnmt import schema
+from jaxnmt.errors import UserError
+from jaxnmt.schema import Between
+
+MAX_UNITS = 512  # The longest sentence that a model reads or writes.
+
+Count = Annotated[int, Between(0, 1_000_000_000)]
+Positive = Annotated[int, Between(1, 1_000_000_000)]
+Share = Annotated[float, Between(0, 1)]
+Rate = Annotated[float, Between(0, 0.99)]
+Amount = Annotated[float, Between(0, 1000)]
+Depth = Annotated[int, Between(1, 32)]
+Entry = str | dict[str, str]
+TokenizerName = Literal["moses", "komoran", "kiwi", "none"]
+Method = Literal["beam", "greedy", "sampling"]
+Precision = Literal["float32", "bfloat16", "int8"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataConfig:
+    train: tuple[Entry, ...]
+    dev: tuple[Entry, ...]
+    test: tuple[Entry, ...] = ()
+    monolingual: tuple[Entry, ...] = ()
+    encoding: str = "utf-8"
+    seed: Count = 1
+
+    def __post_init__(self) -> None:
+        for name in ("train", "dev"):
+            if not getattr(self, name):
+                raise UserError(f"data.{name} is empty. Give a stem, such as corpus/{name}.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CleaningConfig:
+    duplicates: bool = True
+    min_words: dict[str, Count] | None = None
+    max_words: Count = 100
+    max_units: Annotated[int, Between(1, MAX_UNITS - 2)] = 100
+    max_length_ratio: Amount = 6.0
+    wrong_script: bool = True
+    copies: bool = True
+    held_out: bool = True
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SegmentationConfig:
+    method: Literal["bpe"] = "bpe"
+    joint: bool = True
+    merges: Annotated[int, Between(1, 1_000_000)] | None = None
+    codes: str | None = None
+    shared_vocabulary: bool = False
+    reversible: bool = True
+    tokenizers: dict[str, TokenizerName] | None = None
+
+    def tokenizer(self, language: str) -> TokenizerName:
+        default: TokenizerName = "komoran" if base_language(language) == "ko" else "moses"
+        return (self.tokenizers or {}).get(language, default)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ModelConfig:
+    architecture: Literal["luong_lstm"] = "luong_lstm"
+    layers: Depth = 2
+    encoder_layers: Depth | None = None
+    hidden_size: Annotated[int, Between(2, 16_384)] | None = None
+    attention: Literal["general", "scaled"] = "general"
+    dropout: Rate | None = None
+    word_dropout: Rate = 0.0
+    tie_embeddings: Literal["none", "target", "all"] = "target"
+    initialization: Literal["scaled", "uniform"] = "scaled"
+
+    def __post_init__(self) -> None:
+        if (self.hidden_size or 0) % 2:
+            raise UserError("model.hidden_size must be even: the encoder reads half each way.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainingConfig:
+    steps: Positive = 1_000_000
+    batch_size: Annotated[int, Between(1, 65_536)] = 128
+    learning_rate: Amount | None = None
+    warmup_steps: Count = 0
+    decay_from: Count = 0
+    decay_every: Count = 0
+    decay_on_plateau: bool = True
+    clip_norm: Amount = 5.0
+    label_smoothing: Rate = 0.1
+    averaging: Annotated[float, Between(0, 0.99999)] = 0.998
+    checkpoint_every: Positive | None = None
+    validate_every: Positive | None = None
+    patience: Count = 4
+    precision: Literal["float32", "bfloat16"] | None = None
+    shapes: Annotated[int, Between(1, 64)] | None = None
+    seed: Count = 1
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SearchConfig:
+    method: Method = "beam"
+    beam_size: Annotated[int, Between(1, 256)] = 5
+    length_penalty: Annotated[float, Between(0, 4)] = 1.0
+    lookahead: Annotated[int, Between(0, MAX_UNITS)] = 2
+    temperature: Annotated[float, Between(0.01, 100)] = 1.0
+    seed: Count = 1
+    batch_size: Annotated[int, Between(1, 65_536)] | None = None
+    precision: Precision | None = None
+    fast: bool = False
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BacktranslationConfig:
+    ratio: str = "2:1"
+    method: Method = "beam"
+    tagged: bool = False
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[1-9][0-9]{0,2} *: *[1-9][0-9]{0,2}", self.ratio):
+            raise UserError(
+                f'backtranslation.ratio is {self.ratio!r}; write real:synthetic, as in "2:1".'
+            )
+
+    @property
+    def weights(self) -> tuple[int, int]:
+        real, synthetic = self.ratio.split(":")
+        return int(real), int(synthetic)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config:
+    source: str
+    target: str
+    data: DataConfig
+    cleaning: CleaningConfig = CleaningConfig()
+    segmentation: SegmentationConfig = SegmentationConfig()
+    model: ModelConfig = ModelConfig()
+    training: TrainingConfig = TrainingConfig()
+    search: SearchConfig = SearchConfig()
+    backtranslation: BacktranslationConfig = BacktranslationConfig()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "source", language_code(self.source, "source"))
+        object.__setattr__(self, "target", language_code(self.target, "target"))
+        if self.source == self.target:
+            raise UserError(f"source and target are both {self.source}. Name two languages.")
+        for key, by_language in (
+            ("cleaning.min_words", self.cleaning.min_words),
+            ("segmentation.tokenizers", self.segmentation.tokenizers),
+        ):
+            if others := sorted(set(by_language or ()) - set(self.languages)):
+                raise UserError(f"{key} names {others[0]}. Use {self.source} or {self.target}.")
+        if self.model.tie_embeddings == "all" and not self.segmentation.shared_vocabulary:
+            raise UserError("model.tie_embeddings: all needs segmentation.shared_vocabulary: true.")
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        return self.source, self.target
+
+
+def language_code(code: str, key: str) -> str:
+    """A checked language code. It becomes part of file names."""
+    if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8}){0,2}", code):
+        raise UserError(f"{key} is {code!r}; use a language code, such as ko, en or pt_br.")
+    return code.lower()
+
+
+def base_language(code: str) -> str:
+    base = re.split("[-_]", code)[0]
+    return {"kor": "ko", "eng": "en", "deu": "de", "rus": "ru"}.get(base, base)
+
+
+def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
+    settings = schema.read_yaml(path)
+    settings.pop("versions", None)  # A run folder's config.yaml records them, and is a config too.
+    return schema.build(Config, schema.override(settings, overrides))

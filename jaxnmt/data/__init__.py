@@ -1,0 +1,1 @@
+"""Corpora, from the files that users have to batches of ids."""

@@ -1,0 +1,92 @@
+"""Everything that a config names, found and read through before any long work starts."""
+
+import contextlib
+import dataclasses
+import hashlib
+import heapq
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from jaxnmt.config import Config, Entry
+from jaxnmt.data.cleaning import Cleaner
+from jaxnmt.data.corpus import Corpus, Record, monolingual_corpora, parallel_corpus
+from jaxnmt.errors import UserError
+from jaxnmt.text.bpe import Codes
+from jaxnmt.text.tokenizer import Tokenizer
+
+Pair = tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Inputs:
+    """A held-out set is a corpus, or the number of pairs to draw from `train`."""
+
+    config: Config
+    train: Corpus
+    held_out: dict[str, Corpus | int]
+    monolingual: dict[str, Corpus]
+    codes: Codes | None
+
+    def held_out_pairs(self) -> tuple[dict[str, list[Pair]], set[Pair]]:
+        """Dev and test, and those of their pairs that were drawn from `train`."""
+        wanted = sum(size for size in self.held_out.values() if isinstance(size, int))
+        drawn = self._draw(wanted) if wanted else []
+        rest = iter(drawn)
+        pairs = {
+            name: [next(rest) for _ in range(each)]
+            if isinstance(each, int)
+            else [record.sides for record in each]
+            for name, each in self.held_out.items()
+        }
+        return pairs, set(drawn)
+
+    def _draw(self, count: int) -> list[Pair]:
+        """A uniform draw of clean, distinct pairs, which does not depend on the corpus's order."""
+
+        def lot(record: Record) -> bytes:
+            return hashlib.md5(
+                "\t".join([str(self.config.data.seed), *record.sides]).encode()
+            ).digest()
+
+        rules = dataclasses.replace(self.config.cleaning, duplicates=True)
+        with open(os.devnull, "wb") as log:
+            clean = Cleaner(rules, self.config.languages, {}, log).keep(self.train)
+            drawn = heapq.nsmallest(count + 1, clean, key=lot)
+        if len(drawn) <= count:
+            raise UserError(
+                f"data.dev and data.test ask for {count:,} pairs, but data.train has only "
+                f"{len(drawn):,} clean ones. Ask for fewer."
+            )
+        return [record.sides for record in drawn[:count]]
+
+
+def tokenizers(config: Config) -> list[Tokenizer]:
+    settings = config.segmentation
+    return [
+        Tokenizer(each, settings.tokenizer(each), settings.reversible) for each in config.languages
+    ]
+
+
+@contextlib.contextmanager
+def open_inputs(config: Config) -> Iterator[Inputs]:
+    for tokenizer in tokenizers(config):
+        tokenizer.check_available()
+    data, languages, codes = config.data, config.languages, config.segmentation.codes
+    with tempfile.TemporaryDirectory(prefix="jaxnmt-") as spool:
+
+        def held_out(entries: tuple[Entry, ...]) -> Corpus | int:
+            match entries:
+                case (str(size),) if size.isdecimal() and int(size[:12]) > 0:
+                    return int(size[:12])
+            return parallel_corpus(entries, languages, data.encoding, Path(spool))
+
+        named = {"dev": data.dev, "test": data.test}
+        yield Inputs(
+            config,
+            parallel_corpus(data.train, languages, data.encoding, Path(spool)),
+            {name: held_out(entries) for name, entries in named.items() if entries},
+            monolingual_corpora(data.monolingual, languages, data.encoding, Path(spool)),
+            Codes.read(Path(codes).expanduser()) if codes else None,
+        )

@@ -1,0 +1,115 @@
+"""Corpora mixed at a fixed ratio into an endless, seekable stream of batches.
+
+Each corpus is an endless stream of its own, reshuffled every epoch. A block takes its share from
+each, and is bucketed and shuffled from the seed and its number. So the number of batches seen
+is the whole position, and going to it reads one block.
+"""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from jaxnmt.batch import TAG, Batch, Sentences
+from jaxnmt.data.buckets import Shape, form_batches
+from jaxnmt.data.shards import Shards
+from jaxnmt.errors import UserError
+
+BLOCK_PAIRS = 65_536
+
+Pairs = tuple[Sentences, Sentences]
+Reader = Callable[[Sequence[Sequence[Path]]], Iterator[Pairs]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    shards: Shards
+    weight: int = 1
+    tagged: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Mixture:
+    """The real corpus comes first."""
+
+    parts: Sequence[Part]
+    batch_size: int
+    seed: int
+
+    @property
+    def epoch_pairs(self) -> int:
+        """How many pairs go by while the real corpus is seen once."""
+        real = self.parts[0]
+        return len(real.shards) * sum(part.weight for part in self.parts) // real.weight
+
+    def lengths(self) -> dict[Shape, float]:
+        """How often a pair needs each number of source and target positions."""
+        found: Counter[Shape] = Counter()
+        for part in self.parts:
+            share = part.weight / len(part.shards)
+            for (source, target), pairs in part.shards.lengths.items():
+                found[source + 1 + part.tagged, target + 1] += pairs * share  # type: ignore[assignment]
+        return dict(found)
+
+    def batches(self, read: Reader, shapes: Sequence[Shape], start: int = 0) -> Iterator[Batch]:
+        per_block = max(1, min(self.epoch_pairs, BLOCK_PAIRS) // self.batch_size)
+        size = per_block * self.batch_size
+        first, skip = divmod(start, per_block)
+        streams = [
+            _Stream(part, read, (self.seed, index), position)
+            for index, (part, position) in enumerate(
+                zip(self.parts, self._split(first * size), strict=True)
+            )
+        ]
+        for block in count(first):
+            ends = self._split((block + 1) * size)
+            pieces = [x for stream, end in zip(streams, ends, strict=True) for x in stream.to(end)]
+            source, target = (Sentences.concatenate(side) for side in zip(*pieces, strict=True))
+            needed = np.stack([source.lengths, target.lengths], 1) + 1
+            rng = np.random.default_rng([self.seed, block])
+            for rows, shape in form_batches(needed, shapes, self.batch_size, rng)[skip:]:
+                yield Batch(
+                    source[rows].pad(len(rows), shape[0]), target[rows].pad(len(rows), shape[1])
+                )
+            skip = 0
+
+    def _split(self, pairs: int) -> list[int]:
+        """Each part's share of the first so many pairs. Rounding errors never add up."""
+        weights = np.cumsum([0, *(part.weight for part in self.parts)])
+        return np.diff(pairs * weights // weights[-1]).tolist()
+
+
+class _Stream:
+    def __init__(self, part: Part, read: Reader, seed: tuple[int, int], position: int) -> None:
+        self._position = position
+        self._shards = _shuffled_shards(part, read, seed, position)
+        self._rest = next(self._shards)
+
+    def to(self, end: int) -> Iterator[Pairs]:
+        while (wanted := end - self._position) > 0:
+            source, target = self._rest
+            yield source[:wanted], target[:wanted]
+            self._position += min(wanted, len(source))
+            more = wanted < len(source)
+            self._rest = (source[wanted:], target[wanted:]) if more else next(self._shards)
+
+
+def _shuffled_shards(
+    part: Part, read: Reader, seed: tuple[int, int], start: int
+) -> Iterator[Pairs]:
+    shards = part.shards
+    first, skip = divmod(start, len(shards))
+    for epoch in count(first):
+        order = np.random.default_rng([*seed, epoch]).permutation(len(shards.sizes)).tolist()
+        while skip >= shards.sizes[order[0]]:
+            skip -= shards.sizes[order.pop(0)]
+        paths = [[shards.path(index, language) for language in shards.languages] for index in order]
+        for index, (source, target) in zip(order, read(paths), strict=True):
+            if not len(source) == len(target) == shards.sizes[index]:
+                raise UserError(f"Shard {index} is damaged. Delete {shards.folder} to remake it.")
+            rows = np.random.default_rng([*seed, epoch, index + 1]).permutation(len(source))[skip:]
+            yield (source.prefixed(TAG) if part.tagged else source)[rows], target[rows]
+            skip = 0

@@ -1,0 +1,189 @@
+"""The first stage: raw corpora to clean shards, merges and vocabularies."""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxnmt import progress
+from jaxnmt.config import Config
+from jaxnmt.data.cleaning import Cleaner
+from jaxnmt.data.corpus import Corpus, Record
+from jaxnmt.data.inputs import Inputs, open_inputs, tokenizers
+from jaxnmt.data.shards import Shards, ShardWriter
+from jaxnmt.errors import UserError
+from jaxnmt.files import open_output, read_stored_lines, write_lines
+from jaxnmt.stages import Stage, digest
+from jaxnmt.text.learning import learn_segmenters
+from jaxnmt.text.segmenter import StoredSegmenter
+
+DROPPED = "dropped.tsv"
+
+
+@dataclasses.dataclass
+class Statistics:
+    """What was kept of one corpus. Words are counted between spaces: eojeol, in Korean."""
+
+    name: str
+    words: dict[str, int]
+    lines: int = 0
+    dropped: dict[str, int] = dataclasses.field(default_factory=dict)
+
+    def count(self, sides: Sequence[str]) -> None:
+        self.lines += 1
+        for language, side in zip(self.words, sides, strict=True):
+            self.words[language] += side.count(" ") + bool(side)
+
+    def counting(self, records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            self.count(record.sides)
+            yield record
+
+
+@dataclasses.dataclass(frozen=True)
+class Prepared:
+    """`content` is a hash of the vocabularies and dev; `monolingual` is each language's text."""
+
+    folder: Path
+    shards: Shards
+    segmenters: dict[str, StoredSegmenter]
+    merges: int
+    content: str
+    statistics: list[Statistics]
+    monolingual: dict[str, Path]
+
+    def held_out(self, name: str, language: str) -> list[str]:
+        return read_stored_lines(self.folder / f"{name}.{language}")
+
+
+def default_merges(pairs: int) -> int:
+    """4,000 for 20,000 pairs, and growing with the root: small corpora need small vocabularies."""
+    return int(min(max(round(28 * math.sqrt(pairs), -2), 200), 32_000))
+
+
+def prepare(config: Config, run_folder: Path) -> Prepared:
+    folder = run_folder / "prepared"
+    with open_inputs(config) as inputs:
+        size = inputs.train.check()
+        for corpus in (*inputs.held_out.values(), *inputs.monolingual.values()):
+            if isinstance(corpus, Corpus):
+                corpus.check()
+        stage = Stage(folder, "prepared data", _recipe(inputs))
+        # Until something has been trained on it, nothing is lost by preparing afresh.
+        untrained = not (run_folder / "training").exists()
+        manifest = stage.begin(start_over=untrained) or _prepare_pairs(stage, inputs, size)
+        statistics = [Statistics(**each) for each in manifest["statistics"]]
+        monolingual = {}
+        for language in inputs.monolingual:
+            path = run_folder / "monolingual" / language / f"text.{language}"
+            statistics.append(_prepare_monolingual(inputs, language, folder, path))
+            monolingual[language] = path
+    return Prepared(
+        folder,
+        Shards.from_json(folder, manifest["shards"]),
+        {each.language: StoredSegmenter.at(folder, each) for each in tokenizers(config)},
+        manifest["merges"],
+        manifest["content"],
+        statistics,
+        monolingual,
+    )
+
+
+def _recipe(inputs: Inputs) -> dict[str, Any]:
+    config = inputs.config
+    data = {
+        name: each if isinstance(each, int) else each.fingerprint()
+        for name, each in {"train": inputs.train, **inputs.held_out}.items()
+    }
+    codes = config.segmentation.codes
+    return {
+        "source": config.source,
+        "target": config.target,
+        "data": {"test": None, "seed": config.data.seed, **data},
+        "cleaning": {
+            **dataclasses.asdict(config.cleaning),
+            "min_words": [(config.cleaning.min_words or {}).get(x, 0) for x in config.languages],
+        },
+        "segmentation": {
+            **dataclasses.asdict(config.segmentation),
+            "tokenizers": [each.name for each in tokenizers(config)],
+            "codes": codes and digest(Path(codes).expanduser()),
+        },
+    }
+
+
+def _prepare_pairs(stage: Stage, inputs: Inputs, size: int) -> dict[str, Any]:
+    config, folder = inputs.config, stage.folder
+    train = Statistics("train", dict.fromkeys(config.languages, 0))
+    statistics = [train]
+    held_out, drawn = inputs.held_out_pairs()
+    for name, pairs in held_out.items():
+        statistics.append(Statistics(name, dict.fromkeys(config.languages, 0)))
+        for pair in pairs:
+            statistics[-1].count(pair)
+        for side, language in enumerate(config.languages):
+            write_lines(folder / f"{name}.{language}", (pair[side] for pair in pairs))
+
+    writer = ShardWriter(folder)
+    with open_output(folder / DROPPED) as log:
+        cleaner = Cleaner(config.cleaning, config.languages, _held_out_lines(inputs, folder), log)
+        records = cleaner.keep(record for record in inputs.train if record.sides not in drawn)
+        counts = writer.tokenize(train.counting(records), tokenizers(config), size)
+        _check_not_empty(train.lines, cleaner.dropped, "data.train")
+        with progress.task("Learning BPE", None):
+            segmenters = learn_segmenters(
+                folder,
+                dict(zip(tokenizers(config), counts, strict=True)),
+                config.segmentation,
+                inputs.codes or config.segmentation.merges or default_merges(train.lines),
+            )
+        shards, too_long = writer.segment(segmenters, config.cleaning.max_units, log)
+    train.dropped = dict(cleaner.dropped + too_long)
+    _check_not_empty(len(shards), train.dropped, "data.train")
+    writer.tidy()
+    read = [*folder.glob("vocabulary.*"), *folder.glob("dev.*")]
+    return stage.finish(
+        shards=shards.to_json(),
+        merges=len(segmenters[0].load().codes.merges),
+        content=digest(*sorted(read)),
+        statistics=[dataclasses.asdict(each) for each in statistics],
+    )
+
+
+def _prepare_monolingual(inputs: Inputs, language: str, prepared: Path, path: Path) -> Statistics:
+    """A stage of its own, so that text can be added to a run whose baselines are trained."""
+    corpus = inputs.monolingual[language]
+    stage = Stage(
+        path.parent, "monolingual text", {**_recipe(inputs), "text": corpus.fingerprint()}
+    )
+    if manifest := stage.begin(start_over=True):
+        return Statistics(**manifest["statistics"])
+    statistics = Statistics(f"monolingual {language}", {language: 0})
+    with open_output(stage.folder / DROPPED) as log:
+        held_out = _held_out_lines(inputs, prepared)
+        cleaner = Cleaner(inputs.config.cleaning, [language], held_out, log)
+        write_lines(path, (each.sides[0] for each in statistics.counting(cleaner.keep(corpus))))
+    statistics.dropped = dict(cleaner.dropped)
+    _check_not_empty(statistics.lines, statistics.dropped, "data.monolingual")
+    stage.finish(statistics=dataclasses.asdict(statistics))
+    return statistics
+
+
+def _held_out_lines(inputs: Inputs, folder: Path) -> dict[str, set[str]]:
+    """Both directions are trained, so either side of dev and test is some system's source."""
+    names = inputs.held_out if inputs.config.cleaning.held_out else ()
+    return {
+        language: {x for name in names for x in read_stored_lines(folder / f"{name}.{language}")}
+        for language in inputs.config.languages
+    }
+
+
+def _check_not_empty(kept: int, dropped: dict[str, int], key: str) -> None:
+    if not kept:
+        reasons = ", ".join(f"{rule} {n:,}" for rule, n in Counter(dropped).most_common())
+        raise UserError(
+            f"Cleaning left nothing of {key} (dropped: {reasons}). Check that the languages are "
+            "the right way round, or relax that rule under `cleaning`."
+        )

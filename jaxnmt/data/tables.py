@@ -1,0 +1,149 @@
+"""Sentence pairs from a TSV or CSV file, as Tatoeba and spreadsheets export them."""
+
+import csv
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from jaxnmt.config import base_language
+from jaxnmt.errors import UserError
+from jaxnmt.files import display_name, normalize, plain_suffix, read_raw_lines
+
+TABLE_SUFFIXES = (".tsv", ".csv", ".tab")
+_HEAD_LINES = 100  # The header and the separator are looked for in this many lines.
+# Quotes in a TSV are text, but for a spreadsheet's doubled ones inside a quoted cell.
+_SPREADSHEET_QUOTED = re.compile(r'"[^"]*(?:""[^"]*)+"')
+_HEADINGS = {
+    "ko": ("korean", "kor", "한국어", "한글"),
+    "en": ("english", "eng", "영어"),
+    "de": ("german", "deu", "deutsch"),
+    "ru": ("russian", "rus", "русский"),
+}
+
+Row = tuple[int, list[str]]  # The line on which a row starts, and its normalised cells.
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """`columns` are headers or numbers from 1, in the order of `languages`."""
+
+    path: Path
+    languages: tuple[str, str]
+    columns: tuple[str, str] | None
+    encoding: str
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return (self.path,)
+
+    def __iter__(self) -> Iterator[tuple[int, str, str]]:
+        head = list(islice(read_raw_lines(self.path, self.encoding), _HEAD_LINES))
+        separator = self._separator(head)
+        start, indices, width = self._layout(list(self._rows(head, separator, strict=False)))
+        for number, cells in self._rows(read_raw_lines(self.path, self.encoding), separator):
+            if number < start:
+                continue
+            # Beside its own columns a TSV may have notes; in a CSV, extra cells are cut text.
+            if any(cells[width:]) and (separator != "\t" or not self.columns):
+                raise self._error(
+                    number,
+                    f"{len(cells)} cells in a table of {width} columns. "
+                    f"Put double quotes round text that holds {separator!r}, or name the columns.",
+                )
+            first, second = (cells[i] if i < len(cells) else "" for i in indices)
+            yield number, first, second
+
+    def _separator(self, head: list[str]) -> str:
+        """The one that cuts the most rows into the same number of cells."""
+        if plain_suffix(self.path) != ".csv" and any("\t" in line.strip() for line in head):
+            return "\t"
+
+        def regularity(separator: str) -> int:
+            widths = Counter(len(row) for _, row in self._rows(head, separator, strict=False))
+            return max((rows for width, rows in widths.items() if width > 1), default=0)
+
+        return max("\t;,|", key=regularity)
+
+    def _rows(self, lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
+        if separator == "\t":
+            rows: Iterable[Row] = enumerate((_split_tabs(line) for line in lines), 1)
+        else:
+            rows = self._csv_rows(lines, separator, strict)
+        for number, raw in rows:
+            if any(cells := [normalize(cell) for cell in raw]):
+                yield number, cells
+
+    def _csv_rows(self, lines: Iterable[str], separator: str, strict: bool) -> Iterator[Row]:
+        ended = (line.replace("\r", " ").rstrip() + "\n" for line in lines)
+        reader = csv.reader(ended, delimiter=separator, strict=strict, skipinitialspace=True)
+        number = 1
+        try:
+            for cells in reader:
+                yield number, cells
+                number = reader.line_num + 1
+        except csv.Error as error:
+            if strict:
+                cure = "Close its quotes, and double any inside a cell."
+                raise self._error(number, f"this row is not CSV ({error}). {cure}") from None
+
+    def _layout(self, head: list[Row]) -> tuple[int, list[int], int]:
+        """The first line of data, the two columns' indices, and the table's width."""
+        if not head:
+            raise UserError(f"{display_name(self.path)} is empty. Give a table of sentence pairs.")
+        names = [
+            [language, *_HEADINGS.get(base_language(language), ())] for language in self.languages
+        ]
+        if self.columns and not all(column.isdecimal() for column in self.columns):
+            if found := self._header(head, [[column] for column in self.columns]):
+                return found
+            raise self._error(
+                head[0][0],
+                f"no header near here has the columns {' and '.join(self.columns)}. "
+                "Name both as the header spells them, or both by number.",
+            )
+        if self.columns:
+            return self._numbered(head, [int(column[:9]) - 1 for column in self.columns], names)
+        number, cells = head[0]
+        if found := self._header(head[:1], names):
+            return found
+        if len(cells) < 2 or not all(cells[:2]) or any(cells[2:]):
+            source, target = self.languages
+            raise self._error(
+                number,
+                "this is not a row of two sentences. Name the columns by header or number, as in "
+                f"{{table: {self.path}, {source}: 1, {target}: 2}}.",
+            )
+        return number, [0, 1], 2
+
+    def _header(self, head: list[Row], names: list[list[str]]) -> tuple[int, list[int], int] | None:
+        wanted = [{normalize(name).casefold() for name in each} for each in names]
+        for number, cells in head:
+            found = [[i for i, c in enumerate(cells) if c.casefold() in each] for each in wanted]
+            if all(found):
+                if twice := [cells[each[0]] for each in found if len(each) > 1]:
+                    raise self._error(number, f"two columns are named {twice[0]}. Rename one.")
+                return number + 1, [each[0] for each in found], len(cells)
+        return None
+
+    def _numbered(
+        self, head: list[Row], indices: list[int], names: list[list[str]]
+    ) -> tuple[int, list[int], int]:
+        """Data starts at the first row that fills both columns, unless that names the languages."""
+        for number, cells in head:
+            if all(0 <= i < len(cells) and cells[i] for i in indices):
+                is_header = self._header([(number, cells)], names) is not None
+                return number + is_header, indices, len(cells)
+        raise self._error(head[0][0], "no row near here fills both columns. They count from 1.")
+
+    def _error(self, line: int, message: str) -> UserError:
+        return UserError(f"{display_name(self.path)}, line {line}: {message}")
+
+
+def _split_tabs(line: str) -> list[str]:
+    return [
+        cell[1:-1].replace('""', '"') if _SPREADSHEET_QUOTED.fullmatch(cell) else cell
+        for cell in line.split("\t")
+    ]

@@ -1,0 +1,1 @@
+"""The stages of `jaxnmt run`, its results and its report."""

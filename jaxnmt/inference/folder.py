@@ -1,0 +1,133 @@
+"""The model folder: settings, merges, vocabularies and weights, and nothing that is run."""
+
+import dataclasses
+import hashlib
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from jaxnmt import __version__, schema
+from jaxnmt.config import ModelConfig, SearchConfig, TokenizerName, language_code
+from jaxnmt.errors import UserError
+from jaxnmt.files import replacing
+from jaxnmt.stages import MANIFEST, digest, read_manifest, write_manifest
+from jaxnmt.text.segmenter import StoredSegmenter, segmenter_files
+from jaxnmt.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from jaxnmt.models.protocol import Model
+
+WEIGHTS = "weights.safetensors"
+_KIND = "model"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    source: str
+    target: str
+    source_tokenizer: TokenizerName
+    target_tokenizer: TokenizerName
+    reversible: bool
+    model: ModelConfig
+    search: SearchConfig
+
+    def __post_init__(self) -> None:
+        language_code(self.source, "source")
+        language_code(self.target, "target")
+        if not self.model.hidden_size:
+            raise UserError("model.hidden_size is missing.")
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelFolder:
+    """Opening one loads no JAX, so that `segment` starts at once."""
+
+    path: Path
+    settings: ModelSettings
+
+    @classmethod
+    def open(cls, path: Path) -> "ModelFolder":
+        if not (path / MANIFEST).is_file():
+            inside = (
+                sorted(each.parent for each in path.glob(f"**/{WEIGHTS}"))
+                if (path / "models").is_dir()
+                else []
+            )
+            example = inside[0] if inside else "DIR/models/baseline.ko-en"
+            cause = f"it has no {MANIFEST}" if path.exists() else "it does not exist"
+            raise UserError(f"{path} is not a model folder: {cause}. Give one such as {example}.")
+        manifest = read_manifest(path / MANIFEST, _KIND)
+        try:
+            settings = schema.build(ModelSettings, manifest.get("settings"))
+        except UserError as error:
+            raise UserError(
+                f"{path / MANIFEST} is damaged, or from a newer jaxnmt: {error}"
+            ) from None
+        folder = cls(path, settings)
+        if missing := [each for each in folder._files if not each.is_file()]:
+            raise UserError(f"{missing[0]} is missing. Copy the whole model folder.")
+        return folder
+
+    def save(self, segmenters: Path, weights: Mapping[str, np.ndarray]) -> None:
+        """Only the weights change when a run saves again, so the folder is always whole."""
+        for language in self.languages:
+            for file in segmenter_files(segmenters, language):
+                with replacing(self.path / file.name) as scratch:
+                    shutil.copyfile(file, scratch)
+        with replacing(self.path / WEIGHTS) as scratch:
+            scratch.write_bytes(
+                safetensors.numpy.save(dict(weights), {"sha256": _checksum(weights)})
+            )
+        content = {"jaxnmt": __version__, "settings": dataclasses.asdict(self.settings)}
+        write_manifest(self.path / MANIFEST, _KIND, content)
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        return self.settings.source, self.settings.target
+
+    def segmenter(self, language: str) -> StoredSegmenter:
+        settings = self.settings
+        names = {
+            settings.source: settings.source_tokenizer,
+            settings.target: settings.target_tokenizer,
+        }
+        if language not in names:
+            raise UserError(
+                f"{self.path} knows {' and '.join(names)}, not {language}. Name one of them."
+            )
+        return StoredSegmenter.at(
+            self.path, Tokenizer(language, names[language], settings.reversible)
+        )
+
+    def content(self) -> str:
+        return digest(*self._files)
+
+    def load_model(self) -> "Model":
+        from jaxnmt.models.architectures import build_model, with_arrays
+
+        source, target = (len(self.segmenter(each).load().vocabulary) for each in self.languages)
+        try:
+            with safetensors.safe_open(self.path / WEIGHTS, "numpy") as stored:
+                weights, metadata = stored.get_tensors(), stored.metadata() or {}
+            if metadata.get("sha256") != _checksum(weights):
+                raise ValueError("its checksum is wrong")
+            return with_arrays(build_model(self.settings.model, (source, target)), weights)
+        except (safetensors.SafetensorError, ValueError) as error:
+            raise UserError(f"{self.path / WEIGHTS} is damaged: {error}. Copy it again.") from None
+
+    @property
+    def _files(self) -> list[Path]:
+        texts = [file for each in self.languages for file in segmenter_files(self.path, each)]
+        return [self.path / WEIGHTS, *texts]
+
+
+def _checksum(weights: Mapping[str, np.ndarray]) -> str:
+    total = hashlib.sha256()
+    for name in sorted(weights):
+        total.update(weights[name].tobytes())
+    return total.hexdigest()

@@ -1,0 +1,41 @@
+"""Koehn (2004)'s paired bootstrap, for the difference in BLEU between two systems."""
+
+import dataclasses
+
+import numpy as np
+
+from jaxnmt.metrics.scores import bleu_of
+
+SAMPLES = 2000
+LEVEL = 0.05
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    """The second system's BLEU less the first's, its 95% interval, and a two-sided p."""
+
+    bleu: float
+    low: float
+    high: float
+    p: float
+
+    @property
+    def is_significant(self) -> bool:
+        return self.p < LEVEL
+
+    def __str__(self) -> str:
+        p = "p < 0.001" if self.p < 0.001 else f"p = {self.p:.3f}"
+        return f"{self.bleu:+.2f} BLEU (95% interval {self.low:+.2f} to {self.high:+.2f}, {p})"
+
+
+def paired_bootstrap(first: np.ndarray, second: np.ndarray, seed: int = 1) -> Difference:
+    """Takes each system's sentence statistics, and draws the same sentences from both."""
+    rng, size = np.random.default_rng(seed), len(first)
+    differences = np.empty(SAMPLES)
+    for sample in range(SAMPLES):
+        times = np.bincount(rng.integers(size, size=size), minlength=size)
+        differences[sample] = bleu_of(times @ second) - bleu_of(times @ first)
+    low, high = np.quantile(differences, [LEVEL / 2, 1 - LEVEL / 2]).tolist()
+    against = min(int((differences <= 0).sum()), int((differences >= 0).sum()))
+    p = min(1.0, 2 * (against + 1) / (SAMPLES + 1))
+    return Difference(bleu_of(second.sum(0)) - bleu_of(first.sum(0)), low, high, p)

@@ -1,0 +1,1 @@
+"""Networks over arrays of ids."""

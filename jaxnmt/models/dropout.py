@@ -1,0 +1,47 @@
+"""Dropout whose masks are a hash of where a value stands.
+
+A value's fate depends on its row in the whole batch, so not on the devices or the padding.
+"""
+
+import dataclasses
+import zlib
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt32
+
+from jaxnmt.models.hashing import mix
+
+
+@dataclasses.dataclass(frozen=True)
+class Dropout:
+    """`rows` has a random number for each sentence. `word_rate` drops whole embeddings."""
+
+    rows: UInt32[Array, "batch"] | None = None
+    rate: float = 0.0
+    word_rate: float = 0.0
+
+    @classmethod
+    def at_step(
+        cls, seed: Array | int, step: Array | int, rows: Array, rate: float, word_rate: float = 0.0
+    ) -> "Dropout":
+        return cls(mix(1, seed, step, rows), rate, word_rate)
+
+    def __call__(self, x: Float[Array, "time batch width"], site: str) -> Array:
+        return x * self.mask(x.shape, site)
+
+    def words(self, embedded: Float[Array, "time batch width"], site: str) -> Array:
+        whole = self._mask((*embedded.shape[:2], 1), f"{site} words", self.word_rate)
+        return self(embedded, site) * whole
+
+    def mask(self, shape: tuple[int, ...], site: str) -> Float[Array, "time batch width"]:
+        """Factors that keep the mean. Each `site` in a model has its own."""
+        return self._mask(shape, site, self.rate)
+
+    def _mask(self, shape: tuple[int, ...], site: str, rate: float) -> Array:
+        if self.rows is None or not rate:
+            return jnp.ones(shape)
+        time, _, width = shape
+        place = zlib.crc32(site.encode()), jnp.arange(time)[:, None, None], jnp.arange(width)
+        kept = mix(self.rows[:, None], *place) >= np.uint32(rate * 2**32)
+        return jnp.where(kept, np.float32(1 / (1 - rate)), np.float32(0))

@@ -1,0 +1,27 @@
+"""The weights that training starts from."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxnmt.config import ModelConfig
+
+
+class Initializer:
+    """Draws with NumPy, which is the same on every device and has nothing to compile."""
+
+    def __init__(self, config: ModelConfig, seed: int) -> None:
+        self._uniform = config.initialization == "uniform"
+        self._rng = np.random.default_rng(seed)
+
+    def kernel(self, inputs: int, outputs: int) -> Float[Array, "inputs outputs"]:
+        return self._draw((inputs, outputs), math.sqrt(1 / inputs))
+
+    def embedding(self, units: int, width: int) -> Float[Array, "units width"]:
+        return self._draw((units, width), math.sqrt(1 / width))
+
+    def _draw(self, shape: tuple[int, int], scaled_bound: float) -> Array:
+        bound = np.float32(0.1 if self._uniform else scaled_bound)
+        return jnp.asarray((2 * self._rng.random(shape, np.float32) - 1) * bound)

@@ -1,0 +1,46 @@
+"""All that search and training know of a model."""
+
+from typing import Any, Protocol, Self
+
+from jaxtyping import Array, Float, Int
+
+from jaxnmt.config import Precision
+from jaxnmt.models.dense import Dense
+from jaxnmt.models.dropout import Dropout
+
+# A tree of `[batch, ...]` arrays, with no beam axis. Zeros appended to it change no result.
+Memory = Any
+# A tree of `[batch, beam, ...]` arrays.
+State = Any
+
+
+class Decoder(Protocol):
+    """A tree of arrays that writes a target one token at a time."""
+
+    def encode(self, source: Int[Array, "batch src"]) -> Memory: ...
+
+    def start(self, memory: Memory) -> State:
+        """The state before the first token, for a beam of one."""
+
+    def step(
+        self, memory: Memory, state: State, tokens: Int[Array, "batch beam"]
+    ) -> tuple[Float[Array, "batch beam vocab"], Float[Array, "batch beam src"], State]:
+        """The logits of the next token, the attention behind them, and the new state."""
+
+
+class Model(Decoder, Protocol):
+    """A decoder that can be trained. Its logits are `output_layer(features(...))`."""
+
+    @property
+    def output_layer(self) -> Dense: ...
+
+    def features(
+        self, source: Int[Array, "batch src"], previous: Int[Array, "batch tgt"], dropout: Dropout
+    ) -> Float[Array, "batch tgt hidden"]:
+        """Teacher forcing: every position at once, given the tokens before it."""
+
+    def at_precision(self, precision: Precision) -> Self:
+        """A copy that multiplies at this precision. Gradients reach the original."""
+
+    def for_search(self, precision: Precision) -> Decoder:
+        """A copy that has done, once, whatever does not depend on the sentences."""

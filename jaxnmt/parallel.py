@@ -1,0 +1,58 @@
+"""The devices, what each kind computes fastest, and the one use of `pmap`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+import jax
+import numpy as np
+
+from jaxnmt.batch import Batch
+
+T = TypeVar("T")
+
+AXIS = "devices"
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def cpu_has(feature: str) -> bool:
+    return bool(np._core._multiarray_umath.__cpu_features__.get(feature))  # type: ignore[attr-defined]
+
+
+def fastest_float() -> Literal["float32", "bfloat16"]:
+    """bfloat16 where the hardware multiplies it natively."""
+    device = jax.local_devices()[0]
+    if device.platform == "gpu":
+        native = float(getattr(device, "compute_capability", "0").removeprefix("gfx")[:3]) >= 8
+    else:
+        native = device.platform == "tpu" or cpu_has("AVX512BF16")
+    return "bfloat16" if native else "float32"
+
+
+def replicate(tree: T) -> T:
+    """Places arrays as a step returns them, or the first step would be compiled apart."""
+    mesh = jax.sharding.Mesh(jax.local_devices(), (AXIS,))
+    return jax.device_put(tree, jax.NamedSharding(mesh, jax.P()))
+
+
+def data_parallel(step: Callable[[Any, Batch, Any], Any]) -> Callable[[Any, Batch, Any], Any]:
+    """Runs `step(state, batch, settings)` on every device, each with its rows of the batch.
+
+    The state is given up to the step, and all that the step returns is the same on each device.
+    """
+    mapped = jax.pmap(step, AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
+
+    @functools.wraps(step)
+    def run(state: Any, batch: Batch, settings: Any) -> Any:
+        return mapped(state, Batch(*map(_deal, batch)), settings)
+
+    return run
+
+
+def _deal(ids: np.ndarray) -> np.ndarray:
+    """Rows of padding, which count for nothing, make the batch divide among the devices."""
+    devices = jax.local_device_count()
+    return np.pad(ids, ((0, -len(ids) % devices), (0, 0))).reshape(devices, -1, ids.shape[1])

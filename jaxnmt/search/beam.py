@@ -1,0 +1,66 @@
+"""Beam search, for a batch of sentences that each stand at their own position."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxnmt.search.candidates import IMPOSSIBLE, Candidates, pick, top_k
+from jaxnmt.search.strategy import Hypotheses, Move, Position, append
+
+
+class Beams(NamedTuple):
+    """The live hypotheses, best first, and the best finished ones."""
+
+    tokens: Int[Array, "batch beam length"]
+    scores: Float[Array, "batch beam"]
+    finished: Hypotheses
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BeamSearch:
+    """Ranks finished hypotheses by log-probability / length ** `length_penalty`."""
+
+    width: int
+    nbest: int = 1
+    length_penalty: float = 1.0
+    lookahead: int = 2
+
+    def start(self, batch: int, length: int) -> Beams:
+        live = Hypotheses.none(batch, self.width, length)
+        scores = live.log_probabilities.at[:, 0].set(0)
+        return Beams(live.tokens, scores, Hypotheses.none(batch, self.nbest, length))
+
+    def advance(self, beams: Beams, candidates: Candidates, at: Position) -> tuple[Beams, Move]:
+        scores, parents, tokens = candidates.best(beams.scores, self.width)
+        scores = jnp.where(at.must_end[:, None], IMPOSSIBLE, scores)
+        finished = self._finish(beams, candidates, scores, at)
+        after = Beams(append(pick(beams.tokens, parents), tokens, at), scores, finished)
+        return after, Move(tokens, parents, at.must_end | self._is_settled(after, at))
+
+    def results(self, beams: Beams) -> Hypotheses:
+        return beams.finished
+
+    def _finish(
+        self, beams: Beams, candidates: Candidates, live: Float[Array, "batch beam"], at: Position
+    ) -> Hypotheses:
+        """A hypothesis may end if that is among the step's `width` likeliest moves."""
+        ended = beams.scores + candidates.end - candidates.normaliser
+        rivals = jnp.concatenate([live, ended], -1)
+        counts = ((rivals[:, None] > ended[..., None]).sum(-1) < self.width) & at.may_end[:, None]
+        lengths = jnp.broadcast_to(at.length[:, None], ended.shape)
+        new = Hypotheses(beams.tokens, lengths, jnp.where(counts, ended, IMPOSSIBLE))
+        both = jax.tree.map(lambda *x: jnp.concatenate(x, 1), beams.finished, new)
+        _, best = top_k(self._rank(both.log_probabilities, both.lengths), self.nbest)
+        return jax.tree.map(lambda x: pick(x, best), both)
+
+    def _is_settled(self, beams: Beams, at: Position) -> Bool[Array, "batch"]:
+        """Whether the best live hypothesis would lose, given `lookahead` more units for free."""
+        hope = self._rank(beams.scores[:, 0], jnp.minimum(at.length + 1 + self.lookahead, at.limit))
+        last = jax.tree.map(lambda x: x[:, -1], beams.finished)
+        return hope <= self._rank(last.log_probabilities, last.lengths)
+
+    def _rank(self, log_probabilities: Array, lengths: Array) -> Array:
+        return log_probabilities / (lengths + 1.0) ** self.length_penalty

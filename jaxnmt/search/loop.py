@@ -1,0 +1,114 @@
+"""The compiled search loop.
+
+A queue of encoded sentences goes through a fixed number of slots. When a sentence ends, its slot
+takes the next one at once, on the device: no batch waits for its slowest member, and the host is
+not asked until the queue is empty.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Int, UInt32
+
+from jaxnmt.batch import BOS
+from jaxnmt.config import MAX_UNITS
+from jaxnmt.models.hashing import mix
+from jaxnmt.models.protocol import Decoder, Memory, State
+from jaxnmt.search.candidates import Candidates, pick
+from jaxnmt.search.strategy import Hypotheses, Position, Strategy
+
+
+class Queue(NamedTuple):
+    """Only the first `size` rows are sentences. `numbers` and `seed` key their randomness."""
+
+    memory: Memory
+    limits: Int[Array, "queue"]
+    numbers: UInt32[Array, "queue"]
+    seed: UInt32[Array, ""]
+    size: Int[Array, ""]
+
+
+class Slots(NamedTuple):
+    """A slot is idle when its sentence is past the queue's size. At length 0 it starts afresh."""
+
+    sentence: Int[Array, "batch"]
+    length: Int[Array, "batch"]
+    tokens: Int[Array, "batch beam"]
+    state: State
+    own: Any
+
+
+def length_limit(source_units: Any) -> Any:
+    """The most units that a translation may have."""
+    return (3 * source_units + 10).clip(max=MAX_UNITS - 1)
+
+
+@functools.partial(jax.jit, static_argnames=("rows", "length"))
+def empty_memory(decoder: Decoder, rows: int, length: int) -> Memory:
+    shapes = jax.eval_shape(decoder.encode, jnp.zeros((rows, length), jnp.int32))
+    return jax.tree.map(jnp.zeros_like, shapes)
+
+
+@functools.partial(jax.jit, donate_argnames="memory")
+def encode_into(
+    decoder: Decoder, memory: Memory, source: Int[Array, "batch src"], row: int
+) -> Memory:
+    """The source may be shorter than the memory, which spares the encoder most padding."""
+
+    def write(whole: Array, part: Array) -> Array:
+        return jax.lax.dynamic_update_slice(whole, part, (row, *[0] * (part.ndim - 1)))
+
+    return jax.tree.map(write, memory, decoder.encode(source))
+
+
+def drain(
+    decoder: Decoder, queue: Queue, strategy: Strategy, slots: int, length: int
+) -> Hypotheses:
+    """Searches every sentence of the queue. `length` is the largest of their limits, or more."""
+    capacity = len(queue.limits)
+
+    def rows_of(tree: Any, sentence: Array) -> Any:
+        return jax.tree.map(lambda x: x.at[sentence].get(mode="clip"), tree)
+
+    def beginning(sentence: Array, memory: Memory) -> Slots:
+        tokens = jnp.full((slots, strategy.width), BOS)
+        state = jax.tree.map(lambda x: jnp.repeat(x, strategy.width, 1), decoder.start(memory))
+        return Slots(
+            sentence, jnp.zeros_like(sentence), tokens, state, strategy.start(slots, length)
+        )
+
+    def step(carry: tuple[Slots, Hypotheses]) -> tuple[Slots, Hypotheses]:
+        now, results = carry
+        memory, limit, number = rows_of((queue.memory, queue.limits, queue.numbers), now.sentence)
+        now = _choose(now.length == 0, beginning(now.sentence, memory), now)
+        logits, _, state = decoder.step(memory, now.state, now.tokens)
+        at = Position(now.length, limit, mix(1, queue.seed, number))
+        own, move = strategy.advance(now.own, Candidates.of(logits), at)
+        if move.parents is not None:
+            state = jax.tree.map(lambda x: pick(x, move.parents), state)
+
+        done = move.done & (now.sentence < queue.size)
+        rows = jnp.where(done, now.sentence, capacity)
+        results = jax.tree.map(
+            lambda x, new: x.at[rows].set(new, mode="drop"), results, strategy.results(own)
+        )
+        sentence = jnp.where(done, now.sentence.max() + jnp.cumsum(done), now.sentence)
+        return Slots(
+            sentence, jnp.where(move.done, 0, now.length + 1), move.tokens, state, own
+        ), results
+
+    first = jnp.arange(slots)
+    start = (
+        beginning(first, rows_of(queue.memory, first)),
+        strategy.results(strategy.start(capacity, length)),
+    )
+    return jax.lax.while_loop(lambda carry: carry[0].sentence.min() < queue.size, step, start)[1]
+
+
+def _choose(condition: Bool[Array, "batch"], first: Slots, second: Slots) -> Slots:
+    def choose(a: Array, b: Array) -> Array:
+        return jnp.where(condition.reshape(-1, *[1] * (a.ndim - 1)), a, b)
+
+    return jax.tree.map(choose, first, second)

@@ -1,0 +1,49 @@
+"""The log-probability that a decoder gives to translations that it did not choose."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jaxnmt import parallel
+from jaxnmt.batch import BOS, PAD, Sentences
+from jaxnmt.models.protocol import Decoder, State
+
+CPU_POSITIONS, ACCELERATOR_POSITIONS = 2048, 65_536
+_SHORTEST = 16
+
+
+def score_pairs(decoder: Decoder, sources: Sentences, targets: Sentences) -> np.ndarray:
+    """In nats, EOS included. Pairs go in square shapes, whose sides are powers of two."""
+    positions = CPU_POSITIONS if parallel.on_cpu() else ACCELERATOR_POSITIONS
+    needed = np.maximum(sources.lengths, targets.lengths) + 1
+    lengths = 2 ** np.ceil(np.log2(np.maximum(needed, _SHORTEST))).astype(int)
+    scores = np.zeros(len(sources), np.float32)
+    for length in np.unique(lengths).tolist():
+        alike, size = np.flatnonzero(lengths == length), positions // length
+        for start in range(0, len(alike), size):
+            rows = alike[start : start + size]
+            found = _score(
+                decoder, sources[rows].pad(size, length), targets[rows].pad(size, length)
+            )
+            scores[rows] = np.asarray(found)[: len(rows)]
+    return scores
+
+
+@jax.jit
+def _score(
+    decoder: Decoder, source: Int[Array, "batch src"], target: Int[Array, "batch tgt"]
+) -> Float[Array, "batch"]:
+    memory = decoder.encode(source)
+
+    def step(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+        state, total = carry
+        wanted, previous = target[:, index], jnp.where(index > 0, target[:, index - 1], BOS)
+        logits, _, state = decoder.step(memory, state, previous[:, None])
+        logit = jnp.take_along_axis(logits[:, 0], wanted[:, None], -1)[:, 0]
+        return state, total + jnp.where(
+            wanted == PAD, 0, logit - jax.nn.logsumexp(logits[:, 0], -1)
+        )
+
+    start = decoder.start(memory), jnp.zeros(len(source))
+    return jax.lax.fori_loop(0, (target != PAD).sum(-1).max(), step, start)[1]

@@ -1,0 +1,161 @@
+"""Any number of sentences of any lengths, searched in a small, fixed set of shapes."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxnmt import parallel
+from jaxnmt.batch import Sentences
+from jaxnmt.config import Precision, SearchConfig
+from jaxnmt.models.ensemble import Ensemble
+from jaxnmt.models.protocol import Decoder, Model
+from jaxnmt.search import loop
+from jaxnmt.search.beam import BeamSearch
+from jaxnmt.search.candidates import IMPOSSIBLE
+from jaxnmt.search.single import Greedy, Sampling
+from jaxnmt.search.strategy import Hypotheses, Strategy
+
+SHORTEST = 16  # Queues hold sources of this length, or of twice, four times ... this length.
+FULL_BATCH_LENGTH = 32  # Longer sources get fewer slots, so that memory stays level.
+FEW = 16  # A job of up to twice this many sentences gets this many slots.
+QUEUE_BATCHES = 32
+CPU_ROWS, ACCELERATOR_ROWS = 256, 8192  # Hypotheses in flight, unless a batch size is set.
+
+
+class Found(NamedTuple):
+    """`nbest` hypotheses for each source, in order. One that does not exist scores -inf."""
+
+    sentences: Sentences
+    log_probabilities: np.ndarray
+
+
+class Window(NamedTuple):
+    """The rows of one queue, longest first, and the shape in which they are searched."""
+
+    rows: np.ndarray
+    slots: int
+    capacity: int
+    length: int
+
+
+def search_precision(config: SearchConfig) -> Precision:
+    if config.precision:
+        return config.precision
+    if parallel.on_cpu():
+        return "int8" if config.fast else "float32"
+    return parallel.fastest_float()
+
+
+def strategy_of(config: SearchConfig, nbest: int = 1) -> Strategy:
+    if config.method == "sampling":
+        return Sampling(config.temperature)
+    if config.method == "greedy" or config.beam_size == 1:
+        return Greedy()
+    lookahead = 0 if config.fast else config.lookahead
+    return BeamSearch(
+        width=config.beam_size,
+        nbest=nbest,
+        length_penalty=config.length_penalty,
+        lookahead=lookahead,
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Searcher:
+    """`decoders` are copies of one decoder, each on a device of its own."""
+
+    decoders: tuple[Decoder, ...]
+    config: SearchConfig
+
+    @classmethod
+    def for_models(cls, models: Sequence[Model], config: SearchConfig) -> "Searcher":
+        """Several models are searched as an ensemble."""
+        members = _for_search(jax.device_get(tuple(models)), search_precision(config))
+        decoder = members[0] if len(members) == 1 else Ensemble(members)
+        return cls(tuple(jax.device_put(decoder, each) for each in jax.local_devices()), config)
+
+    def __call__(
+        self, sources: Sentences, numbers: np.ndarray | None = None, nbest: int = 1
+    ) -> Found:
+        """`numbers` key the sampling; by default they are the sources' places."""
+        keys = np.arange(len(sources)) if numbers is None else numbers
+        strategy = strategy_of(self.config, nbest)
+        rows = CPU_ROWS if parallel.on_cpu() else ACCELERATOR_ROWS
+        batch_size = self.config.batch_size or max(1, rows // strategy.width)
+        windows = list(plan_windows(sources.lengths + 1, batch_size))
+
+        def search(index: int) -> Found:
+            decoder, window = self.decoders[index % len(self.decoders)], windows[index]
+            return self._search(decoder, strategy, sources[window.rows], keys[window.rows], window)
+
+        with ThreadPoolExecutor(len(self.decoders)) as threads:
+            parts = list(threads.map(search, range(len(windows))))
+        order = np.argsort(np.concatenate([window.rows for window in windows]))
+        every = (order[:, None] * nbest + np.arange(nbest)).ravel()
+        return Found(
+            Sentences.concatenate([part.sentences for part in parts])[every],
+            np.concatenate([part.log_probabilities for part in parts])[every],
+        )
+
+    def _search(
+        self,
+        decoder: Decoder,
+        strategy: Strategy,
+        sources: Sentences,
+        keys: np.ndarray,
+        window: Window,
+    ) -> Found:
+        memory = loop.empty_memory(decoder, window.capacity, window.length)
+        for row in range(0, len(sources), window.slots):
+            batch = sources[row : row + window.slots]
+            length = encoder_length(batch.lengths.max() + 1, window.length)
+            memory = loop.encode_into(decoder, memory, batch.pad(window.slots, length), row)
+        spare = (0, window.capacity - len(sources))
+        limits = np.pad(loop.length_limit(sources.lengths), spare).astype(np.int32)
+        numbers = np.pad(keys, spare).astype(np.uint32)
+        queue = loop.Queue(
+            memory, limits, numbers, np.uint32(self.config.seed), np.int32(len(sources))
+        )
+        longest = int(loop.length_limit(np.array(window.length)))
+        found = compiled_drain()(decoder, queue, strategy, window.slots, longest)
+        tokens, lengths, scores = (x[: len(sources)] for x in jax.device_get(found))
+        scores = np.where(scores > IMPOSSIBLE / 2, scores, -np.inf).ravel()
+        return Found(Sentences.from_rows(tokens.reshape(len(scores), -1), lengths.ravel()), scores)
+
+
+@functools.partial(jax.jit, static_argnames="precision")
+def _for_search(models: tuple[Model, ...], precision: Precision) -> tuple[Decoder, ...]:
+    return tuple(model.for_search(precision) for model in models)
+
+
+@functools.cache
+def compiled_drain() -> Callable[..., Hypotheses]:
+    return jax.jit(loop.drain, static_argnums=(2, 3, 4))
+
+
+def plan_windows(needed: np.ndarray, batch_size: int) -> Iterator[Window]:
+    """Sorts sentences that need these numbers of positions into queues."""
+    if len(needed) <= 2 * FEW:
+        batch_size = min(batch_size, FEW)
+    order = np.argsort(-needed, kind="stable")
+    while len(order):
+        length = max(SHORTEST, 1 << int(needed[order[0]] - 1).bit_length())
+        slots = max(1, batch_size * FULL_BATCH_LENGTH // max(length, FULL_BATCH_LENGTH))
+        capacity = slots * QUEUE_BATCHES
+        alike = int((needed[order[:capacity]] > (length // 2 if length > SHORTEST else 0)).sum())
+        # Shorter sentences fill the slots that would be idle while the long ones finish.
+        count = min(capacity, max(alike + slots, 2 * slots))
+        count = len(order) if len(order) <= min(capacity, count + slots) else count
+        yield Window(order[:count], slots, capacity, length)
+        order = order[count:]
+
+
+def encoder_length(needed: int, window_length: int) -> int:
+    return next(
+        n for n in (window_length // 2, window_length * 3 // 4, window_length) if n >= needed
+    )

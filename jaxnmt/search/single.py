@@ -1,0 +1,54 @@
+"""Greedy search and sampling, which follow a single hypothesis."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxnmt.batch import EOS
+from jaxnmt.models.hashing import uniform
+from jaxnmt.search.candidates import Candidates
+from jaxnmt.search.strategy import Hypotheses, Move, Position, append
+
+
+@dataclasses.dataclass(frozen=True)
+class Greedy:
+    width = 1
+
+    def start(self, batch: int, length: int) -> Hypotheses:
+        return jax.tree.map(jnp.zeros_like, Hypotheses.none(batch, 1, length))
+
+    def advance(
+        self, so_far: Hypotheses, candidates: Candidates, at: Position
+    ) -> tuple[Hypotheses, Move]:
+        score, token = self._choose(candidates, at)
+        score = jnp.where(at.must_end, (candidates.end - candidates.normaliser)[:, 0], score)
+        tokens = jnp.where(at.must_end, EOS, token)[:, None]
+        total = so_far.log_probabilities + score[:, None]
+        after = Hypotheses(append(so_far.tokens, tokens, at), at.length[:, None], total)
+        return after, Move(tokens, None, tokens[:, 0] == EOS)
+
+    def results(self, so_far: Hypotheses) -> Hypotheses:
+        return so_far
+
+    def _choose(
+        self, candidates: Candidates, at: Position
+    ) -> tuple[Float[Array, "batch"], Int[Array, "batch"]]:
+        score, _, unit = (x[:, 0] for x in candidates.best(jnp.zeros_like(candidates.end), 1))
+        end = (candidates.end - candidates.normaliser)[:, 0]
+        ends = at.may_end & (end >= score)
+        return jnp.where(ends, end, score), jnp.where(ends, EOS, unit)
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampling(Greedy):
+    """A draw depends on the sentence's seed and the position, and so not on the batch."""
+
+    temperature: float = 1.0
+
+    def _choose(
+        self, candidates: Candidates, at: Position
+    ) -> tuple[Float[Array, "batch"], Int[Array, "batch"]]:
+        draws = uniform(at.seed[:, None], at.length[:, None], jnp.arange(2))
+        return candidates.sample(draws, self.temperature, at.may_end)

@@ -1,0 +1,116 @@
+"""Manifests, by which a stage knows its own folder and whether it has finished."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from jaxnmt.errors import UserError
+from jaxnmt.files import write_lines
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+RECIPE = "recipe.json"
+
+
+def digest(*paths: Path) -> str:
+    """A hash of the files' content, so that a folder can move."""
+    total = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as stream:
+            total.update(hashlib.file_digest(stream, "sha256").digest())
+    return total.hexdigest()
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_lines(path, [json.dumps(content, indent=2, ensure_ascii=False)])
+
+
+def write_manifest(path: Path, kind: str, content: Mapping[str, Any]) -> None:
+    write_json(path, {"kind": kind, "format_version": FORMAT_VERSION, **content})
+
+
+def read_manifest(path: Path, kind: str) -> dict[str, Any]:
+    try:
+        manifest = json.loads(path.read_bytes())
+        found, version = manifest["kind"], int(manifest["format_version"])
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        raise UserError(f"{path} is damaged, or is not jaxnmt's. Restore it.") from None
+    if found != kind:
+        raise UserError(f"{path.parent} is a {found} folder. Give a {kind} folder.")
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format_version {version}, and this jaxnmt reads up to "
+            f"{FORMAT_VERSION}. Upgrade jaxnmt."
+        )
+    return manifest
+
+
+def _changed_keys(old: Any, new: Any, prefix: str = "") -> Iterator[str]:
+    # Keys on one side alone are passed over, so a release that adds a setting opens old folders.
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old.keys() & new.keys():
+            yield from _changed_keys(old[key], new[key], f"{prefix}{key}.")
+    elif old != new:
+        yield prefix.removesuffix(".")
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    """A folder that one step fills. Its recipe is the settings and input hashes behind it."""
+
+    folder: Path
+    kind: str
+    recipe: Mapping[str, Any]
+
+    def begin(self, *, start_over: bool = False) -> dict[str, Any] | None:
+        """Claims the folder, and returns its manifest if the work is already done.
+
+        A folder begun with another recipe is refused, or with `start_over` emptied.
+        """
+        path = self.folder / RECIPE
+        if path.exists():
+            stored = read_manifest(path, self.kind)
+            changed = sorted(_changed_keys(stored, json.loads(json.dumps(self.recipe))))
+            if not changed:
+                done = self.folder / MANIFEST
+                return read_manifest(done, self.kind) if done.exists() else None
+            if not start_over:
+                raise UserError(
+                    f"{self.folder} was made with a different {', '.join(changed)}. "
+                    "Go back to what it was made with, or use another --out."
+                )
+            (self.folder / MANIFEST).unlink(missing_ok=True)
+            shutil.rmtree(self.folder)
+        elif others := [p for p in self.folder.glob("[!.]*") if p.name != RECIPE]:
+            raise UserError(
+                f"{self.folder} holds files that jaxnmt did not write, such as {others[0].name}. "
+                "Use a new or empty folder for --out."
+            )
+        write_manifest(path, self.kind, self.recipe)
+        return None
+
+    def finish(self, **results: Any) -> dict[str, Any]:
+        write_manifest(self.folder / MANIFEST, self.kind, results)
+        return read_manifest(self.folder / MANIFEST, self.kind)
+
+
+@contextlib.contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keeps a second process out of a run folder. The lock dies with its owner."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(f"Another jaxnmt is at work in {folder}. Use another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,86 @@
+"""Byte-pair encoding (Sennrich et al. 2016) through subword-nmt, in its file format."""
+
+import contextlib
+import dataclasses
+import functools
+import io
+import logging
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from jaxnmt.errors import UserError
+from jaxnmt.files import read_raw_lines, write_lines
+
+log = logging.getLogger(__name__)
+
+_HEADER = "#version: 0.2"
+_WORD_END = "</w>"
+
+
+@dataclasses.dataclass(frozen=True)
+class Codes:
+    """Merges in order. Without a header, the end of a word is a symbol of its own."""
+
+    merges: tuple[tuple[str, str], ...]
+    has_header: bool = True
+
+    @classmethod
+    def learn(cls, counts: Mapping[str, int], merges: int) -> "Codes":
+        from subword_nmt.learn_bpe import learn_bpe
+
+        if all(len(word) < 2 for word in counts):
+            return cls(())
+        output = io.StringIO()
+        with contextlib.redirect_stderr(io.StringIO()):  # It draws a progress bar of its own.
+            learn_bpe([f"{word} {n}" for word, n in counts.items()], output, merges, is_dict=True)
+        pairs = (line.split(" ") for line in output.getvalue().split("\n")[1:-1])
+        return cls(tuple((left, right) for left, right in pairs))
+
+    @classmethod
+    def read(cls, path: Path, *, warn: bool = True) -> "Codes":
+        raw = read_raw_lines(path, hint="Save it as UTF-8.")
+        lines = [(number, line.strip(" \t")) for number, line in enumerate(raw, 1) if line.strip()]
+        if not lines:
+            raise UserError(f"{path} is empty. Give a codes file written by subword-nmt.")
+        number, first = lines[0]
+        header = re.fullmatch(r"#\s*version:\s*(.*)", first, re.IGNORECASE)
+        if header and header[1] not in ("0.1", "0.2"):
+            raise UserError(f"{path}, line {number}: only codes of version 0.1 or 0.2 are known.")
+        merges = []
+        for number, line in lines[bool(header) :]:
+            match re.split("[ \t]+", line):
+                case [left, right]:
+                    merges.append((left, right))
+                case columns:
+                    raise UserError(
+                        f"{path}, line {number}: a merge has 2 columns, not {len(columns)}. If a "
+                        "third holds counts, as fastBPE writes, drop it: cut -d' ' -f1,2."
+                    )
+        if warn and not header:
+            log.warning("%s has no `%s` header, so it is taken as the old format.", path, _HEADER)
+        return cls(tuple(merges), has_header=header is not None and header[1] == "0.2")
+
+    def write(self, path: Path) -> None:
+        write_lines(path, [_HEADER] * self.has_header + [" ".join(pair) for pair in self.merges])
+
+    @functools.cached_property
+    def _ranks(self) -> dict[tuple[str, str], int]:
+        return {pair: rank for rank, pair in reversed(list(enumerate(self.merges)))}
+
+    @functools.cached_property
+    def _halves(self) -> dict[str, tuple[str, str]]:
+        return {left + right: (left, right) for left, right in reversed(self.merges)}
+
+    def split(self, token: str) -> list[str]:
+        from subword_nmt.apply_bpe import encode
+
+        version = (0, 2) if self.has_header else (0, 1)
+        # The fresh cache is a way to switch off subword-nmt's, which has no bound.
+        pieces = list(encode(token, self._ranks, None, None, "@@", version, {}))
+        return pieces if "".join(pieces) == token else list(token)  # A token may hold "</w>".
+
+    def unmerge(self, piece: str, *, final: bool) -> list[str]:
+        """The two pieces that made this one, or its characters if no merge did."""
+        left, _ = self._halves.get(piece + _WORD_END * final, ("", ""))
+        return [left, piece[len(left) :]] if 0 < len(left) < len(piece) else list(piece)

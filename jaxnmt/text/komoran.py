@@ -1,0 +1,99 @@
+"""Komoran, the Korean morphological analyser that konlpy ships, and the Java that it needs."""
+
+import functools
+import importlib.util
+import os
+import re
+import shutil
+import threading
+from pathlib import Path
+from typing import Any
+
+from jaxnmt.errors import UserError
+
+# Komoran's time grows faster than its input, so longer text goes in pieces of whole words.
+_PIECE = re.compile(r"\S.{0,1998}(?: |$)|\S{1,2000}")
+_ASTRAL = re.compile("([\U00010000-\U0010ffff]+)")  # Komoran splits these in half, and fails.
+_starting = threading.Lock()
+
+
+def find_java() -> Path:
+    """The JVM library of `JAVA_HOME`, else of the `java` on `PATH`."""
+    home, program = os.environ.get("JAVA_HOME"), shutil.which("java")
+    root = Path(home) if home else Path(program).resolve().parents[1] if program else None
+    if root:
+        for pattern in (
+            "lib/server/libjvm.*",
+            "lib/*/server/libjvm.*",
+            "jre/lib/*/server/libjvm.*",
+        ):
+            for library in root.glob(pattern):
+                return library
+    cause = f"JAVA_HOME ({home}) holds none" if home else "there is none on PATH"
+    raise UserError(
+        f"Komoran needs Java to analyse Korean, and {cause}. Install it with "
+        "`sudo apt-get install default-jre-headless` or `conda install -c conda-forge openjdk`. "
+        "To train without Java, install jaxnmt's `kiwi` extra and set "
+        "segmentation.tokenizers.ko=kiwi."
+    )
+
+
+def analyser() -> Any:
+    with _starting:
+        return _start()
+
+
+@functools.cache
+def _start() -> Any:
+    import jpype
+
+    # Importing konlpy would load a web crawler and four other analysers for nothing.
+    spec = importlib.util.find_spec("konlpy")
+    assert spec and spec.origin
+    java = Path(spec.origin).with_name("java")
+    if not jpype.isJVMStarted():
+        jpype.startJVM(
+            "-Xrs",  # With `interrupt`, this leaves SIGTERM and Ctrl-C to Python.
+            "-Xms400m",  # The dictionary loads in half the time when the heap need not grow.
+            "-Xmx1g",
+            "-XX:+UseSerialGC",
+            "-XX:TieredStopAtLevel=1",
+            "-Dfile.encoding=UTF8",
+            jvmpath=str(find_java()),
+            classpath=[str(jar) for jar in java.glob("*.jar")],
+            interrupt=False,
+            convertStrings=True,
+        )
+    # Else a Python thread that has ended would keep the JVM, and so the process, from exiting.
+    jpype.JClass("java.lang.Thread").attachAsDaemon()
+    return jpype.JClass("kr.co.shineware.nlp.komoran.core.Komoran")(str(java / "data" / "models"))
+
+
+def _analyse(text: str) -> list[Any]:
+    import jpype
+
+    try:
+        return list(analyser().analyze(text).getTokenList())
+    except jpype.JException:  # Komoran fails on a few odd strings, which then stay whole.
+        return []
+
+
+def offsets(word: str) -> list[int]:
+    """Where the morphemes of a word begin."""
+    found, start = [], 0
+    for part in _ASTRAL.split(word):
+        found.append(start)
+        if part and not _ASTRAL.match(part):
+            found += [start + token.getBeginIndex() for token in _analyse(part)]
+        start += len(part)
+    return found
+
+
+def morphemes(line: str) -> list[str]:
+    """Morphemes as konlpy spells them: 했어요 gives 하, 았, 어요."""
+    found: list[str] = []
+    for part in _ASTRAL.split(line):
+        for piece in map(str.strip, _PIECE.findall(part)):
+            tokens = [] if _ASTRAL.match(piece) else _analyse(piece)
+            found += (" ".join(token.getMorph() for token in tokens) or piece).split()
+    return found

@@ -1,0 +1,43 @@
+"""The Moses tokeniser, through sacremoses."""
+
+import functools
+import re
+from typing import Any
+
+# sacremoses' expressions take quadratic time on a very long word, so it gets one in pieces.
+_LONG_WORD = re.compile(r"(\S{500})(?=\S)")
+
+
+@functools.cache
+def _tokenizer(language: str) -> Any:
+    from sacremoses import MosesTokenizer
+
+    return MosesTokenizer(language)
+
+
+@functools.cache
+def _detokenizer(language: str) -> Any:
+    from sacremoses import MosesDetokenizer
+
+    return MosesDetokenizer(language)
+
+
+def tokenize(line: str, language: str) -> list[str]:
+    return _tokenizer(language).tokenize(_LONG_WORD.sub(r"\1 ", line), escape=False)
+
+
+def detokenize(line: str, language: str) -> str:
+    return _detokenizer(language).detokenize(line.split(), unescape=False)
+
+
+def offsets(word: str, language: str) -> list[int]:
+    """Where Moses cuts one word."""
+    if word.isalnum():
+        return []
+    found, start = [], 0
+    # The spaces give Moses' rules for quotes the context that they have inside a sentence.
+    for token in tokenize(f"0 {word} A", language)[1:-1]:
+        if (position := word.find(token, start)) >= 0:  # Moses deletes control characters.
+            start = position + len(token)
+            found += [position, start]
+    return found

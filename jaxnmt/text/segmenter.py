@@ -1,0 +1,105 @@
+"""One language's whole way from a line to units and ids, and back."""
+
+import dataclasses
+import functools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from jaxnmt.stages import digest
+from jaxnmt.text import units
+from jaxnmt.text.bpe import Codes
+from jaxnmt.text.tokenizer import CACHED_WORDS, GLUE, Tokenizer
+from jaxnmt.text.vocabulary import Vocabulary
+
+
+class Segmenter:
+    """Without a vocabulary, every unit counts as known: that is how one is first counted."""
+
+    def __init__(self, tokenizer: Tokenizer, codes: Codes, vocabulary: Vocabulary | None) -> None:
+        self.tokenizer, self.codes = tokenizer, codes
+        self.vocabulary = vocabulary or Vocabulary(units.RESERVED)
+        self._open = vocabulary is None
+        self._split_token = functools.lru_cache(CACHED_WORDS)(self._split)
+
+    def segment(self, line: str) -> str:
+        """A normalised line as units between spaces."""
+        return self.split_tokens(self.tokenizer.tokenize(line))
+
+    def split_tokens(self, tokens: str) -> str:
+        return " ".join(map(self._split_token, tokens.split(" "))) if tokens else ""
+
+    def undo(self, line: str) -> str:
+        return self.tokenizer.detokenize(units.join(map(units.surface, line.split())))
+
+    def encode(self, line: str) -> list[int]:
+        return list(map(self.vocabulary.ids.__getitem__, self.segment(line).split()))
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return self.tokenizer.detokenize(units.join(map(self.vocabulary.surfaces.__getitem__, ids)))
+
+    def count_units(self, token_counts: Mapping[str, int]) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for token, count in token_counts.items():
+            for unit in self._split(token).split():
+                counts[unit] += count
+        return counts
+
+    def _split(self, token: str) -> str:
+        text = token.strip(GLUE)
+        pieces = self.codes.split(text)
+        return " ".join(self._spell(pieces, token[0] == GLUE, token[-1] == GLUE, final=True))
+
+    def _spell(
+        self, pieces: list[str], attaches: bool, continues: bool, final: bool
+    ) -> Iterator[str]:
+        """Known units for adjacent pieces, undoing merges as far as it takes."""
+        for index, piece in enumerate(pieces):
+            last = index == len(pieces) - 1
+            before, after = attaches and index == 0, continues or not last
+            if unit := self._known(piece, before, after):
+                yield unit
+            elif len(piece) > 1:
+                smaller = self.codes.unmerge(piece, final=final and last)
+                yield from self._spell(smaller, before, after, final and last)
+            else:
+                yield from self._spell_character(piece, before, after)
+
+    def _spell_character(self, character: str, attaches: bool, continues: bool) -> list[str]:
+        """A character that is unknown with these marks: another form of it, or else its bytes."""
+        before = [units.ATTACHES] * attaches
+        for form in (continues, not continues):
+            if unit := self._known(character, False, form):
+                repair = [] if form == continues else [units.SPACE if form else units.ATTACHES]
+                return [*before, unit, *repair]
+        return [*before, *units.spell_in_bytes(character), *[units.SPACE] * (not continues)]
+
+    def _known(self, piece: str, attaches: bool, continues: bool) -> str | None:
+        unit = units.spell(piece, attaches, continues)
+        return unit if self._open or unit in self.vocabulary else None
+
+
+@dataclasses.dataclass(frozen=True)
+class StoredSegmenter:
+    """A segmenter's files. It is small enough to send to workers, which each load it once."""
+
+    folder: Path
+    tokenizer: Tokenizer
+    content: str
+
+    @classmethod
+    def at(cls, folder: Path, tokenizer: Tokenizer) -> "StoredSegmenter":
+        return cls(folder, tokenizer, digest(*segmenter_files(folder, tokenizer.language)))
+
+    def load(self) -> Segmenter:
+        return _load(self)
+
+
+def segmenter_files(folder: Path, language: str) -> tuple[Path, Path]:
+    return folder / f"codes.{language}", folder / f"vocabulary.{language}"
+
+
+@functools.lru_cache(4)
+def _load(stored: StoredSegmenter) -> Segmenter:
+    codes, vocabulary = segmenter_files(stored.folder, stored.tokenizer.language)
+    return Segmenter(stored.tokenizer, Codes.read(codes, warn=False), Vocabulary.read(vocabulary))

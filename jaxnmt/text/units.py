@@ -1,0 +1,49 @@
+"""How units are spelled, so that they join back into the line exactly.
+
+`low@@` has no space after it and `￭는` none before it. A lone `￭` removes a space, and `<0xE2>`
+is one byte of UTF-8. Text that looks like any of these is spelled in characters or bytes.
+"""
+
+import re
+from collections.abc import Iterable
+
+from jaxnmt.files import normalize
+
+CONTINUES = "@@"
+ATTACHES = "￭"
+SPECIALS = ("<pad>", "<unk>", "<s>", "</s>", "<synthetic>")  # In the order of `jaxnmt.batch`.
+BYTES = tuple(f"<0x{value:02X}>" for value in range(256))
+SPACE = BYTES[ord(" ")]
+RESERVED = (*SPECIALS, ATTACHES, *BYTES)
+
+_RESERVED = frozenset(RESERVED)
+_FIXED = {unit: bytes([value]) for value, unit in enumerate(BYTES)} | dict.fromkeys(SPECIALS, b"")
+_NO_SPACE = b"\xff"  # It never occurs in UTF-8.
+_JOINT = re.compile(b" *" + _NO_SPACE)
+
+
+def spell(piece: str, attaches: bool, continues: bool) -> str | None:
+    """The unit for a piece of text, or None if it could be taken for something else."""
+    if ATTACHES in piece or piece.endswith(CONTINUES) or piece in _RESERVED:
+        return None
+    return ATTACHES * attaches + piece + CONTINUES * continues if piece.isprintable() else None
+
+
+def spell_in_bytes(piece: str) -> list[str]:
+    return [BYTES[value] for value in piece.encode()]
+
+
+def surface(unit: str) -> bytes:
+    """What a unit adds to a line, for `join`."""
+    if unit in _FIXED:
+        return _FIXED[unit]
+    text = unit.removeprefix(ATTACHES)
+    before = _NO_SPACE if text != unit else b""
+    if text.endswith(CONTINUES) or not text:
+        return before + text.removesuffix(CONTINUES).encode()
+    return before + text.encode() + b" "
+
+
+def join(surfaces: Iterable[bytes]) -> str:
+    # A model can write bytes that are no character; they are left out.
+    return normalize(_JOINT.sub(b"", b"".join(surfaces)).decode(errors="ignore"))

@@ -1,0 +1,62 @@
+"""What a run has done so far, and the learning rate and the stop that follow from it."""
+
+import dataclasses
+from typing import Any
+
+from jaxnmt.config import TrainingConfig
+
+
+@dataclasses.dataclass(frozen=True)
+class Validation:
+    """`loss` is the mean over the training steps since the validation before."""
+
+    step: int
+    bleu: float
+    loss: float
+
+
+@dataclasses.dataclass
+class History:
+    step: int = 0
+    validations: list[Validation] = dataclasses.field(default_factory=list)
+    loss_sum: float = 0.0
+    tokens: int = 0
+    seconds: float = 0.0
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "History":
+        return cls(**{**stored, "validations": [Validation(**x) for x in stored["validations"]]})
+
+    def record(self, bleu: float) -> None:
+        since = self.step - (self.validations[-1].step if self.validations else 0)
+        self.validations.append(Validation(self.step, bleu, self.loss_sum / since))
+        self.loss_sum = 0.0
+
+    @property
+    def best(self) -> Validation:
+        """The first to reach the highest score; or the latest, while nothing has scored."""
+        best = max(self.validations, key=lambda each: each.bleu)
+        return best if best.bleu else self.validations[-1]
+
+    def has_converged(self, config: TrainingConfig) -> bool:
+        return 0 < config.patience <= sum(not x for x in self._improvements()[-config.patience :])
+
+    def is_over(self, config: TrainingConfig) -> bool:
+        return self.step >= config.steps or self.has_converged(config)
+
+    def learning_rate(self, config: TrainingConfig) -> float:
+        """For the next step. It halves on the config's schedule, or else when dev BLEU stalls."""
+        assert config.learning_rate is not None
+        step = self.step + 1
+        if config.decay_every:
+            halvings = max(0, (step - config.decay_from) // config.decay_every + 1)
+        else:
+            halvings = self._improvements().count(False) * config.decay_on_plateau
+        return config.learning_rate * min(1, step / (config.warmup_steps or 1)) * 0.5**halvings
+
+    def _improvements(self) -> list[bool]:
+        improved, best = [], -1.0
+        for validation in self.validations:
+            improved.append(validation.bleu > best)
+            best = max(best, validation.bleu)
+        return improved

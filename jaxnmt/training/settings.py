@@ -1,0 +1,68 @@
+"""The settings that a config leaves to the corpus and the device."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import TypeVar
+
+from jaxnmt import parallel, schema
+from jaxnmt.config import Config, ModelConfig, TrainingConfig
+from jaxnmt.data.buckets import Shape, choose_shapes
+from jaxnmt.data.mixture import Mixture
+from jaxnmt.stages import read_manifest, write_manifest
+
+T = TypeVar("T")
+
+# Dropout pays while a corpus is small for its model.
+LARGE_CORPUS_PAIRS = 500_000
+# A shape takes as long to compile as some 50 steps take to run.
+STEPS_PER_SHAPE, MAX_SHAPES = 200, 12
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    model: ModelConfig
+    training: TrainingConfig
+    shapes: list[Shape]
+
+
+def choose_settings(config: Config, mixture: Mixture) -> Settings:
+    model, training = config.model, config.training
+    is_large = len(mixture.parts[0].shards) >= LARGE_CORPUS_PAIRS
+    size = model.hidden_size or (512 if is_large else 256)
+    model = _fill(
+        model, hidden_size=size, encoder_layers=model.layers, dropout=0.2 if is_large else 0.3
+    )
+    three_epochs = 3 * mixture.epoch_pairs / training.batch_size
+    validate_every = training.validate_every or int(min(max(round(three_epochs, -2), 200), 5000))
+    training = _fill(
+        training,
+        learning_rate=round(0.002 * math.sqrt(256 / size), 5),
+        validate_every=validate_every,
+        checkpoint_every=validate_every,
+        precision=parallel.fastest_float(),
+        shapes=min(max(training.steps // STEPS_PER_SHAPE, 1), MAX_SHAPES),
+    )
+    return Settings(model, training, choose_shapes(mixture.lengths(), training.shapes or 1))
+
+
+def fixed_settings(path: Path, config: Config, mixture: Mixture) -> Settings:
+    """Chooses at a run's first start, and holds to that on any machine that resumes it."""
+    if not path.exists():
+        write_manifest(path, "settings", dataclasses.asdict(choose_settings(config, mixture)))
+    stored = read_manifest(path, "settings")
+    training = schema.build(TrainingConfig, stored["training"])
+    return Settings(
+        schema.build(ModelConfig, stored["model"]),
+        dataclasses.replace(
+            training,
+            steps=config.training.steps,
+            checkpoint_every=config.training.checkpoint_every or training.checkpoint_every,
+        ),
+        [(source, target) for source, target in stored["shapes"]],
+    )
+
+
+def _fill(section: T, **chosen: object) -> T:
+    unset = {key: value for key, value in chosen.items() if getattr(section, key) is None}
+    return dataclasses.replace(section, **unset)  # type: ignore[type-var]

@@ -1,0 +1,125 @@
+"""The training stage: one system, in one direction, from shards to a model folder."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxnmt.batch import Sentences
+from jaxnmt.config import MAX_UNITS, Config, SearchConfig
+from jaxnmt.data.mixture import Mixture, Part
+from jaxnmt.data.prepare import Prepared
+from jaxnmt.inference.folder import ModelFolder, ModelSettings
+from jaxnmt.metrics.scores import bleu_of, scorer_for
+from jaxnmt.models.architectures import build_model, named_arrays
+from jaxnmt.models.protocol import Model
+from jaxnmt.search.searcher import Searcher
+from jaxnmt.stages import MANIFEST, Stage
+from jaxnmt.training.history import History
+from jaxnmt.training.settings import Settings, fixed_settings
+from jaxnmt.training.step import TrainState, make_train_step
+
+log = logging.getLogger(__name__)
+
+# These may change on a folder that has been trained in. Every other setting is refused.
+_FREE_TO_CHANGE = ("steps", "checkpoint_every")
+
+
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    name: str
+    folder: ModelFolder
+    settings: Settings
+    history: History
+
+
+def train_system(
+    config: Config, prepared: Prepared, run_folder: Path, name: str, parts: Sequence[Part]
+) -> Trained:
+    """Trains in the direction of the parts' shards, or goes on, or finds that it is done."""
+    source, target = parts[0].shards.languages
+    title = f"{name}.{source}-{target}"
+    stage = Stage(run_folder / "training" / title, "training", _recipe(config, prepared, parts))
+    manifest = stage.begin()
+    mixture = Mixture(parts, config.training.batch_size, config.training.seed)
+    settings = fixed_settings(stage.folder / "settings.json", config, mixture)
+    described = ModelSettings(
+        source=source,
+        target=target,
+        source_tokenizer=config.segmentation.tokenizer(source),
+        target_tokenizer=config.segmentation.tokenizer(target),
+        reversible=config.segmentation.reversible,
+        model=settings.model,
+        search=config.search,
+    )
+    folder = ModelFolder(run_folder / "models" / title, described)
+    history = History.from_json(manifest["history"]) if manifest else History()
+    if not history.is_over(settings.training):
+        (stage.folder / MANIFEST).unlink(missing_ok=True)
+        history = _train(stage.folder, folder, settings, prepared, mixture)
+        stage.finish(history=dataclasses.asdict(history))
+    best = history.best
+    log.info("%s: dev BLEU %.2f at step %d of %d.", title, best.bleu, best.step, history.step)
+    return Trained(name, ModelFolder.open(folder.path), settings, history)
+
+
+def _recipe(config: Config, prepared: Prepared, parts: Sequence[Part]) -> dict[str, Any]:
+    training = dataclasses.asdict(config.training)
+    return {
+        "prepared data": prepared.content,
+        "corpora": [part.shards.content for part in parts],
+        "backtranslation": {
+            "ratio": [part.weight for part in parts],
+            "tagged": [part.tagged for part in parts],
+        },
+        "model": dataclasses.asdict(config.model),
+        "training": {key: value for key, value in training.items() if key not in _FREE_TO_CHANGE},
+    }
+
+
+def _train(
+    work: Path, folder: ModelFolder, settings: Settings, prepared: Prepared, mixture: Mixture
+) -> History:
+    # TensorFlow and Orbax take seconds to load, which a finished stage need not pay.
+    from jaxnmt.data.feed import ShardReader
+    from jaxnmt.training.checkpoints import Checkpoints
+    from jaxnmt.training.loop import Loop
+
+    source, target = (prepared.segmenters[each].load().vocabulary for each in folder.languages)
+    model = build_model(settings.model, (len(source), len(target)), settings.training.seed)
+    checkpoints = Checkpoints(work / "checkpoints")
+    state, history = checkpoints.restore(TrainState.create(model, settings.training))
+    if history.step:
+        log.info("%s: going on from step %d.", folder.path.name, history.step)
+    loop = Loop(
+        name=f"Training {folder.path.name}",
+        config=settings.training,
+        step=make_train_step(settings.model, settings.training),
+        checkpoints=checkpoints,
+        validate=_dev_bleu(prepared, folder),
+        keep=lambda model: folder.save(prepared.folder, jax.device_get(named_arrays(model))),
+    )
+    loop.run(
+        state,
+        history,
+        mixture.batches(ShardReader([source, target]), settings.shapes, history.step),
+    )
+    return history
+
+
+def _dev_bleu(prepared: Prepared, folder: ModelFolder) -> Callable[[Model], float]:
+    """By greedy search, which takes a small part of a beam's time."""
+    source, target = (prepared.segmenters[each].load() for each in folder.languages)
+    lines = prepared.held_out("dev", folder.settings.source)
+    sources = Sentences.from_lists([source.encode(line)[: MAX_UNITS - 1] for line in lines])
+    scorer = scorer_for(prepared.held_out("dev", folder.settings.target), target.tokenizer)
+    config = SearchConfig(method="greedy")
+
+    def bleu(model: Model) -> float:
+        found = Searcher.for_models([model], config)(sources).sentences.to_lists()
+        return bleu_of(scorer.statistics([target.decode(ids) for ids in found]).sum(0))
+
+    return bleu

@@ -1,0 +1,1 @@
+"""OpenNMT-py and Marian, set up as closely to our model as each allows."""

@@ -179,5 +179,6 @@ def base_language(code: str) -> str:
 
 def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
     settings = schema.read_yaml(path)
-    settings.pop("versions", None)  # A run folder's config.yaml records them, and is a config too.
+    for record in ("chosen", "versions"):  # A run folder's config.yaml is a config too.
+        settings.pop(record, None)
     return schema.build(Config, schema.override(settings, overrides))

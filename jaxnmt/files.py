@@ -10,7 +10,7 @@ import sys
 import unicodedata
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar
@@ -99,6 +99,26 @@ def _checked_lines(text: IO[str], name: str, encoding: str, hint: str) -> Iterat
                 "Put one sentence on each line."
             )
         yield line
+
+
+def open_text(pattern: Path, encoding: str = "utf-8") -> tuple[Iterator[str], int | None]:
+    """The normalised lines of a file or a glob, and their number.
+
+    Files are read through first, so that a fault shows early. A stream has no count.
+    """
+    paths = find_files(pattern)
+    lines = (line for path in paths for line in read_lines(path, encoding))
+    if not all(path != STANDARD_STREAM and path.is_file() for path in paths):
+        return lines, None
+    return lines, sum(1 for path in paths for _ in read_raw_lines(path, encoding))
+
+
+def read_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> list[list[str]]:
+    """The lines of small files that must all be as long as the first."""
+    texts = [list(read_lines(path, encoding)) for path in paths]
+    for path, lines in zip(paths[1:], texts[1:], strict=True):
+        check_aligned(paths[0], len(texts[0]), path, len(lines))
+    return texts
 
 
 def display_name(path: Path) -> str:

@@ -22,6 +22,6 @@ display: contextvars.ContextVar[Display] = contextvars.ContextVar("display", def
 
 
 def task(
-    description: str, total: int | None, unit: str = "lines"
+    description: str, total: int | None, unit: str = "lines", *, shown: bool = True
 ) -> contextlib.AbstractContextManager[Update]:
-    return display.get()(description, total, unit)
+    return (display.get() if shown else _silent)(description, total, unit)

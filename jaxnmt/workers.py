@@ -7,25 +7,30 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 A = TypeVar("A")
 B = TypeVar("B")
 
 # A worker takes seconds to start Java, which a job of this many blocks does not repay.
 INLINE_BLOCKS = 3
-# Each worker that analyses Korean holds about 0.6 GB.
+# Each worker that analyses Korean holds a JVM of its own.
 MAX_WORKERS = 32
 
 
 def map_blocks(function: Callable[[A], B], blocks: Iterable[A]) -> Iterator[B]:
-    """`map`, over fresh processes if there are many blocks. A fork would hang in Komoran."""
+    """`map`, spread over the cores if there are many blocks."""
     blocks = iter(blocks)
     first = list(islice(blocks, INLINE_BLOCKS + 1))
-    if len(first) <= INLINE_BLOCKS:
-        yield from map(function, first)
-        return
+    yield from mapper_for(len(first))(function, chain(first, blocks))
 
+
+def mapper_for(blocks: int) -> Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]:
+    return _spread if blocks > INLINE_BLOCKS else map
+
+
+def _spread(function: Callable[[A], B], blocks: Iterable[A]) -> Iterator[B]:
+    """The workers are fresh processes, since a fork would hang in Komoran."""
     from joblib.externals import loky
 
     count = min(loky.cpu_count(), MAX_WORKERS)
@@ -34,9 +39,9 @@ def map_blocks(function: Callable[[A], B], blocks: Iterable[A]) -> Iterator[B]:
     )
     pending: deque[Future[B]] = deque()
     try:
-        for block in chain(first, blocks):
+        for block in blocks:
             pending.append(pool.submit(function, block))
-            if len(pending) > count + 1:
+            if len(pending) > count + 1 or pending[0].done():
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

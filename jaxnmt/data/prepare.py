@@ -41,6 +41,13 @@ class Statistics:
             self.count(record.sides)
             yield record
 
+    def describe_words(self, language: str) -> str:
+        words = self.words.get(language)
+        return "" if words is None else f"{words:,} ({words / self.lines:.2f})"
+
+    def describe_dropped(self) -> str:
+        return _by_rule(self.dropped)
+
 
 @dataclasses.dataclass(frozen=True)
 class Prepared:
@@ -131,7 +138,7 @@ def _prepare_pairs(stage: Stage, inputs: Inputs, size: int) -> dict[str, Any]:
         cleaner = Cleaner(config.cleaning, config.languages, _held_out_lines(inputs, folder), log)
         records = cleaner.keep(record for record in inputs.train if record.sides not in drawn)
         counts = writer.tokenize(train.counting(records), tokenizers(config), size)
-        _check_not_empty(train.lines, cleaner.dropped, "data.train")
+        check_not_empty(train.lines, cleaner.dropped, "data.train")
         with progress.task("Learning BPE", None):
             segmenters = learn_segmenters(
                 folder,
@@ -141,7 +148,7 @@ def _prepare_pairs(stage: Stage, inputs: Inputs, size: int) -> dict[str, Any]:
             )
         shards, too_long = writer.segment(segmenters, config.cleaning.max_units, log)
     train.dropped = dict(cleaner.dropped + too_long)
-    _check_not_empty(len(shards), train.dropped, "data.train")
+    check_not_empty(len(shards), train.dropped, "data.train")
     writer.tidy()
     read = [*folder.glob("vocabulary.*"), *folder.glob("dev.*")]
     return stage.finish(
@@ -166,7 +173,7 @@ def _prepare_monolingual(inputs: Inputs, language: str, prepared: Path, path: Pa
         cleaner = Cleaner(inputs.config.cleaning, [language], held_out, log)
         write_lines(path, (each.sides[0] for each in statistics.counting(cleaner.keep(corpus))))
     statistics.dropped = dict(cleaner.dropped)
-    _check_not_empty(statistics.lines, statistics.dropped, "data.monolingual")
+    check_not_empty(statistics.lines, statistics.dropped, "data.monolingual")
     stage.finish(statistics=dataclasses.asdict(statistics))
     return statistics
 
@@ -180,10 +187,13 @@ def _held_out_lines(inputs: Inputs, folder: Path) -> dict[str, set[str]]:
     }
 
 
-def _check_not_empty(kept: int, dropped: dict[str, int], key: str) -> None:
+def _by_rule(dropped: dict[str, int]) -> str:
+    return ", ".join(f"{rule} {n:,}" for rule, n in Counter(dropped).most_common())
+
+
+def check_not_empty(kept: int, dropped: dict[str, int], key: str) -> None:
     if not kept:
-        reasons = ", ".join(f"{rule} {n:,}" for rule, n in Counter(dropped).most_common())
         raise UserError(
-            f"Cleaning left nothing of {key} (dropped: {reasons}). Check that the languages are "
-            "the right way round, or relax that rule under `cleaning`."
+            f"Cleaning left nothing of {key} (dropped: {_by_rule(dropped)}). Check that the "
+            "languages are the right way round, or relax that rule under `cleaning`."
         )

@@ -1,4 +1,4 @@
-"""The LSTM encoder-decoder of Luong et al. (2015), with input feeding, as Xu et al. (2018) use it."""
+"""Luong et al. (2015)'s LSTM encoder-decoder with input feeding, as Xu et al. (2018) use it."""
 
 import math
 from typing import NamedTuple, Self

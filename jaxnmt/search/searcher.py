@@ -83,6 +83,8 @@ class Searcher:
         self, sources: Sentences, numbers: np.ndarray | None = None, nbest: int = 1
     ) -> Found:
         """`numbers` key the sampling; by default they are the sources' places."""
+        if not len(sources):
+            return Found(sources, np.zeros(0, np.float32))
         keys = np.arange(len(sources)) if numbers is None else numbers
         strategy = strategy_of(self.config, nbest)
         rows = CPU_ROWS if parallel.on_cpu() else ACCELERATOR_ROWS

@@ -33,6 +33,10 @@ class Tokenizer:
         elif self.name == "kiwi":
             kiwi.check_installed()
 
+    def start(self) -> None:
+        """Does now the slow loading that the first line would cause."""
+        self.tokenize("가나, ab.")
+
     def tokenize(self, line: str) -> str:
         """A normalised line as tokens between single spaces."""
         if not line:

@@ -15,8 +15,8 @@ T = TypeVar("T")
 
 # Dropout pays while a corpus is small for its model.
 LARGE_CORPUS_PAIRS = 500_000
-# A shape takes as long to compile as some 50 steps take to run.
-STEPS_PER_SHAPE, MAX_SHAPES = 200, 12
+# Padding falls as 1 / shapes, and each shape takes as long to compile as this many steps to run.
+STEPS_TO_COMPILE, MIN_SHAPES, MAX_SHAPES = 35, 3, 12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +41,7 @@ def choose_settings(config: Config, mixture: Mixture) -> Settings:
         validate_every=validate_every,
         checkpoint_every=validate_every,
         precision=parallel.fastest_float(),
-        shapes=min(max(training.steps // STEPS_PER_SHAPE, 1), MAX_SHAPES),
+        shapes=min(max(math.isqrt(training.steps // STEPS_TO_COMPILE), MIN_SHAPES), MAX_SHAPES),
     )
     return Settings(model, training, choose_shapes(mixture.lengths(), training.shapes or 1))
 

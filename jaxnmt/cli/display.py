@@ -1,0 +1,79 @@
+"""Progress and logs on standard error: bars at a terminal, and now and then a line in a file."""
+
+import contextlib
+import datetime
+import logging
+import sys
+import time
+from collections.abc import Iterator
+
+from jaxnmt import progress
+
+SECONDS_BETWEEN_LINES = 30
+
+
+def install() -> None:
+    progress.display.set(_bar if sys.stderr.isatty() else _lines)
+    log = logging.getLogger("jaxnmt")
+    log.handlers, log.propagate = [_Handler()], False
+    log.setLevel(logging.INFO)
+
+
+class _Handler(logging.Handler):
+    """Looks up `sys.stderr` each time, since Rich replaces it while a bar is drawn."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+class _Status:
+    """The pace is taken from the first update on, which leaves out start-up and resumed work."""
+
+    def __init__(self, total: int | None, unit: str) -> None:
+        self._total, self._unit = total, unit
+        self._first: tuple[float, int] | None = None
+
+    def __call__(self, done: int, note: str) -> str:
+        now = time.monotonic()
+        then, before = self._first = self._first or (now, done)
+        of_total = f"/{self._total:,}" if self._total else ""
+        parts = [f"{done:,}{of_total} {self._unit}", note]
+        if done > before and now > then:
+            pace = (done - before) / (now - then)
+            parts[1] = note or f"{pace:,.0f} {self._unit}/s"
+            if self._total:
+                parts.append(f"{datetime.timedelta(seconds=int((self._total - done) / pace))} left")
+        return ", ".join(filter(None, parts))
+
+
+@contextlib.contextmanager
+def _bar(description: str, total: int | None, unit: str) -> Iterator[progress.Update]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+    from rich.table import Column
+
+    status = _Status(total, unit)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(12),
+        TextColumn("{task.fields[status]}", markup=False, table_column=Column(overflow="fold")),
+    )
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(description, total=total, status="")
+        yield lambda done, note="": bar.update(task, completed=done, status=status(done, note))
+
+
+@contextlib.contextmanager
+def _lines(description: str, total: int | None, unit: str) -> Iterator[progress.Update]:
+    status, printed = _Status(total, unit), time.monotonic()
+
+    def update(done: int, note: str = "") -> None:
+        nonlocal printed
+        line = status(done, note)
+        if time.monotonic() - printed > SECONDS_BETWEEN_LINES or (note and done == total):
+            print(f"{description}: {line}", file=sys.stderr, flush=True)
+            printed = time.monotonic()
+
+    yield update

@@ -1,0 +1,105 @@
+"""The commands that take a config and fill a run folder."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from jaxnmt.cli.process import tune_for_jax
+
+ConfigFile = Annotated[Path, Argument(metavar="CONFIG", help="A YAML file of settings.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The run folder. Give it again to go on.")]
+Overrides = Annotated[
+    list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in training.steps=50.")
+]
+
+_AFTER_THE_DEMO = """
+Try the model:
+
+  echo {sentence} | {command} translate {model}
+
+To train on your own files, one sentence a line, write my.yaml:
+
+  source: ko
+  target: en
+  data:
+    train: corpus/train    # corpus/train.ko and corpus/train.en
+    dev: corpus/dev
+    test: corpus/test
+    monolingual: [corpus/mono.en]
+
+and run: {command} run my.yaml --out runs/mine"""
+
+
+def run(
+    out: Out,
+    arguments: Annotated[
+        list[str] | None,
+        Argument(metavar="[CONFIG] [KEY=VALUE]...", help="With no CONFIG, the built-in demo."),
+    ] = None,
+) -> None:
+    """Train, back-translate, train again, and say whether that helped."""
+    tune_for_jax()
+    from jaxnmt.cli.tables import print_corpora, print_results
+    from jaxnmt.config import load_config
+    from jaxnmt.experiment import demo
+
+    first, *rest = arguments or [""]
+    is_demo = not arguments or (bool(re.match(r"[\w.]+=", first)) and not os.path.isfile(first))
+    config = demo.demo_config(out, arguments or ()) if is_demo else load_config(Path(first), rest)
+    if is_demo:
+        print("Running the demo, on generated text. It takes a few minutes.", file=sys.stderr)
+
+    from jaxnmt.experiment.run import run
+
+    results = run(config, out, generated=is_demo)
+    print_corpora(results.corpora, config.languages)
+    print_results(results)
+    print(f"The report is {out / 'report.html'}")
+    if is_demo:
+        best = results.directions[0]
+        model = out / "models" / f"{best.systems[-1].name}.{best.name}"
+        sentence, path = shlex.quote(demo.EXAMPLE), shlex.quote(str(model))
+        print(_AFTER_THE_DEMO.format(sentence=sentence, command=_own_command(), model=path))
+
+
+def prepare(config: ConfigFile, out: Out, overrides: Overrides = None) -> None:
+    """Clean, segment and shard the corpus, and print its statistics."""
+    from jaxnmt.cli.tables import print_corpora
+    from jaxnmt.config import load_config
+    from jaxnmt.data.prepare import DROPPED
+    from jaxnmt.experiment.start import started
+
+    settings = load_config(config, overrides or ())
+    with started(settings, out) as prepared:
+        print_corpora(prepared.statistics, settings.languages)
+    for folder in (prepared.folder, *(path.parent for path in prepared.monolingual.values())):
+        if (folder / DROPPED).stat().st_size:
+            print(f"Dropped lines are listed in {folder / DROPPED}")
+    sizes = (f"{len(x.load().vocabulary):,} {name}" for name, x in prepared.segmenters.items())
+    print(f"{prepared.merges:,} merges give {' and '.join(sizes)} units.")
+
+
+def train(config: ConfigFile, out: Out, overrides: Overrides = None) -> None:
+    """Prepare if needed, and train DIR/models/baseline.SRC-TGT."""
+    tune_for_jax()
+    from jaxnmt.config import load_config
+
+    settings = load_config(config, overrides or ())
+
+    from jaxnmt.experiment.run import train
+
+    print(train(settings, out).folder.path)
+
+
+def _own_command() -> str:
+    """What to type to reach this jaxnmt, whose environment may not be active."""
+    script = Path(sys.executable).with_name("jaxnmt")
+    if shutil.which("jaxnmt") == str(script):
+        return "jaxnmt"
+    return shlex.join([str(script)] if script.exists() else [sys.executable, "-m", "jaxnmt"])

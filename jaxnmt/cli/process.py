@@ -1,0 +1,43 @@
+"""Settings for the whole process. Only the command makes them: a library must not."""
+
+import contextlib
+import ctypes
+import hashlib
+import os
+import platform
+
+import platformdirs
+
+COMPILATION_CACHE_BYTES = 2**30
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def tune_for_jax() -> None:
+    """Call before JAX or TensorFlow is imported. The user's own variables win."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # It only prints a notice here.
+    _keep_freed_memory()
+    _cache_compilations()
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives XLA's large buffers back after each step, and faults their pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        mallopt(_M_ARENA_MAX, 1)
+
+
+def _cache_compilations() -> None:
+    from numpy._core._multiarray_umath import __cpu_features__
+
+    # Machines that share a home folder must not run each other's machine code.
+    processor = hashlib.sha256(repr(__cpu_features__).encode()).hexdigest()[:12]
+    folder = platformdirs.user_cache_path("jaxnmt") / f"compiled-{processor}"
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if os.access(folder, os.W_OK):
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(COMPILATION_CACHE_BYTES))
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -1,0 +1,51 @@
+"""Results as tables on standard output."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from jaxnmt.data.prepare import Statistics
+    from jaxnmt.experiment.results import Results
+    from jaxnmt.metrics.scores import Scores
+
+_SCORE_HEADINGS = ("BLEU", "chrF", "BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4")
+
+
+def print_corpora(corpora: Sequence["Statistics"], languages: Sequence[str]) -> None:
+    headings = ["corpus", "sentences", *(f"{x} words (per sentence)" for x in languages)]
+    rows = [[x.name, f"{x.lines:,}", *map(x.describe_words, languages)] for x in corpora]
+    _print_table(headings, rows, labels=1)
+    for corpus in corpora:
+        if corpus.dropped:
+            print(f"Dropped from {corpus.name}: {corpus.describe_dropped()}.")
+
+
+def print_scores(headings: Sequence[str], rows: Iterable[tuple[Sequence[str], "Scores"]]) -> None:
+    cells = [[*labels, *(f"{x:.2f}" for x in (s.bleu, s.chrf, *s.bleu_n))] for labels, s in rows]
+    _print_table([*headings, *_SCORE_HEADINGS], cells, labels=len(headings))
+
+
+def print_signatures(scores: "Scores", prefix: str = "") -> None:
+    print(f"{prefix}BLEU: {scores.signature}\n{prefix}chrF: {scores.chrf_signature}")
+
+
+def print_results(results: "Results") -> None:
+    rows = [((d.name, s.name), s.scores) for d in results.directions for s in d.systems]
+    print_scores(["direction", "system"], rows)
+    for direction in results.directions:
+        print_signatures(direction.systems[0].scores, f"{direction.name} ")
+    print("", *(each.verdict for each in results.directions), *results.caveats, sep="\n")
+
+
+def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="left" if index < labels else "right")
+    for row in rows:
+        table.add_row(*map(Text, row))  # As Text, a file's name is never taken for markup.
+    Console(width=10_000).print(table)  # No cell is cut to fit.

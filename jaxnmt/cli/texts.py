@@ -1,0 +1,195 @@
+"""The commands that take text and a finished model."""
+
+import dataclasses
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from jaxnmt import progress
+from jaxnmt.cli.process import tune_for_jax
+from jaxnmt.errors import UserError
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="As in DIR/models/baseline.ko-en.")]
+Input = Annotated[Path, Option("-i", "--input", metavar="FILE", help="- is standard input.")]
+Output = Annotated[Path, Option("-o", "--output", metavar="FILE", help="- is standard output.")]
+Language = Annotated[str, Option(metavar="CODE", help="As in ko or en.")]
+Encoding = Annotated[str, Option(metavar="NAME", help="Of the input, as in cp949 or utf-16.")]
+Beam = Annotated[int | None, Option(metavar="N", help="Beam size; 1 is greedy search.")]
+BatchSize = Annotated[int | None, Option(metavar="N", help="Sentences searched at once.")]
+Method = Annotated[str | None, Option(metavar="NAME", help="beam, greedy or sampling.")]
+Temperature = Annotated[float | None, Option(metavar="T", help="For sampling.")]
+Seed = Annotated[int | None, Option(metavar="N", help="For sampling.")]
+Precision = Annotated[str | None, Option(metavar="NAME", help="float32, bfloat16 or int8.")]
+Fast = Annotated[bool | None, Option("--fast/--exact", help="Trade a little BLEU for speed.")]
+
+_STREAM = Path("-")
+
+
+def translate(
+    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Several are an ensemble.")],
+    input: Input = _STREAM,
+    output: Output = _STREAM,
+    beam: Beam = None,
+    batch_size: BatchSize = None,
+    nbest: Annotated[
+        int | None,
+        Option(metavar="N", help="Write N rows for each line: number, log-probability, text."),
+    ] = None,
+    method: Method = None,
+    temperature: Temperature = None,
+    seed: Seed = None,
+    precision: Precision = None,
+    fast: Fast = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Translate text. Line N of the output answers line N of the input."""
+    tune_for_jax()
+    from jaxnmt.files import open_output, open_text
+    from jaxnmt.inference.translator import BLOCK_LINES, Translator
+
+    lines, total = open_text(input, encoding)
+    is_typed = input == _STREAM and sys.stdin.isatty()
+    with open_output(output) as stream:
+        translator = Translator.load(
+            *models,
+            beam_size=beam,
+            batch_size=batch_size,
+            method=method,
+            temperature=temperature,
+            seed=seed,
+            precision=precision,
+            fast=fast,
+        )
+        wanted = 1 if nbest is None else nbest
+        answers = translator.translate_nbest(lines, wanted, 1 if is_typed else BLOCK_LINES)
+        # A bar would be drawn among the translations if they too went to the terminal.
+        with progress.task("Translating", total, shown=not stream.isatty()) as update:
+            for number, found in enumerate(answers, 1):
+                rows = [f"{number}\t{x.log_probability:.4f}\t{x.text}\n" for x in found]
+                stream.write(("".join(rows) if wanted > 1 else f"{found[0].text}\n").encode())
+                if is_typed:
+                    stream.flush()
+                if number % BLOCK_LINES == 0:
+                    update(number)
+
+
+def backtranslate(
+    out: Annotated[Path, Option(metavar="DIR", help="The job's folder. Give it again to go on.")],
+    model: Model,
+    input: Annotated[
+        list[Path] | None,
+        Option("-i", "--input", metavar="FILE", help="A file or a glob. It may be repeated."),
+    ] = None,
+    shard: Annotated[str, Option(metavar="I/N", help="Do part I of N, counted from 0.")] = "0/1",
+    status: Annotated[bool, Option("--status", help="Only say which chunks are missing.")] = False,
+    chunk_size: Annotated[int, Option(metavar="N", min=1, max=10**6, help="In lines.")] = 10_000,
+    beam: Beam = None,
+    batch_size: BatchSize = None,
+    method: Method = None,
+    temperature: Temperature = None,
+    seed: Seed = None,
+    precision: Precision = None,
+    fast: Fast = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Translate much text into DIR/synthetic.<lang>, in chunks that survive a kill."""
+    tune_for_jax()
+    from jaxnmt.inference.backtranslation import Job, backtranslate
+    from jaxnmt.inference.folder import ModelFolder
+    from jaxnmt.inference.translator import search_config
+
+    if status:
+        print(Job.open(out).describe())
+        return
+    part, folder = _parse_shard(shard), ModelFolder.open(model)
+    search = search_config(
+        folder,
+        beam_size=beam,
+        batch_size=batch_size,
+        method=method,
+        temperature=temperature,
+        seed=seed,
+        precision=precision,
+        fast=fast,
+    )
+    inputs = input or [_STREAM]
+    job = backtranslate(
+        folder, inputs, out, search, shard=part, encoding=encoding, chunk_lines=chunk_size
+    )
+    print(job.describe())
+
+
+def score(
+    model: Model,
+    source: Annotated[Path, Option(metavar="FILE", help="The sentences.")],
+    target: Annotated[Path, Option(metavar="FILE", help="Their translations.")],
+    output: Output = _STREAM,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Print each pair's log-probability, or nan if a side is blank."""
+    tune_for_jax()
+    from jaxnmt.files import read_aligned, write_lines
+    from jaxnmt.inference.translator import Translator
+
+    sources, targets = read_aligned([source, target], encoding)
+    scores = Translator.load(model).score(sources, targets)
+    write_lines(output, (f"{each:.4f}" for each in scores))
+
+
+def segment(
+    model: Model,
+    language: Language,
+    undo: Annotated[bool, Option("--undo", help="Join units into text again.")] = False,
+    input: Input = _STREAM,
+    output: Output = _STREAM,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Cut text into a model's subword units, or join them again."""
+    from jaxnmt.files import open_text, write_lines
+    from jaxnmt.inference.folder import ModelFolder
+    from jaxnmt.inference.segmenting import segment_lines
+
+    segmenter = ModelFolder.open(model).segmenter(language.lower())
+    lines, _ = open_text(input, encoding)
+    write_lines(output, segment_lines(segmenter, lines, undo=undo))
+
+
+def evaluate(
+    hypotheses: Annotated[list[Path], Argument(metavar="HYP...", help="Files of translations.")],
+    reference: Annotated[Path, Option(metavar="FILE", help="The right translations.")],
+    language: Language,
+    as_json: Annotated[bool, Option("--json", help="Print a JSON list.")] = False,
+    tokenize: Annotated[
+        str | None, Option(metavar="NAME", help="13a, intl, char, zh, none, komoran or kiwi.")
+    ] = None,
+    lowercase: Annotated[bool, Option("--lowercase", help="Ignore case in BLEU.")] = False,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Score translations by BLEU and chrF, and test each later file against the first."""
+    from jaxnmt.cli.tables import print_scores, print_signatures
+    from jaxnmt.metrics.files import evaluate_files
+
+    found = evaluate_files(hypotheses, reference, language, tokenize, lowercase, encoding)
+    if as_json:
+        entries = [
+            {"file": str(path), **dataclasses.asdict(scores)}
+            | ({"difference": dataclasses.asdict(difference)} if difference else {})
+            for path, scores, difference in found
+        ]
+        print(json.dumps(entries, indent=2))
+        return
+    print_scores(["file"], [([str(each.path)], each.scores) for each in found])
+    print_signatures(found[0].scores)
+    for each in found[1:]:
+        print(f"{each.path} against {found[0].path}: {each.difference}")
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text.strip())
+    if not match or int(match[1]) >= int(match[2]):
+        raise UserError(f"--shard is {text!r}; write I/N with I from 0 to N-1, as in 0/4.")
+    return int(match[1]), int(match[2])

@@ -1,0 +1,43 @@
+"""A finished back-translation as shards, in the units of the real corpus."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+
+from jaxnmt.config import Config
+from jaxnmt.data.cleaning import Cleaner
+from jaxnmt.data.corpus import AlignedFiles, Corpus
+from jaxnmt.data.prepare import DROPPED, Prepared, Statistics, check_not_empty
+from jaxnmt.data.shards import Shards, ShardWriter
+from jaxnmt.files import open_output
+from jaxnmt.stages import Stage
+from jaxnmt.text.tokenizer import Tokenizer
+
+
+def prepare_synthetic(
+    config: Config, prepared: Prepared, files: Mapping[str, Path], original: str, folder: Path
+) -> tuple[Shards, Statistics]:
+    """`files` has each language's side, and `original` is the language that people wrote."""
+    corpus = Corpus((AlignedFiles(tuple(files[language] for language in config.languages)),))
+    recipe = {"prepared data": prepared.content, "text": corpus.fingerprint()}
+    stage = Stage(folder, "synthetic data", recipe)
+    if not (manifest := stage.begin(start_over=True)):
+        segmenters = [prepared.segmenters[language] for language in config.languages]
+        tokenizers = [_tokenizer(each.tokenizer, original) for each in segmenters]
+        statistics = Statistics(f"synthetic from {original}", dict.fromkeys(config.languages, 0))
+        writer = ShardWriter(folder)
+        with open_output(folder / DROPPED) as log:
+            cleaner = Cleaner(config.cleaning, config.languages, {}, log)
+            writer.tokenize(statistics.counting(cleaner.keep(corpus)), tokenizers, corpus.check())
+            shards, too_long = writer.segment(segmenters, config.cleaning.max_units, log)
+        statistics.dropped = dict(cleaner.dropped + too_long)
+        check_not_empty(len(shards), statistics.dropped, "the back-translated text")
+        writer.tidy()
+        manifest = stage.finish(shards=shards.to_json(), statistics=dataclasses.asdict(statistics))
+    return Shards.from_json(folder, manifest["shards"]), Statistics(**manifest["statistics"])
+
+
+def _tokenizer(tokenizer: Tokenizer, original: str) -> Tokenizer:
+    """A model that writes morphemes has tokenised its output already."""
+    is_cut = tokenizer.gives_morphemes and tokenizer.language != original
+    return dataclasses.replace(tokenizer, name="none") if is_cut else tokenizer

@@ -1,0 +1,43 @@
+"""A run folder's config.yaml: every setting, what was chosen for those left open, and versions."""
+
+import dataclasses
+import json
+import platform
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from jaxnmt import __version__
+from jaxnmt.config import Config
+from jaxnmt.data.prepare import Prepared
+from jaxnmt.files import write_lines
+
+if TYPE_CHECKING:
+    from jaxnmt.training.system import Trained
+
+_LIBRARIES = (
+    "jax flax optax orbax-checkpoint tensorflow-text konlpy sacremoses subword-nmt sacrebleu"
+)
+
+
+def record_config(
+    folder: Path, config: Config, prepared: Prepared, systems: Sequence["Trained"]
+) -> None:
+    chosen: dict[str, Any] = {"merges": prepared.merges}
+    for system in systems:
+        chosen[system.folder.path.name] = {
+            **_filled(config.model, system.settings.model),
+            **_filled(config.training, system.settings.training),
+        }
+    versions = {"jaxnmt": __version__, "python": platform.python_version()}
+    versions |= {name: metadata.version(name) for name in _LIBRARIES.split()}
+    content = {**dataclasses.asdict(config), "chosen": chosen, "versions": versions}
+    text = yaml.safe_dump(json.loads(json.dumps(content)), sort_keys=False, allow_unicode=True)
+    write_lines(folder / "config.yaml", [text.rstrip()])
+
+
+def _filled(given: Any, used: Any) -> dict[str, Any]:
+    return {key: value for key, value in vars(used).items() if getattr(given, key) is None}

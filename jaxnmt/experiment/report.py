@@ -1,0 +1,30 @@
+"""report.html: one file, with no script and nothing fetched."""
+
+import random
+from pathlib import Path
+
+import jinja2
+
+from jaxnmt.experiment.results import Direction, Results
+from jaxnmt.files import write_lines
+
+EXAMPLES = 12
+
+
+def write_report(path: Path, results: Results) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("jaxnmt.experiment", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["thousands"] = "{:,}".format
+    page = environment.get_template("report.html.jinja").render(results=results, examples=_examples)
+    write_lines(path, [page])
+
+
+def _examples(direction: Direction) -> list[int]:
+    """Drawn at random, so that they flatter no system."""
+    rows = [row for row, source in enumerate(direction.sources) if source]
+    return sorted(random.Random(1).sample(rows, min(EXAMPLES, len(rows))))

@@ -64,7 +64,7 @@ def read_raw_lines(
         raise UserError(f"{encoding!r} is no text encoding. Try utf-8, cp949 or utf-16.") from None
     except UnicodeError as error:
         raise UserError(f"{name}, line 1: {error}. {hint}") from None
-    except (OSError, EOFError, *_decompression_errors()) as error:
+    except _read_errors() as error:
         raise UserError(f"{name} cannot be read: {error}. Give a whole, readable file.") from None
 
 
@@ -76,12 +76,12 @@ def _open_binary(path: Path) -> contextlib.AbstractContextManager[IO[bytes]]:
     return path.open("rb")
 
 
-def _decompression_errors() -> tuple[type[Exception], ...]:
+def _read_errors() -> tuple[type[Exception], ...]:
     """xopen picks among several libraries, whose errors share no base class."""
     loaded = [("isal.isal_zlib", "error"), ("zlib_ng.zlib_ng", "error")]
     loaded += [("backports.zstd", "ZstdError"), ("compression.zstd", "ZstdError")]
     others = (getattr(sys.modules[name], error) for name, error in loaded if name in sys.modules)
-    return (lzma.LZMAError, zlib.error, *others)
+    return (OSError, EOFError, lzma.LZMAError, zlib.error, *others)
 
 
 def _checked_lines(text: IO[str], name: str, encoding: str, hint: str) -> Iterator[str]:

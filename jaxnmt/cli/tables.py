@@ -43,9 +43,10 @@ def print_results(results: "Results") -> None:
 
 
 def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="left" if index < labels else "right")
     for row in rows:
         table.add_row(*map(Text, row))  # As Text, a file's name is never taken for markup.
     Console(width=10_000).print(table)  # No cell is cut to fit.
+    print()

@@ -17,10 +17,10 @@ _SETTINGS = {
     "segmentation": {"merges": 600},
     "model": {"layers": 1, "hidden_size": 64, "dropout": 0.1},
     "training": {
-        "steps": 600,
+        "steps": 300,
         "batch_size": 64,
         "learning_rate": 0.01,
-        "validate_every": 200,
+        "validate_every": 150,
         "shapes": 1,
     },
 }

@@ -73,7 +73,7 @@ def conjugate(stem: str, joined: str, tense: Tense) -> str:
 
 
 def sentence_pairs(seed: int) -> Iterator[tuple[str, str]]:
-    """Distinct Korean and English sentences. It can write several hundred thousand."""
+    """Distinct Korean and English sentences."""
     rng, seen = random.Random(seed), set()
     while True:
         if (pair := _sentence(rng)) not in seen:

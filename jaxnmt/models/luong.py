@@ -44,7 +44,7 @@ class LuongLSTM(nnx.Module):
         self.embeddings = nnx.Dict({"target": nnx.Param(initial.embedding(sizes[1], size))})
         if tied != "all":
             self.embeddings["source"] = nnx.Param(initial.embedding(sizes[0], size))
-        self.tables = nnx.Dict()
+        self.tables: nnx.Dict = nnx.Dict()
 
         self.encoder_inputs = nnx.List(
             Dense(initial.kernel(size, 4 * size), jnp.tile(gate_bias(size // 2), 2))

@@ -87,7 +87,7 @@ def drain(
         at = Position(now.length, limit, mix(1, queue.seed, number))
         own, move = strategy.advance(now.own, Candidates.of(logits), at)
         if move.parents is not None:
-            state = jax.tree.map(lambda x: pick(x, move.parents), state)
+            state = jax.tree.map(functools.partial(pick, indices=move.parents), state)
 
         done = move.done & (now.sentence < queue.size)
         rows = jnp.where(done, now.sentence, capacity)

@@ -120,9 +120,8 @@ class Searcher:
         spare = (0, window.capacity - len(sources))
         limits = np.pad(loop.length_limit(sources.lengths), spare).astype(np.int32)
         numbers = np.pad(keys, spare).astype(np.uint32)
-        queue = loop.Queue(
-            memory, limits, numbers, np.uint32(self.config.seed), np.int32(len(sources))
-        )
+        known: tuple = limits, numbers, np.uint32(self.config.seed), np.int32(len(sources))
+        queue = loop.Queue(memory, *known)
         longest = int(loop.length_limit(np.array(window.length)))
         found = compiled_drain()(decoder, queue, strategy, window.slots, longest)
         tokens, lengths, scores = (x[: len(sources)] for x in jax.device_get(found))

@@ -54,7 +54,7 @@ def _start() -> Any:
     if not jpype.isJVMStarted():
         jpype.startJVM(
             "-Xrs",  # With `interrupt`, this leaves SIGTERM and Ctrl-C to Python.
-            "-Xms400m",  # The dictionary loads in half the time when the heap need not grow.
+            "-Xms400m",  # The dictionary then loads without the heap having to grow.
             "-Xmx1g",
             "-XX:+UseSerialGC",
             "-XX:TieredStopAtLevel=1",

@@ -64,7 +64,8 @@ def _loss_and_gradients(
 def _backward(
     smoothing: float, chunk: int | None, gradients: tuple[Dense, Array], factor: Array
 ) -> tuple[Dense, Array, None]:
-    return *jax.tree.map(lambda x: (x * factor).astype(x.dtype), gradients), None
+    to_layer, to_features = jax.tree.map(lambda x: (x * factor).astype(x.dtype), gradients)
+    return to_layer, to_features, None
 
 
 cross_entropy.defvjp(_forward, _backward)

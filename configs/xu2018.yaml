@@ -1,0 +1,43 @@
+# Xu, Ko and Seo (2018), for an accelerator. docs/results.md says where to get the two corpora.
+# Settings that the paper leaves out follow its first author's code, hkhpub/nmt-ko-en.
+source: ko
+target: en
+data:
+  train: corpus/OpenSubtitles.en-ko
+  dev: 5000    # Drawn from train.
+  test: 5000
+  monolingual: [corpus/wmt16.en]
+cleaning:
+  min_words: {ko: 4}
+  max_words: 49
+  max_units: 50
+  duplicates: false
+  max_length_ratio: 0
+  wrong_script: false
+  copies: false
+  held_out: false
+segmentation:
+  merges: 16000
+  joint: true
+  shared_vocabulary: true
+  reversible: false
+model:
+  layers: 2
+  encoder_layers: 1
+  hidden_size: 256
+  attention: scaled
+  dropout: 0.2
+  word_dropout: 0
+  tie_embeddings: none
+  initialization: uniform
+training:
+  batch_size: 128
+  learning_rate: 1e-4
+  decay_on_plateau: false
+  clip_norm: 5
+  label_smoothing: 0
+  averaging: 0
+  precision: float32
+  shapes: 5
+search: {beam_size: 5, length_penalty: 0}
+backtranslation: {ratio: "2:1"}

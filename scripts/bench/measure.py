@@ -1,0 +1,80 @@
+"""Timing whole processes, counting arithmetic, and printing tables."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxnmt.config import ModelConfig
+
+SCRIPTS = Path(__file__).resolve().parents[1]
+
+
+class Run(NamedTuple):
+    """`megabytes` is the peak resident size of the largest process."""
+
+    log: str
+    seconds: float
+    megabytes: float
+
+
+def run(command: Sequence[object]) -> Run:
+    environment = {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join([str(SCRIPTS), *os.environ.get("PYTHONPATH", "").split()]),
+        "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1",  # OpenNMT-py pickles its checkpoints.
+    }
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        log.seek(0)
+        if status:
+            raise SystemExit(f"{' '.join(map(str, command))} failed:\n{log.read()[-3000:]}")
+        return Run(log.read(), seconds, usage.ru_maxrss / 1024)
+
+
+def median_seconds(work: Callable[[], object], rounds: int = 3) -> float:
+    """After one call that is not timed."""
+    work()
+    times = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def matrix_peak(precision: str) -> float:
+    """The best rate of a few large products, in operations a second."""
+    import jax
+    import jax.numpy as jnp
+
+    def rate(size: int) -> float:
+        a = jnp.ones((size, size), precision)
+        summed = "int32" if precision == "int8" else "float32"
+        product = jax.jit(lambda a, b: jnp.dot(a, b, preferred_element_type=summed))
+        return 2 * size**3 / median_seconds(lambda: product(a, a).block_until_ready(), 9)
+
+    return max(map(rate, (512, 1024, 2048)))
+
+
+def forward_operations(
+    model: ModelConfig, vocabulary: int, sources: float, targets: float
+) -> float:
+    """Of the plain model's matrix products, for so many source and target positions."""
+    size, layers = model.hidden_size or 0, model.layers
+    encoder = (12 * (model.encoder_layers or layers) + 4) * size**2
+    decoder = (16 * layers + 10) * size**2 + 2 * size * vocabulary
+    return sources * encoder + targets * decoder
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    for row in (headings, ["---"] * len(headings), *rows):
+        print(f"| {' | '.join(row)} |", flush=True)
+    print()

@@ -1,0 +1,107 @@
+"""jaxnmt, timed as the peers are: in a process of its own, from units to units."""
+
+import dataclasses
+import pickle
+import re
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+
+from bench.task import Mode, Task
+from jaxnmt.batch import PAD, Sentences
+from jaxnmt.cli.process import tune_for_jax
+from jaxnmt.data.mixture import Mixture, Part
+from jaxnmt.data.prepare import prepare
+from jaxnmt.files import read_stored_lines, write_lines
+from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.inference.translator import search_config
+
+_SEARCHES: dict[Mode, dict] = {
+    "beam": {"precision": "float32"},
+    "fast": {"fast": True},
+    "greedy": {"method": "greedy"},
+    "sampling": {"method": "sampling"},
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Ours:
+    name = "jaxnmt"
+    batch_sizes = (0,)  # Its own choice.
+    modes = tuple(_SEARCHES)
+
+    def model(self, task: Task, out: Path) -> Path:
+        return out / "models" / "baseline.{}-{}".format(*task.config.languages)
+
+    def train(self, task: Task, out: Path, steps: int) -> list:
+        return [sys.executable, "-m", "jaxnmt", "train", *task.arguments, "--out", out]
+
+    def time_training(self, task: Task, out: Path, steps: int) -> list:
+        return _call(out, "_time_training", task, out, steps)
+
+    def training_speed(self, log: str) -> float:
+        return float(re.findall(r"tokens/s: (\S+)", log)[0])
+
+    def time_search(self, task: Task, out: Path, mode: Mode, batch_size: int) -> list:
+        return _call(out, "_time_search", task, self.model(task, out), mode, out / f"{mode}.txt")
+
+    def translate(self, task: Task, out: Path, source: Path) -> list:
+        return [sys.executable, "-m", "jaxnmt", "translate", self.model(task, out), "-i", source]
+
+
+def _call(out: Path, function: str, *arguments: object) -> list:
+    (out / "call.pickle").write_bytes(pickle.dumps(arguments))
+    return [sys.executable, "-m", "bench.ours", function, out / "call.pickle"]
+
+
+def _time_training(task: Task, out: Path, steps: int) -> None:
+    import jax
+    import numpy as np
+
+    from jaxnmt.data.feed import ShardReader
+    from jaxnmt.models.architectures import build_model
+    from jaxnmt.training.settings import choose_settings
+    from jaxnmt.training.step import Clock, TrainState, make_train_step
+
+    config, prepared = task.config, prepare(task.config, out)
+    mixture = Mixture([Part(prepared.shards)], config.training.batch_size, config.training.seed)
+    settings = choose_settings(config, mixture)
+    read = ShardReader([prepared.segmenters[each].load().vocabulary for each in config.languages])
+    state = TrainState.create(build_model(settings.model, task.vocabulary_sizes), settings.training)
+    step = make_train_step(settings.model, settings.training)
+    clock = Clock(np.int32(0), np.int32(1), np.float32(1e-3))
+    batches = islice(mixture.batches(read, settings.shapes), steps)
+    for batch in {(x.source.shape, x.target.shape): x for x in batches}.values():
+        state, _ = jax.block_until_ready(step(state, batch, clock))
+    start, tokens = time.perf_counter(), 0
+    for batch in islice(mixture.batches(read, settings.shapes), steps):
+        state, _ = step(state, batch, clock)
+        tokens += int((batch.target != PAD).sum())
+    jax.block_until_ready(state)
+    print(f"tokens/s: {tokens / (time.perf_counter() - start)}")
+
+
+def _time_search(task: Task, model: Path, mode: Mode, output: Path) -> None:
+    from jaxnmt.search.searcher import Searcher
+
+    folder = ModelFolder.open(model)
+    source, target = (folder.segmenter(each).load().vocabulary for each in folder.languages)
+    searcher = Searcher.for_models([folder.load_model()], search_config(folder, **_SEARCHES[mode]))
+    lines = read_stored_lines(task.folder / "test.src")
+
+    def translate() -> list[str]:
+        sentences = Sentences.from_lists([[source.ids[x] for x in line.split()] for line in lines])
+        found = searcher(sentences).sentences.to_lists()
+        return [" ".join(target.units[x] for x in ids) for ids in found]
+
+    translate()
+    start = time.perf_counter()
+    found = translate()
+    print(f"seconds: {time.perf_counter() - start}")
+    write_lines(output, found)
+
+
+if __name__ == "__main__":
+    tune_for_jax()
+    globals()[sys.argv[1]](*pickle.loads(Path(sys.argv[2]).read_bytes()))

@@ -1,0 +1,172 @@
+"""Training and search on this machine's CPU, beside OpenNMT-py and Marian.
+
+    python scripts/benchmark.py corpus/koen --work runs/benchmark-koen
+    python scripts/benchmark.py corpus/multi30k source=de segmentation.merges=8000 --work ...
+
+The corpus folder holds train, dev and test in both languages. The first use installs the peers
+and trains a model with each toolkit; later uses find them in the work folder and only time them.
+"""
+
+import argparse
+import dataclasses
+import re
+import statistics
+from collections import defaultdict
+from pathlib import Path
+
+from bench import measure
+from bench.marian import Marian
+from bench.opennmt import OpenNMT
+from bench.ours import Ours
+from bench.task import Mode, Task, Toolkit, install_peers
+
+from jaxnmt import parallel
+from jaxnmt.config import load_config
+from jaxnmt.data.prepare import Prepared, prepare
+from jaxnmt.files import read_stored_lines, write_lines
+from jaxnmt.metrics.scores import scorer_for
+
+REFERENCE = measure.SCRIPTS.parent / "configs" / "koen-reference.yaml"
+PAPER_VOCABULARY = 20_000
+SEARCHES: dict[Mode, str] = {
+    "beam": "beam 5, float32",
+    "fast": "beam 5, fast",
+    "greedy": "greedy",
+    "sampling": "sampling",
+}
+HEADINGS = ("work", "toolkit", "speed", "ratio", "BLEU", "process, s", "peak MB", "share of peak")
+
+
+@dataclasses.dataclass(frozen=True)
+class Benchmark:
+    """Our toolkit comes first."""
+
+    work: Path
+    prepared: Prepared
+    toolkits: list[Toolkit]
+    rounds: int
+
+    def training(self, task: Task, steps: int, title: str) -> list[list[str]]:
+        runs = defaultdict(list)
+        for _ in range(self.rounds):
+            for toolkit in self.toolkits:
+                run = measure.run(toolkit.time_training(task, self.work / toolkit.name, steps))
+                runs[toolkit].append((toolkit.training_speed(run.log), run))
+        sources, targets = (_positions(task.folder / f"train.{side}") for side in ("src", "tgt"))
+        operations = 3 * _operations(task, sources / targets, 1)  # Backward costs twice forward.
+        return _rows(title, runs, {}, operations / measure.matrix_peak(parallel.fastest_float()))
+
+    def search(self, task: Task, mode: Mode) -> list[list[str]]:
+        sources = task.folder / "test.src"
+        lines = len(read_stored_lines(sources))
+
+        def timed(toolkit: Toolkit, batch_size: int) -> tuple[float, measure.Run]:
+            run = measure.run(toolkit.time_search(task, self.work / toolkit.name, mode, batch_size))
+            return lines / float(re.findall(r"seconds: (\S+)", run.log)[-1]), run
+
+        able = [toolkit for toolkit in self.toolkits if mode in toolkit.modes]
+        best = {x: max(x.batch_sizes, key=lambda size, x=x: timed(x, size)[0]) for x in able}
+        runs = defaultdict(list)
+        for _ in range(self.rounds):
+            for toolkit in able:
+                runs[toolkit].append(timed(toolkit, best[toolkit]))
+        outputs = {toolkit: self.work / toolkit.name / f"{mode}.txt" for toolkit in able}
+        width = 5 if mode in ("beam", "fast") else 1
+        operations = _operations(task, _positions(sources), width * _positions(outputs[able[0]]))
+        share = operations / lines / measure.matrix_peak("int8" if mode == "fast" else "float32")
+        bleu = {toolkit: self._bleu(task, path) for toolkit, path in outputs.items()}
+        return _rows(f"{SEARCHES[mode]}, sentences/s", runs, bleu, share)
+
+    def ten_lines(self, task: Task) -> list[list[str]]:
+        """We are given raw text, and OpenNMT-py our units."""
+        raw, units = task.folder / "few.raw", task.folder / "few.src"
+        write_lines(raw, self.prepared.held_out("test", task.config.source)[:10])
+        write_lines(units, read_stored_lines(task.folder / "test.src")[:10])
+        runs = defaultdict(list)
+        for _ in range(1 + self.rounds):
+            for toolkit, source in zip(self.toolkits, (raw, units), strict=False):
+                run = measure.run(toolkit.translate(task, self.work / toolkit.name, source))
+                runs[toolkit].append((60 / run.seconds, run))
+        later = {toolkit: own[1:] for toolkit, own in runs.items()}
+        return _rows("the command on 10 lines, uses a minute", later, {}, None)
+
+    def _bleu(self, task: Task, path: Path) -> float:
+        target = self.prepared.segmenters[task.config.target].load()
+        scorer = scorer_for(self.prepared.held_out("test", task.config.target), target.tokenizer)
+        return scorer.scores(list(map(target.undo, read_stored_lines(path)))).bleu
+
+
+def _positions(path: Path) -> int:
+    return sum(len(line.split()) + 1 for line in read_stored_lines(path))
+
+
+def _operations(task: Task, sources: float, targets: float) -> float:
+    return measure.forward_operations(task.config.model, task.vocabulary_sizes[1], sources, targets)
+
+
+def _rows(title: str, runs: dict, bleu: dict, share: float | None) -> list[list[str]]:
+    """The ratio is ours to the fastest peer. `share` is that of the peak at a speed of 1."""
+    speeds = [statistics.median(speed for speed, _ in own) for own in runs.values()]
+    rows = [
+        [
+            "",
+            toolkit.name,
+            f"{speed:,.0f}" if speed > 100 else f"{speed:.1f}",
+            "",
+            f"{bleu[toolkit]:.1f}" if toolkit in bleu else "",
+            f"{statistics.median(run.seconds for _, run in own):.1f}",
+            f"{statistics.median(run.megabytes for _, run in own):,.0f}",
+            "",
+        ]
+        for (toolkit, own), speed in zip(runs.items(), speeds, strict=True)
+    ]
+    rows[0][0], rows[0][3] = title, f"**{speeds[0] / max(speeds[1:]):.2f}×**"
+    rows[0][-1] = f"{speeds[0] * share:.0%}" if share else ""
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="their environment")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--timed-steps", type=int, default=40)
+    parser.add_argument("--marian-steps", type=int, help="of its model; 0 leaves Marian out")
+    parts = ["training", "vocabulary", *SEARCHES, "command"]
+    parser.add_argument("--only", nargs="*", choices=parts, default=parts)
+    options = parser.parse_args()
+
+    overrides = [f"data.{x}={options.corpus / x}" for x in ("train", "dev", "test")]
+    arguments = [str(REFERENCE), *overrides, *options.overrides]
+    config, work = load_config(REFERENCE, arguments[1:]), options.work.resolve()
+    prepared = prepare(config, work / Ours.name)
+    task = Task.export(work / "text", config, arguments, prepared)
+    python = install_peers(options.peers.resolve())
+    steps = dict.fromkeys([Ours(), OpenNMT(python)], config.training.steps)
+    if options.marian_steps != 0:
+        steps[Marian(python)] = options.marian_steps or config.training.steps
+    if set(options.only) - {"training", "vocabulary"}:
+        for toolkit, count in steps.items():
+            if not toolkit.model(task, work / toolkit.name).exists():
+                print(f"Training {toolkit.name} for {count:,} steps.", flush=True)
+                measure.run(toolkit.train(task, work / toolkit.name, count))
+
+    benchmark = Benchmark(work, prepared, list(steps), options.rounds)
+    rows = []
+    for part in options.only:
+        if part == "training":
+            rows += benchmark.training(task, options.timed_steps, "training, target tokens/s")
+        elif part == "vocabulary":
+            large = Task.export(work / "large", config, arguments, prepared, PAPER_VOCABULARY)
+            rows += benchmark.training(large, options.timed_steps, "training with 20,000 units")
+        else:
+            rows += benchmark.ten_lines(task) if part == "command" else benchmark.search(task, part)
+    measure.print_table(HEADINGS, rows)
+
+
+if __name__ == "__main__":
+    main()

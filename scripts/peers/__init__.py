@@ -1,1 +1,0 @@
-"""OpenNMT-py and Marian, set up as closely to our model as each allows."""

@@ -1,0 +1,41 @@
+#!/bin/sh
+# Makes the environment in $VENV (.venv unless set), and gets Java for Komoran where it can.
+# $PYTHON chooses the interpreter. A second use does nothing unless the requirements changed.
+set -eu
+cd "$(dirname "$0")/.."
+VENV=${VENV:-.venv}
+
+find_python() {
+    for python in ${PYTHON:-python3.12 python3.11 python3 python}; do
+        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            return
+        fi
+    done
+    echo "jaxnmt needs Python 3.11 or later. Install it, or name it in PYTHON." >&2
+    exit 1
+}
+
+install_java() {
+    if command -v apt-get >/dev/null && { [ "$(id -u)" = 0 ] || sudo -n true 2>/dev/null; }; then
+        sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+        $sudo apt-get update -qq && $sudo apt-get install -qq -y default-jre-headless && return
+    fi
+    for conda in micromamba mamba conda; do
+        if command -v $conda >/dev/null; then
+            prefix=$(cd "$VENV" && pwd)/java
+            $conda create -q -y -p "$prefix" --override-channels -c conda-forge openjdk &&
+                ln -sf "$prefix/bin/java" "$VENV/bin/java" && return
+        fi
+    done
+    echo "Java could not be installed, so Korean will be analysed by Kiwi, not Komoran." >&2
+}
+
+wanted=$(cat pyproject.toml constraints.txt | cksum)
+if [ "$(cat "$VENV/installed" 2>/dev/null)" != "$wanted" ]; then
+    find_python
+    echo "Installing jaxnmt into $VENV. This takes a few minutes, once." >&2
+    [ -x "$VENV/bin/pip" ] || "$python" -m venv "$VENV"
+    "$VENV/bin/python" -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+    [ -n "${JAVA_HOME:-}" ] || PATH="$VENV/bin:$PATH" java -version 2>/dev/null || install_java
+    echo "$wanted" >"$VENV/installed"
+fi

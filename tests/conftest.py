@@ -1,0 +1,54 @@
+import io
+import logging
+import os
+import shutil
+import sys
+import tempfile
+
+import pytest
+from hypothesis import settings
+from support import STORED_MODEL, Outcome
+
+from jaxnmt import progress
+from jaxnmt.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Commands share one compilation cache, which is not the user's."""
+    cache = tempfile.TemporaryDirectory()
+    config.add_cleanup(cache.cleanup)
+    os.environ |= {
+        "JAX_PLATFORMS": "cpu",
+        "XDG_CACHE_HOME": cache.name,
+        "JAX_COMPILATION_CACHE_DIR": cache.name,
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+
+
+@pytest.fixture
+def model(tmp_path):
+    """A copy of the stored English-Korean model, which translates without Java."""
+    return shutil.copytree(STORED_MODEL, tmp_path / "model")
+
+
+@pytest.fixture
+def jaxnmt(capfd, monkeypatch, tmp_path):
+    """Runs the command in this process, with `tmp_path` as the working folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "argv", ["jaxnmt", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Outcome(stop.value.code, *capfd.readouterr())
+
+    silent = progress.display.get()
+    yield run
+    progress.display.set(silent)
+    log = logging.getLogger("jaxnmt")
+    log.handlers, log.propagate = [], True

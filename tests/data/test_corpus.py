@@ -1,0 +1,91 @@
+import csv
+import io
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import write_corpus
+
+from jaxnmt.data.corpus import parallel_corpus
+from jaxnmt.errors import UserError
+from jaxnmt.files import normalize, write_lines
+
+PAIRS = [("네, 좋아요.", "Yes, good."), ("문 닫아요", "Shut the door")]
+TSV = "".join(f"{ko}\t{en}\n" for ko, en in PAIRS)
+CSV = '"네, 좋아요.","Yes, good."\r\n문 닫아요,Shut the door\r\n'
+
+
+def read(folder, entry):
+    return [record.sides for record in parallel_corpus([entry], ("ko", "en"), "utf-8", folder)]
+
+
+def table(folder, name, text, **columns):
+    (folder / name).write_bytes(text.encode())
+    return read(folder, {"table": str(folder / name), **columns} if columns else str(folder / name))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "columns"),
+    [
+        ("a.tsv", TSV, {}),
+        ("a.TSV", "\ufeffKorean\tEnglish\r\n\t\r\n" + TSV + "\n\n", {}),
+        ("a.tsv", "en\tko\n" + "".join(f"{en}\t{ko}\n" for ko, en in PAIRS), {}),
+        ("a.tsv", "My list\n\nSRC \tTgt\tnote\n" + TSV, {"ko": "src", "en": "tgt"}),
+        ("a.tsv", "".join(f"7\t{ko}\t8\t{en}\n" for ko, en in PAIRS), {"ko": "2", "en": "4"}),
+        ("a.csv", CSV, {}),
+        ("a.csv", "ko;en\n" + TSV.replace("\t", ";"), {}),
+        ("a.csv", "sep=;\nko;en\n" + TSV.replace("\t", ";"), {"ko": "ko", "en": "en"}),
+        ("a.csv", "Export,\r\n,\r\nko,en\r\n" + CSV, {"ko": "ko", "en": "en"}),
+    ],
+)
+def test_tables_as_people_save_them_give_the_same_pairs(tmp_path, name, text, columns):
+    assert table(tmp_path, name, text, **columns) == PAIRS
+
+
+def test_quotes_in_a_tsv_are_text_and_an_empty_cell_shifts_nothing(tmp_path):
+    text = 'Lesson 3\nko\ten\tnote\n"가자\t"Let us go\n응\t\tlater\n왜?"\tWhy?"\n'
+    expected = [('"가자', '"Let us go'), ("응", ""), ('왜?"', 'Why?"')]
+    assert table(tmp_path, "a.tsv", text, ko="ko", en="en") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "columns", "message"),
+    [
+        ("a.tsv", "Lesson 3\nko\ten\n" + TSV, {}, r"a\.tsv, line 1: .*Name the columns"),
+        ("a.tsv", TSV, {"ko": "source", "en": "target"}, "no header near here"),
+        ("a.tsv", TSV, {"ko": "1", "en": "3"}, "count from 1"),
+        ("a.csv", CSV + "네, 네,Yes\n", {}, "line 3: 3 cells"),
+        ("a.csv", CSV + '"네,Yes\n', {}, "line 3: this row is not CSV"),
+    ],
+)
+def test_an_ambiguous_table_is_refused(tmp_path, name, text, columns, message):
+    with pytest.raises(UserError, match=message):
+        table(tmp_path, name, text, **columns)
+
+
+@given(st.lists(st.tuples(*[st.text('ab가 ,;"\n')] * 2), max_size=5))
+def test_what_a_csv_writer_writes_is_read_back(tmp_path_factory, rows):
+    text = io.StringIO()
+    csv.writer(text).writerows([("ko", "en"), *rows])
+    expected = [pair for row in rows if any(pair := tuple(map(normalize, row)))]
+    assert table(tmp_path_factory.mktemp("csv"), "a.csv", text.getvalue()) == expected
+
+
+def test_globs_and_compression(tmp_path):
+    write_corpus(tmp_path / "part1", PAIRS[:1])
+    write_lines(tmp_path / "part2.ko.gz", [PAIRS[1][0]])
+    write_lines(tmp_path / "part2.en.zst", [PAIRS[1][1]])
+    assert read(tmp_path, str(tmp_path / "part*")) == PAIRS
+
+
+def test_standard_input_is_a_table(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(TSV.encode())))
+    assert read(tmp_path, "-") == PAIRS
+
+
+def test_a_cr_inside_a_line_shifts_no_pair(tmp_path):
+    stem = write_corpus(
+        tmp_path / "a", [("네,\r좋아요.", "Yes, good."), ("문 닫아요", "Shut\rthe\r\rdoor")]
+    )
+    assert read(tmp_path, stem) == PAIRS

@@ -1,0 +1,78 @@
+from collections import Counter
+from itertools import islice
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import pairs, small_config, write_corpus
+
+from jaxnmt.batch import PAD, TAG
+from jaxnmt.data import shards
+from jaxnmt.data.buckets import choose_shapes, form_batches
+from jaxnmt.data.feed import ShardReader
+from jaxnmt.data.mixture import Mixture, Part
+from jaxnmt.data.prepare import prepare
+from jaxnmt.data.synthetic import prepare_synthetic
+
+SYNTHETIC = [(f"{ko} ㅋㅋ ㎡ </s>", en) for ko, en in pairs(700, seed=2)]
+
+
+@pytest.fixture(scope="module")
+def corpora(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mixture")
+    config, stem = small_config(folder), write_corpus(folder / "made", SYNTHETIC)
+    files = {language: folder / f"{stem}.{language}" for language in config.languages}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(shards, "SHARD_LINES", 256)
+        prepared = prepare(config, folder / "run")
+        synthetic, _ = prepare_synthetic(config, prepared, files, "en", folder / "synthetic")
+    segmenters = [each.load() for each in prepared.segmenters.values()]
+    return prepared.shards, synthetic, segmenters, ShardReader([x.vocabulary for x in segmenters])
+
+
+def batches(corpora, parts, count, start=0):
+    mixture = Mixture(parts, 20, seed=1)
+    stream = mixture.batches(corpora[-1], choose_shapes(mixture.lengths(), 3), start)
+    return list(islice(stream, count))
+
+
+def test_an_epoch_holds_each_pair_once_exactly_as_written(corpora):
+    _, synthetic, (ko, en), _ = corpora
+    fed = [
+        (ko.decode(source), en.decode(target))
+        for batch in batches(corpora, [Part(synthetic)], 35)
+        for source, target in zip(*batch, strict=True)
+    ]
+    assert fed != SYNTHETIC
+    assert sorted(fed) == sorted(SYNTHETIC)
+
+
+@pytest.mark.parametrize(("real", "made"), [(2, 1), (1, 4)])
+def test_the_ratio_holds_whatever_the_sizes(corpora, real, made):
+    parts = [Part(corpora[0], real), Part(corpora[1], made, tagged=True)]
+    firsts = np.concatenate([batch.source[:, 0] for batch in batches(corpora, parts, 150)])
+    assert (firsts == TAG).sum() == 3000 * made // (real + made)
+
+
+@pytest.mark.parametrize("start", [1, 15, 118])
+def test_the_step_is_the_whole_position(corpora, start):
+    parts = [Part(corpora[0], 2), Part(corpora[1], 1)]
+    np.testing.assert_equal(
+        batches(corpora, parts, 20, start), batches(corpora, parts, 140)[start:][:20]
+    )
+
+
+def test_batches_come_in_few_shapes_and_are_mostly_text(corpora):
+    fed = batches(corpora, [Part(corpora[0])], 30)
+    assert len({(batch.source.shape, batch.target.shape) for batch in fed}) <= 3
+    assert np.mean([(batch.target != PAD).mean() for batch in fed]) > 0.6
+
+
+@given(st.lists(st.tuples(*[st.integers(1, 300)] * 2), min_size=1), st.integers(1, 6))
+def test_every_pair_gets_a_shape_that_holds_it(lengths, count):
+    shapes, needed = choose_shapes(Counter(lengths), count), np.array(lengths * 2)
+    dealt = form_batches(needed, shapes, 2, np.random.default_rng(0))
+    assert len(shapes) <= count
+    assert all((needed[rows] <= shape).all() for rows, shape in dealt)
+    assert sorted(row for rows, _ in dealt for row in rows) == list(range(len(needed)))

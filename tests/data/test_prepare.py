@@ -1,0 +1,114 @@
+import pytest
+from support import pairs, small_config, write_corpus
+
+from jaxnmt.data import shards
+from jaxnmt.data.prepare import DROPPED, prepare
+from jaxnmt.errors import UserError
+from jaxnmt.files import read_stored_lines, write_lines
+from jaxnmt.text.tokenizer import Tokenizer
+
+DIRTY = {
+    "empty": ("", "Nothing stands beside this."),
+    "duplicates": pairs(1)[0],
+    "max_words": ("말 " * 101, "word " * 101),
+    "max_length_ratio": ("네", "Yes " * 40),
+    "wrong_script": ("Good morning", "좋은 아침"),
+    "copies": ("DVD 12", "dvd 12"),
+    "held_out": (pairs(201)[200][0], "Some other English."),
+    "max_units": ("!?" * 80, "?!" * 80),
+}
+
+
+def stored_pairs(prepared):
+    sides = (
+        [
+            prepared.segmenters[language].load().undo(line)
+            for index in range(len(prepared.shards.sizes))
+            for line in read_stored_lines(prepared.shards.path(index, language))
+        ]
+        for language in ("ko", "en")
+    )
+    return list(zip(*sides, strict=True))
+
+
+def test_each_rule_drops_its_line_and_says_where(tmp_path):
+    config = small_config(tmp_path)
+    write_corpus(tmp_path / "train", [*pairs(200), *DIRTY.values()])
+    prepared = prepare(config, tmp_path / "run")
+    assert stored_pairs(prepared) == pairs(200)
+    assert prepared.statistics[0].dropped == dict.fromkeys(DIRTY, 1)
+    listed = [row.split("\t") for row in read_stored_lines(prepared.folder / DROPPED)]
+    assert [(row[0], int(row[2])) for row in listed] == list(
+        zip(DIRTY, range(201, 209), strict=True)
+    )
+
+
+def test_each_rule_can_be_switched_off(tmp_path):
+    off = dict.fromkeys(["duplicates", "wrong_script", "copies", "held_out"], False)
+    config = small_config(
+        tmp_path, cleaning=off | {"max_words": 0, "max_length_ratio": 0, "max_units": 510}
+    )
+    write_corpus(tmp_path / "train", [*pairs(200), *DIRTY.values()])
+    assert prepare(config, tmp_path / "run").statistics[0].dropped == {"empty": 1}
+
+
+def test_given_dev_is_never_filtered(tmp_path):
+    config = small_config(tmp_path, "cleaning.min_words.ko=4")
+    write_corpus(tmp_path / "dev", [("네", "Yes"), ("", ""), ("네", "Yes")])
+    prepared = prepare(config, tmp_path / "run")
+    assert prepared.held_out("dev", "ko") == ["네", "", "네"]
+    assert stored_pairs(prepared) == [pair for pair in pairs(200) if len(pair[0].split()) >= 4]
+
+
+def test_dev_and_test_are_drawn_from_train_by_seed(tmp_path):
+    def drawn(seed):
+        config = small_config(tmp_path, data={"dev": 20, "test": 30, "seed": seed})
+        prepared = prepare(config, tmp_path / "run")
+        return [prepared.held_out(x, "ko") for x in ("dev", "test")], stored_pairs(prepared)
+
+    (dev, test), train = drawn(1)
+    assert (len(dev), len(test)) == (20, 30)
+    assert sorted(dev + test + [ko for ko, _ in train]) == sorted(ko for ko, _ in pairs(200))
+    assert drawn(2)[0] != [dev, test] == drawn(1)[0]
+
+
+def test_monolingual_text_is_cleaned_and_loses_what_is_in_test(tmp_path):
+    lines = ["A new line.", "", "A new line.", "한국어만 있어요", pairs(240)[-1][1], "=1+1 is two"]
+    write_lines(tmp_path / "mono.en", [*lines, lines[-1]])
+    config = small_config(tmp_path, data={"monolingual": str(tmp_path / "mono.en")})
+    path = prepare(config, tmp_path / "run").monolingual["en"]
+    assert read_stored_lines(path) == ["A new line.", "=1+1 is two"]
+    assert read_stored_lines(path.with_name(DROPPED))[-1].endswith("\t'=1+1 is two")
+
+
+def test_given_codes_are_used(tmp_path):
+    write_lines(tmp_path / "codes", ["#version: 0.2", "t h", "th e</w>"])
+    config = small_config(tmp_path, f"segmentation.codes={tmp_path / 'codes'}")
+    segmenter = prepare(config, tmp_path / "run").segmenters["en"].load()
+    assert segmenter.segment("the boy") == "the b@@ o@@ y"
+
+
+def test_an_interrupted_stage_goes_on_and_a_finished_one_can_move(tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_LINES", 80)
+    tokenize, calls = Tokenizer.tokenize, []
+
+    def interrupted(self, line):
+        calls.append(line)
+        if len(calls) == 330:
+            raise KeyboardInterrupt
+        return tokenize(self, line)
+
+    monkeypatch.setattr(Tokenizer, "tokenize", interrupted)
+    config = small_config(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        prepare(config, tmp_path / "run")
+    assert stored_pairs(prepare(config, tmp_path / "run")) == pairs(200)
+    assert stored_pairs(prepare(config, (tmp_path / "run").rename(tmp_path / "new"))) == pairs(200)
+    assert len(calls) == 330 + 2 * 40
+
+
+def test_swapped_languages_are_named(tmp_path):
+    config = small_config(tmp_path)
+    write_corpus(tmp_path / "train", [pair[::-1] for pair in pairs(200)])
+    with pytest.raises(UserError, match="wrong_script 200.*right way round"):
+        prepare(config, tmp_path / "run")

@@ -1,0 +1,52 @@
+import json
+
+import pytest
+import yaml
+from support import pairs, write_config, write_corpus
+
+from jaxnmt.config import load_config
+from jaxnmt.experiment.grammar import conjugate, with_particle
+from jaxnmt.files import write_lines
+
+
+def test_the_whole_job_scores_four_systems_and_does_nothing_twice(jaxnmt, tmp_path):
+    write_lines(tmp_path / "mono.en", (en for _, en in pairs(270)[240:]))
+    config = write_config(tmp_path, data={"monolingual": ["mono.en"]}, search={"beam_size": 1})
+    write_corpus(tmp_path / "test", [("<script>책</script>", "<b>A book</b>"), *pairs(225)[220:]])
+    first, run = jaxnmt("run", config, "--out", "run"), tmp_path / "run"
+    assert any(line.startswith("ko-en: back-translation ") for line in first.lines)
+    assert any(line.startswith("en-ko: self-training ") for line in first.lines)
+
+    systems = json.loads((run / "results.json").read_text())["systems"]
+    names = [f"{each['name']}.{each['direction']}" for each in systems]
+    assert names == ["baseline.ko-en", "augmented.ko-en", "baseline.en-ko", "augmented.en-ko"]
+    assert len({(run / "models" / x / "weights.safetensors").read_bytes() for x in names}) == 4
+    jaxnmt("translate", run / "models" / names[1], "-i", "test.ko", "-o", "output.en")
+    scored = jaxnmt("evaluate", "output.en", "--reference", "test.en", "--language", "en", "--json")
+    assert json.loads(scored.out)[0]["chrf"] == systems[1]["chrf"] > 0
+
+    report = (run / "report.html").read_text()
+    assert "&lt;script&gt;책" in report
+    assert "<script" not in report
+    assert "jax" in yaml.safe_load((run / "config.yaml").read_text())["versions"]
+    assert load_config(run / "config.yaml") == load_config(config)
+
+    made = {path: path.stat().st_mtime_ns for path in run.glob("*/**/manifest.json")}
+    assert jaxnmt("run", config, "--out", "run").out == first.out
+    assert made == {path: path.stat().st_mtime_ns for path in made}
+
+
+@pytest.mark.parametrize(
+    ("stem", "joined", "forms"),
+    [
+        ("먹", "먹어", ["먹어요", "먹었어요", "먹을 거예요"]),
+        ("마시", "마셔", ["마셔요", "마셨어요", "마실 거예요"]),
+        ("팔", "팔아", ["팔아요", "팔았어요", "팔 거예요"]),
+    ],
+)
+def test_the_demos_verbs_are_conjugated(stem, joined, forms):
+    assert [conjugate(stem, joined, tense) for tense in ("present", "past", "future")] == forms
+
+
+def test_the_demos_particles_follow_the_last_sound():
+    assert [with_particle(noun, "을", "를") for noun in ("빵", "차")] == ["빵을", "차를"]

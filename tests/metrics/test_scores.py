@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+import sacrebleu
+from support import english, needs_java
+
+from jaxnmt.metrics.scores import Scorer
+from jaxnmt.metrics.significance import paired_bootstrap
+
+REFERENCES = english(60)
+
+
+def spoiled(share, seed=0):
+    rng = np.random.default_rng(seed)
+    return [" ".join(w for w in line.split() if rng.random() > share) for line in REFERENCES]
+
+
+@pytest.mark.parametrize("tokenizer", ["13a", "char"])
+def test_scores_and_signatures_are_sacrebleus(tokenizer):
+    hypotheses, bleu = spoiled(0.2), sacrebleu.BLEU(tokenize=tokenizer)
+    scores = Scorer(REFERENCES, tokenizer).scores(hypotheses)
+    assert scores.bleu == pytest.approx(bleu.corpus_score(hypotheses, [REFERENCES]).score)
+    assert scores.signature == str(bleu.get_signature())
+    assert scores.chrf == sacrebleu.corpus_chrf(hypotheses, [REFERENCES]).score
+    for order, score in enumerate(scores.bleu_n, 1):
+        lower = sacrebleu.BLEU(tokenize=tokenizer, max_ngram_order=order)
+        assert score == pytest.approx(lower.corpus_score(hypotheses, [REFERENCES]).score)
+
+
+@needs_java
+def test_korean_is_scored_on_komorans_morphemes():
+    scores = Scorer(["학생이 집에서 공부를 했어요."], "komoran").scores(
+        ["학생은 집에서 공부를 해요."]
+    )
+    morphemes = ["학생 은 집 에서 공부 를 하 아요 ."], [["학생 이 집 에서 공부 를 하 았 어요 ."]]
+    assert scores.bleu == pytest.approx(sacrebleu.corpus_bleu(*morphemes, tokenize="none").score)
+    assert "tok:komoran" in scores.signature
+
+
+def test_the_bootstrap_tells_a_real_gain_from_chance():
+    statistics = Scorer(REFERENCES, "13a").statistics
+    gain = paired_bootstrap(statistics(spoiled(0.4)), statistics(spoiled(0.1)))
+    assert gain.is_significant
+    assert 0 < gain.low < gain.bleu < gain.high
+    chance = paired_bootstrap(statistics(spoiled(0.2, 1)), statistics(spoiled(0.2, 2)))
+    assert not chance.is_significant
+    assert chance.low < 0 < chance.high

@@ -1,0 +1,51 @@
+import jax
+import numpy as np
+import pytest
+from support import SIZES, random_model, random_sentences
+
+from jaxnmt.batch import BOS, Sentences
+from jaxnmt.models.dropout import Dropout
+from jaxnmt.models.ensemble import Ensemble
+
+SOURCES = Sentences.from_lists(random_sentences([5, 1, 3], SIZES[0]))
+PREVIOUS = np.array([[BOS, *ids] for ids in random_sentences([3, 3, 3], SIZES[0], seed=1)])
+VARIANTS = {
+    "default": {},
+    "paper": {"encoder_layers": 1, "attention": "scaled", "tie_embeddings": "none"},
+    "shared": {"sizes": (20, 20), "layers": 1, "tie_embeddings": "all"},
+}
+
+
+@jax.jit
+def stepwise(decoder, source, previous):
+    memory = decoder.encode(source)
+
+    def step(state, tokens):
+        logits, attention, state = decoder.step(memory, state, tokens[:, None])
+        return state, (logits[:, 0], attention[:, 0])
+
+    found = jax.lax.scan(step, decoder.start(memory), previous.T)[1]
+    return tuple(each.swapaxes(0, 1) for each in found)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_stepwise_decoding_equals_teacher_forcing(variant):
+    model, source = random_model(**VARIANTS[variant]), SOURCES.pad(3, 6)
+    forced = jax.jit(lambda m: m.output_layer(m.features(source, PREVIOUS, Dropout())))(model)
+    logits, _ = stepwise(model.for_search("float32"), source, PREVIOUS)
+    np.testing.assert_allclose(logits, forced, atol=1e-4)
+
+
+def test_padding_and_batch_mates_change_nothing():
+    model = random_model()
+    together, attention = stepwise(model, SOURCES.pad(3, 9), PREVIOUS)
+    alone, _ = stepwise(model, SOURCES[1:2].pad(1, 2), PREVIOUS[1:2])
+    np.testing.assert_allclose(together[1:2], alone, atol=1e-4)
+    np.testing.assert_allclose(attention[1, :, :2].sum(-1), 1, atol=1e-6)
+
+
+def test_an_ensemble_averages_probabilities():
+    members, source = (random_model(1), random_model(2)), SOURCES.pad(3, 9)
+    each = [jax.nn.softmax(stepwise(member, source, PREVIOUS)[0]) for member in members]
+    logits, _ = stepwise(Ensemble(members), source, PREVIOUS)
+    np.testing.assert_allclose(np.exp(logits), np.mean(each, 0), atol=1e-5)

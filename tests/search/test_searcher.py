@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import SIZES, random_model, random_sentences
+
+from jaxnmt.batch import Sentences
+from jaxnmt.config import MAX_UNITS, SearchConfig
+from jaxnmt.search import loop
+from jaxnmt.search.scoring import score_pairs
+from jaxnmt.search.searcher import Searcher, compiled_drain, encoder_length, plan_windows
+
+SOURCES = Sentences.from_lists(random_sentences([3, 14, 1, 9, 7, 2, 11], SIZES[0]))
+
+
+def searcher(**settings):
+    return Searcher.for_models([random_model(layers=1)], SearchConfig(**settings))
+
+
+@pytest.mark.parametrize("method", ["beam", "greedy", "sampling"])
+def test_a_search_score_equals_the_score_of_its_hypothesis(method):
+    search = searcher(method=method)
+    found = search(SOURCES)
+    expected = score_pairs(search.decoders[0], SOURCES, found.sentences)
+    np.testing.assert_allclose(found.log_probabilities, expected, rtol=1e-4)
+
+
+def test_batch_mates_and_batch_size_change_no_translation():
+    alone = [searcher()(SOURCES[row : row + 1]).sentences.to_lists()[0] for row in range(7)]
+    assert searcher(batch_size=2)(SOURCES).sentences.to_lists() == alone
+
+
+def test_a_job_of_every_length_compiles_few_shapes():
+    search, compiled = searcher(method="greedy", batch_size=4), (compiled_drain(), loop.encode_into)
+    before = [each._cache_size() for each in compiled]
+    for seed in (0, 1):
+        lengths = np.random.default_rng(seed).integers(1, 64, 200 + seed)
+        assert len(search(Sentences.from_lists(random_sentences(lengths, SIZES[0])))[1]) > 0
+    loops, encoders = (x._cache_size() - n for x, n in zip(compiled, before, strict=True))
+    assert 0 < loops <= 3
+    assert 0 < encoders <= 9
+
+
+@given(st.lists(st.integers(2, MAX_UNITS), min_size=1, max_size=400), st.integers(1, 64))
+def test_every_sentence_is_in_one_window_and_shapes_are_bounded(lengths, batch_size):
+    needed = np.array(lengths)
+    windows = list(plan_windows(needed, batch_size))
+    assert sorted(row for window in windows for row in window.rows) == list(range(len(needed)))
+    assert all(len(window.rows) <= window.capacity for window in windows)
+    assert len({window[1:] for window in windows}) <= 6
+    for window in windows:
+        assert encoder_length(needed[window.rows].max(), window.length) <= window.length

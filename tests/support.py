@@ -1,0 +1,116 @@
+"""What tests share. Every sentence in them is model-written, or comes from the demo's grammar."""
+
+import subprocess
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import yaml
+
+from jaxnmt.config import ModelConfig, load_config
+from jaxnmt.errors import UserError
+from jaxnmt.experiment.grammar import sentence_pairs
+from jaxnmt.files import write_lines
+from jaxnmt.text import komoran
+
+ROOT = Path(__file__).parents[1]
+STORED = ROOT / "tests" / "stored" / "format-1"
+STORED_MODEL = STORED / "model"
+CORPORA = ROOT.parent / "shared" / "data"
+COMMAND = [sys.executable, "-m", "jaxnmt"]
+SIZES = (11, 80)
+
+
+def _has_java():
+    try:
+        return bool(komoran.find_java())
+    except UserError:
+        return False
+
+
+needs_java = pytest.mark.skipif(not _has_java(), reason="Komoran needs Java")
+needs_corpora = pytest.mark.skipif(not CORPORA.is_dir(), reason="no real corpora are at hand")
+
+
+class Outcome(NamedTuple):
+    """`code` is 0, or the message with which the command stopped."""
+
+    code: int | str
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        assert not self.code, self.code
+        return self.out.split("\n")[:-1]
+
+
+def pairs(count, seed=7):
+    return list(islice(sentence_pairs(seed), count))
+
+
+def english(count):
+    return [en for _, en in pairs(count)]
+
+
+def write_corpus(stem, rows):
+    for side, language in enumerate(("ko", "en")):
+        write_lines(Path(f"{stem}.{language}"), (row[side] for row in rows))
+    return str(stem)
+
+
+def write_config(folder, **sections):
+    """A corpus of 200 pairs, and a config for it that needs no Java and trains in seconds."""
+    rows = pairs(240)
+    data = {
+        "train": write_corpus(folder / "train", rows[:200]),
+        "dev": write_corpus(folder / "dev", rows[200:220]),
+        "test": write_corpus(folder / "test", rows[220:]),
+    }
+    settings = {
+        "source": "ko",
+        "target": "en",
+        "data": data | sections.pop("data", {}),
+        "segmentation": {"merges": 300, "tokenizers": {"ko": "none"}},
+        "model": {"layers": 1, "hidden_size": 16},
+        "training": {"steps": 30, "batch_size": 16, "shapes": 1, "learning_rate": 0.01},
+    }
+    (folder / "config.yaml").write_text(yaml.safe_dump(settings | sections))
+    return folder / "config.yaml"
+
+
+def small_config(folder, *overrides, **sections):
+    return load_config(write_config(folder, **sections), overrides)
+
+
+def random_model(seed=0, sizes=SIZES, **settings):
+    """Its weights are large enough that every input changes the output."""
+    import jax
+
+    from jaxnmt.models.architectures import build_model
+
+    model = build_model(ModelConfig(**{"hidden_size": 8} | settings), sizes)
+    rng = np.random.default_rng(seed)
+    return jax.tree.map(lambda x: jax.numpy.asarray(rng.normal(0, 0.7, x.shape), x.dtype), model)
+
+
+def random_sentences(lengths, vocabulary, seed=0):
+    rng = np.random.default_rng(seed)
+    return [rng.integers(5, vocabulary, length).tolist() for length in lengths]
+
+
+def signal_when(arguments, condition, number):
+    """Starts the command, signals it as soon as `condition()` holds, and returns its exit code."""
+    with subprocess.Popen([*COMMAND, *map(str, arguments)]) as process:
+        deadline = time.monotonic() + 240
+        while not condition():
+            if process.poll() is not None or time.monotonic() > deadline:
+                process.kill()
+                pytest.fail("The command never reached the point at which to stop it.")
+            time.sleep(0.005)
+        process.send_signal(number)
+        return process.wait(120)

@@ -1,0 +1,29 @@
+import pytest
+
+from jaxnmt.config import TrainingConfig
+from jaxnmt.training.history import History
+
+
+def after(*scores):
+    history = History()
+    for bleu in scores:
+        history.step += 100
+        history.record(bleu)
+    return history
+
+
+def test_training_stops_after_patience_validations_without_a_new_best():
+    config = TrainingConfig(patience=2)
+    assert not after(5, 4, 6, 6).is_over(config)
+    assert after(5, 4, 6, 6, 5).is_over(config)
+    assert after(5, 4, 6, 6, 5).best.step == 300
+
+
+def test_the_rate_halves_at_each_stall():
+    assert after(5, 4, 6, 6).learning_rate(TrainingConfig(learning_rate=1)) == 0.25
+
+
+@pytest.mark.parametrize(("done", "rate"), [(4, 0.5), (1798, 1), (1799, 0.5), (1999, 0.25)])
+def test_a_fixed_schedule_warms_up_and_halves(done, rate):
+    config = TrainingConfig(learning_rate=1, warmup_steps=10, decay_from=1800, decay_every=200)
+    assert History(step=done).learning_rate(config) == rate

@@ -1,0 +1,65 @@
+import os
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import optax
+import pytest
+from support import ROOT, SIZES, random_model, random_sentences
+
+from jaxnmt.batch import PAD, Batch, Sentences
+from jaxnmt.config import ModelConfig, TrainingConfig
+from jaxnmt.models.architectures import named_arrays
+from jaxnmt.models.dense import Dense
+from jaxnmt.training.loss import cross_entropy
+from jaxnmt.training.step import Clock, TrainState, make_train_step
+
+
+@pytest.mark.parametrize(("smoothing", "chunk"), [(0.0, None), (0.1, 4)])
+def test_the_chunked_loss_and_its_gradients_equal_optaxs(smoothing, chunk):
+    rng = np.random.default_rng(0)
+    kernel, bias, x = (jax.numpy.array(rng.normal(size=n)) for n in ((6, 9), 9, (14, 6)))
+    targets = jax.numpy.array([5, PAD, 6, 8, 8, PAD, PAD, 3, 7, 5, 6, 6, PAD, 3])
+
+    def plain(kernel, bias, x):
+        labels = optax.smooth_labels(jax.nn.one_hot(targets, 9), smoothing)
+        return 2 * (optax.softmax_cross_entropy(x @ kernel + bias, labels) * (targets != PAD)).sum()
+
+    def ours(kernel, bias, x):
+        return 2 * cross_entropy(Dense(kernel, bias), x, targets, smoothing, chunk)
+
+    found, expected = (
+        jax.jit(jax.value_and_grad(f, (0, 1, 2)))(kernel, bias, x) for f in (ours, plain)
+    )
+    for a, b in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5)
+
+
+def three_steps():
+    """Without clipping, so that Adam's moments show a gradient's scale."""
+    config = TrainingConfig(precision="float32", clip_norm=0)
+    step = make_train_step(ModelConfig(dropout=0.3, word_dropout=0.1), config)
+    state, losses = TrainState.create(random_model(layers=1), config), []
+    for n in range(3):
+        sides = (Sentences.from_lists(random_sentences([1, 2, 6, 5, 6], x, n)) for x in SIZES)
+        batch = Batch(*(side.pad(5, 7) for side in sides))
+        state, loss = step(state, batch, Clock(np.int32(n), np.int32(1), np.float32(1e-3)))
+        losses.append(loss)
+    return {"losses": np.array(losses), **jax.device_get(named_arrays(state))}
+
+
+@pytest.mark.parametrize("devices", [2, 8])
+def test_several_devices_equal_one_dropout_included(tmp_path, devices):
+    variables = {"JAX_NUM_CPU_DEVICES": str(devices), "PYTHONPATH": str(ROOT / "tests")}
+    subprocess.run(
+        [sys.executable, __file__, tmp_path / "s"], env=os.environ | variables, check=True
+    )
+    several = np.load(tmp_path / "s.npz")
+    assert several["devices"] == devices
+    for name, expected in three_steps().items():
+        np.testing.assert_allclose(several[name], expected, rtol=1e-3, atol=1e-6, err_msg=name)
+
+
+if __name__ == "__main__":
+    np.savez(sys.argv[1], devices=jax.local_device_count(), **three_steps())

@@ -1,13 +1,18 @@
 """Timing whole processes, counting arithmetic, and printing tables."""
 
+import contextlib
 import os
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from jaxnmt.config import ModelConfig
 
@@ -15,7 +20,7 @@ SCRIPTS = Path(__file__).resolve().parents[1]
 
 
 class Run(NamedTuple):
-    """`megabytes` is the peak resident size of the largest process."""
+    """`megabytes` is the peak resident size of the process and its workers together."""
 
     log: str
     seconds: float
@@ -25,18 +30,28 @@ class Run(NamedTuple):
 def run(command: Sequence[object]) -> Run:
     environment = {
         **os.environ,
-        "PYTHONPATH": os.pathsep.join([str(SCRIPTS), *os.environ.get("PYTHONPATH", "").split()]),
+        "PYTHONPATH": str(SCRIPTS),
         "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1",  # OpenNMT-py pickles its checkpoints.
     }
-    with tempfile.TemporaryFile("w+", errors="replace") as log:
+    with tempfile.TemporaryFile("w+", errors="replace") as log, ThreadPoolExecutor(1) as thread:
         start = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
+        peak = thread.submit(_peak_megabytes, psutil.Process(process.pid))
+        failed, seconds = process.wait(), time.perf_counter() - start
         log.seek(0)
-        if status:
+        if failed:
             raise SystemExit(f"{' '.join(map(str, command))} failed:\n{log.read()[-3000:]}")
-        return Run(log.read(), seconds, usage.ru_maxrss / 1024)
+        return Run(log.read(), seconds, peak.result())
+
+
+def _peak_megabytes(process: psutil.Process) -> float:
+    peak = 0
+    while process.is_running():
+        with contextlib.suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+        time.sleep(0.25)
+    return peak / 2**20
 
 
 def median_seconds(work: Callable[[], object], rounds: int = 3) -> float:
@@ -75,6 +90,6 @@ def forward_operations(
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    for row in (headings, ["---"] * len(headings), *rows):
+    for row in chain([headings, ["---"] * len(headings)], rows):
         print(f"| {' | '.join(row)} |", flush=True)
     print()

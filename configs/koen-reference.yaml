@@ -3,9 +3,9 @@
 source: ko
 target: en
 data:
-  train: corpus/train
-  dev: corpus/dev
-  test: corpus/test
+  train: corpus/koen/train
+  dev: corpus/koen/dev
+  test: corpus/koen/test
 cleaning:
   duplicates: false
   max_words: 0
@@ -19,6 +19,7 @@ model:
   layers: 2
   hidden_size: 256
   dropout: 0.2
+  word_dropout: 0
   tie_embeddings: none
   initialization: uniform
 training:

@@ -30,6 +30,7 @@ model:
   word_dropout: 0
   tie_embeddings: none
   initialization: uniform
+  forget_bias: 1
 training:
   batch_size: 128
   learning_rate: 1e-4

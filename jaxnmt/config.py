@@ -69,14 +69,15 @@ class SegmentationConfig:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelConfig:
     architecture: Literal["luong_lstm"] = "luong_lstm"
-    layers: Depth = 2
+    layers: Depth | None = None
     encoder_layers: Depth | None = None
     hidden_size: Annotated[int, Between(2, 16_384)] | None = None
     attention: Literal["general", "scaled"] = "general"
-    dropout: Rate | None = None
-    word_dropout: Rate = 0.0
+    dropout: Rate = 0.2
+    word_dropout: Rate = 0.1
     tie_embeddings: Literal["none", "target", "all"] = "target"
     initialization: Literal["scaled", "uniform"] = "scaled"
+    forget_bias: Amount = 0.0
 
     def __post_init__(self) -> None:
         if (self.hidden_size or 0) % 2:

@@ -54,7 +54,9 @@ def compare(size: int, small: bool) -> list[list[str]]:
     )
     settings = ModelConfig(
         hidden_size=size,
+        layers=2,
         encoder_layers=1,
+        word_dropout=0,
         dropout=DROPOUT,
         tie_embeddings="none",
         initialization="uniform",

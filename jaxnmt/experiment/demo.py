@@ -15,7 +15,7 @@ _SETTINGS = {
     "source": "ko",
     "target": "en",
     "segmentation": {"merges": 600},
-    "model": {"layers": 1, "hidden_size": 64, "dropout": 0.1},
+    "model": {"layers": 1, "hidden_size": 64, "dropout": 0.1, "word_dropout": 0},
     "training": {
         "steps": 300,
         "batch_size": 64,

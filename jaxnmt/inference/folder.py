@@ -39,8 +39,8 @@ class ModelSettings:
     def __post_init__(self) -> None:
         language_code(self.source, "source")
         language_code(self.target, "target")
-        if not self.model.hidden_size:
-            raise UserError("model.hidden_size is missing.")
+        if not (self.model.hidden_size and self.model.layers):
+            raise UserError("model.hidden_size or model.layers is missing.")
 
 
 @dataclasses.dataclass(frozen=True)

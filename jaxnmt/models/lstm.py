@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float
 
@@ -29,9 +30,8 @@ def _sigmoid(x: Array) -> Array:
     return 0.5 * jnp.tanh(0.5 * x) + 0.5
 
 
-def gate_bias(size: int) -> Float[Array, "4*hidden"]:
-    """The forget gate starts open."""
-    return jnp.repeat(jnp.array([0.0, 1.0, 0.0, 0.0]), size)
+def gate_bias(size: int, forget: float) -> Float[Array, "4*hidden"]:
+    return jnp.asarray(np.repeat(np.float32([0, forget, 0, 0]), size))
 
 
 class Bidirectional(nnx.Module):

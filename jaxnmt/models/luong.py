@@ -9,7 +9,7 @@ from flax import nnx
 from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxnmt.batch import PAD
+from jaxnmt.batch import EOS, PAD
 from jaxnmt.config import ModelConfig, Precision
 from jaxnmt.models import attention
 from jaxnmt.models.dense import Dense, lower_precision
@@ -37,7 +37,7 @@ class State(NamedTuple):
 
 class LuongLSTM(nnx.Module):
     def __init__(self, config: ModelConfig, sizes: tuple[int, int], seed: int) -> None:
-        assert config.hidden_size
+        assert config.hidden_size and config.layers
         size, initial = config.hidden_size, Initializer(config, seed)
         depth, tied = config.encoder_layers or config.layers, config.tie_embeddings
         self.embedding_scale = math.sqrt(size) if config.initialization == "scaled" else 1.0
@@ -47,7 +47,7 @@ class LuongLSTM(nnx.Module):
         self.tables: nnx.Dict = nnx.Dict()
 
         self.encoder_inputs = nnx.List(
-            Dense(initial.kernel(size, 4 * size), jnp.tile(gate_bias(size // 2), 2))
+            Dense(initial.kernel(size, 4 * size), jnp.tile(gate_bias(size // 2, config.forget_bias), 2))
             for _ in range(depth)
         )
         self.encoder = nnx.List(Bidirectional(size // 2, initial) for _ in range(depth))
@@ -57,9 +57,10 @@ class LuongLSTM(nnx.Module):
         )
         self.values = Dense(initial.kernel(size, size))
 
-        self.decoder_input = Dense(initial.kernel(size, 4 * size), gate_bias(size))
+        bias = gate_bias(size, config.forget_bias)
+        self.decoder_input = Dense(initial.kernel(size, 4 * size), bias)
         self.decoder = nnx.List(
-            Dense(initial.kernel(2 * size, 4 * size), gate_bias(size) if index else None)
+            Dense(initial.kernel(2 * size, 4 * size), bias if index else None)
             for index in range(config.layers)
         )
         self.combine = Dense(initial.kernel(size, size))
@@ -70,6 +71,12 @@ class LuongLSTM(nnx.Module):
     def output_layer(self) -> Dense:
         tied = self.output.kernel is None
         return self.output.with_kernel(self.embeddings["target"][...].T) if tied else self.output
+
+    @property
+    def key_scale(self) -> Array | float:
+        """Unless it is learned, it keeps the softmax from saturating in the first steps."""
+        size = self.embeddings["target"].shape[1]
+        return size**-0.5 if self.score_scale is None else self.score_scale[...]
 
     def at_precision(self, precision: Precision) -> Self:
         model = lower_precision(self, precision)
@@ -84,7 +91,9 @@ class LuongLSTM(nnx.Module):
         return model
 
     def encode(self, source: Int[Array, "batch src"], dropout: Dropout = NO_DROPOUT) -> Memory:
-        mask = source != PAD
+        # Shown EOS, attention settles on it and never learns to align.
+        source = source[:, :-1]
+        mask = (source != PAD) & (source != EOS)
         gates = self._input_gates("source", self.encoder_inputs[0], source.T, dropout)
         outputs, final = self.encoder[0](gates, mask.T)
         finals = [final]
@@ -93,8 +102,7 @@ class LuongLSTM(nnx.Module):
             outputs, final = self.encoder[index](gates, mask.T)
             finals.append(final)
         outputs = outputs.swapaxes(0, 1)
-        keys = self.keys(outputs) * (1 if self.score_scale is None else self.score_scale[...])
-        return Memory(keys, self.values(outputs), mask, tuple(finals))
+        return Memory(self.keys(outputs) * self.key_scale, self.values(outputs), mask, tuple(finals))
 
     def start(self, memory: Memory) -> State:
         """Each layer starts where the encoder's layer at its depth, or else the last, ended."""

@@ -13,8 +13,7 @@ from jaxnmt.stages import read_manifest, write_manifest
 
 T = TypeVar("T")
 
-# Dropout pays while a corpus is small for its model.
-LARGE_CORPUS_PAIRS = 500_000
+LARGE_CORPUS_PAIRS = 200_000
 # Padding falls as 1 / shapes, and each shape takes as long to compile as this many steps to run.
 STEPS_TO_COMPILE, MIN_SHAPES, MAX_SHAPES = 35, 3, 12
 
@@ -30,14 +29,13 @@ def choose_settings(config: Config, mixture: Mixture) -> Settings:
     model, training = config.model, config.training
     is_large = len(mixture.parts[0].shards) >= LARGE_CORPUS_PAIRS
     size = model.hidden_size or (512 if is_large else 256)
-    model = _fill(
-        model, hidden_size=size, encoder_layers=model.layers, dropout=0.2 if is_large else 0.3
-    )
-    three_epochs = 3 * mixture.epoch_pairs / training.batch_size
-    validate_every = training.validate_every or int(min(max(round(three_epochs, -2), 200), 5000))
+    layers = model.layers or (2 if is_large else 1)
+    model = _fill(model, hidden_size=size, layers=layers, encoder_layers=layers)
+    two_epochs = 2 * mixture.epoch_pairs / training.batch_size
+    validate_every = training.validate_every or int(min(max(round(two_epochs, -2), 200), 5000))
     training = _fill(
         training,
-        learning_rate=round(0.002 * math.sqrt(256 / size), 5),
+        learning_rate=round(0.003 * 256 / max(size, 256), 5),
         validate_every=validate_every,
         checkpoint_every=validate_every,
         precision=parallel.fastest_float(),

@@ -66,7 +66,7 @@ def device_step(settings: ModelConfig, config: TrainingConfig) -> TrainStep:
 
     def step(state: TrainState, batch: Batch, clock: Clock) -> tuple[TrainState, Array]:
         rows = jax.lax.axis_index(parallel.AXIS) * len(batch.source) + jnp.arange(len(batch.source))
-        rates = settings.dropout or 0.0, settings.word_dropout
+        rates = settings.dropout, settings.word_dropout
         dropout = Dropout.at_step(clock.seed, clock.step, rows, *rates)
         sums = jax.value_and_grad(summed_loss)(state.model, batch, dropout)
         sums, tokens = jax.lax.psum((sums, (batch.target != PAD).sum()), parallel.AXIS)

@@ -83,7 +83,7 @@ def forward_operations(
     model: ModelConfig, vocabulary: int, sources: float, targets: float
 ) -> float:
     """Of the plain model's matrix products, for so many source and target positions."""
-    size, layers = model.hidden_size or 0, model.layers
+    size, layers = model.hidden_size or 0, model.layers or 0
     encoder = (12 * (model.encoder_layers or layers) + 4) * size**2
     decoder = (16 * layers + 10) * size**2 + 2 * size * vocabulary
     return sources * encoder + targets * decoder

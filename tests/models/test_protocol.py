@@ -41,7 +41,7 @@ def test_padding_and_batch_mates_change_nothing():
     together, attention = stepwise(model, SOURCES.pad(3, 9), PREVIOUS)
     alone, _ = stepwise(model, SOURCES[1:2].pad(1, 2), PREVIOUS[1:2])
     np.testing.assert_allclose(together[1:2], alone, atol=1e-4)
-    np.testing.assert_allclose(attention[1, :, :2].sum(-1), 1, atol=1e-6)
+    np.testing.assert_allclose(attention[1, :, 0], 1, atol=1e-6)
 
 
 def test_an_ensemble_averages_probabilities():

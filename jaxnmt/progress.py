@@ -7,7 +7,8 @@ from typing import Protocol
 
 
 class Update(Protocol):
-    def __call__(self, done: int, note: str = "") -> None: ...
+    def __call__(self, done: int, note: str = "", total: int | None = None) -> None:
+        """A `total` replaces the task's own."""
 
 
 Display = Callable[[str, int | None, str], contextlib.AbstractContextManager[Update]]
@@ -15,7 +16,7 @@ Display = Callable[[str, int | None, str], contextlib.AbstractContextManager[Upd
 
 @contextlib.contextmanager
 def _silent(description: str, total: int | None, unit: str) -> Iterator[Update]:
-    yield lambda done, note="": None
+    yield lambda done, note="", total=None: None
 
 
 display: contextvars.ContextVar[Display] = contextvars.ContextVar("display", default=_silent)

@@ -53,7 +53,9 @@ class Benchmark:
                 run = measure.run(toolkit.time_training(task, self.work / toolkit.name, steps))
                 runs[toolkit].append((toolkit.training_speed(run.log), run))
         sources, targets = (_positions(task.folder / f"train.{side}") for side in ("src", "tgt"))
-        operations = 3 * _operations(task, (sources - task.pairs) / targets, 1)  # Backward costs twice forward.
+        operations = 3 * _operations(
+            task, (sources - task.pairs) / targets, 1
+        )  # Backward costs twice forward.
         return _rows(title, runs, {}, operations / measure.matrix_peak(parallel.fastest_float()))
 
     def search(self, task: Task, mode: Mode) -> list[list[str]]:
@@ -72,7 +74,9 @@ class Benchmark:
                 runs[toolkit].append(timed(toolkit, best[toolkit]))
         outputs = {toolkit: self.work / toolkit.name / f"{mode}.txt" for toolkit in able}
         width = 5 if mode in ("beam", "fast") else 1
-        operations = _operations(task, _positions(sources) - lines, width * _positions(outputs[able[0]]))
+        operations = _operations(
+            task, _positions(sources) - lines, width * _positions(outputs[able[0]])
+        )
         share = operations / lines / measure.matrix_peak("int8" if mode == "fast" else "float32")
         bleu = {toolkit: self._bleu(task, path) for toolkit, path in outputs.items()}
         return _rows(f"{SEARCHES[mode]}, sentences/s", runs, bleu, share)

@@ -34,8 +34,8 @@ class _Status:
         self._total, self._unit = total, unit
         self._first: tuple[float, int] | None = None
 
-    def __call__(self, done: int, note: str) -> str:
-        now = time.monotonic()
+    def __call__(self, done: int, note: str, total: int | None) -> str:
+        now, self._total = time.monotonic(), total or self._total
         then, before = self._first = self._first or (now, done)
         of_total = f"/{self._total:,}" if self._total else ""
         parts = [f"{done:,}{of_total} {self._unit}", note]
@@ -62,17 +62,19 @@ def _bar(description: str, total: int | None, unit: str) -> Iterator[progress.Up
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=total, status="")
-        yield lambda done, note="": bar.update(task, completed=done, status=status(done, note))
+        yield lambda done, note="", total=None: bar.update(
+            task, completed=done, total=total, status=status(done, note, total)
+        )
 
 
 @contextlib.contextmanager
 def _lines(description: str, total: int | None, unit: str) -> Iterator[progress.Update]:
     status, printed = _Status(total, unit), time.monotonic()
 
-    def update(done: int, note: str = "") -> None:
+    def update(done: int, note: str = "", total: int | None = None) -> None:
         nonlocal printed
-        line = status(done, note)
-        if time.monotonic() - printed > SECONDS_BETWEEN_LINES or (note and done == total):
+        line = status(done, note, total)
+        if time.monotonic() - printed > SECONDS_BETWEEN_LINES:
             print(f"{description}: {line}", file=sys.stderr, flush=True)
             printed = time.monotonic()
 

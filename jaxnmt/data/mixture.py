@@ -17,8 +17,10 @@ from jaxnmt.batch import TAG, Batch, Sentences
 from jaxnmt.data.buckets import Shape, form_batches
 from jaxnmt.data.shards import Shards
 from jaxnmt.errors import UserError
+from jaxnmt.files import blocks
 
 BLOCK_PAIRS = 65_536
+SHARDS_PER_READ = 512  # A tf.data pipeline is slow to start, so each one spans many short epochs.
 
 Pairs = tuple[Sentences, Sentences]
 Reader = Callable[[Sequence[Sequence[Path]]], Iterator[Pairs]]
@@ -101,15 +103,20 @@ def _shuffled_shards(
     part: Part, read: Reader, seed: tuple[int, int], start: int
 ) -> Iterator[Pairs]:
     shards = part.shards
-    first, skip = divmod(start, len(shards))
-    for epoch in count(first):
-        order = np.random.default_rng([*seed, epoch]).permutation(len(shards.sizes)).tolist()
-        while skip >= shards.sizes[order[0]]:
-            skip -= shards.sizes[order.pop(0)]
-        paths = [[shards.path(index, language) for language in shards.languages] for index in order]
-        for index, (source, target) in zip(order, read(paths), strict=True):
+    for visits in blocks(_visits(shards, seed, start), SHARDS_PER_READ):
+        paths = [[shards.path(index, each) for each in shards.languages] for _, index, _ in visits]
+        for (epoch, index, skip), (source, target) in zip(visits, read(paths), strict=True):
             if not len(source) == len(target) == shards.sizes[index]:
                 raise UserError(f"Shard {index} is damaged. Delete {shards.folder} to remake it.")
             rows = np.random.default_rng([*seed, epoch, index + 1]).permutation(len(source))[skip:]
             yield (source.prefixed(TAG) if part.tagged else source)[rows], target[rows]
-            skip = 0
+
+
+def _visits(shards: Shards, seed: tuple[int, int], start: int) -> Iterator[tuple[int, int, int]]:
+    """From pair number `start` on: the epoch, the shard, and how many of its pairs are past."""
+    first, skip = divmod(start, len(shards))
+    for epoch in count(first):
+        for index in np.random.default_rng([*seed, epoch]).permutation(len(shards.sizes)).tolist():
+            if skip < shards.sizes[index]:
+                yield epoch, index, skip
+            skip = max(0, skip - shards.sizes[index])

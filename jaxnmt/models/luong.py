@@ -47,7 +47,10 @@ class LuongLSTM(nnx.Module):
         self.tables: nnx.Dict = nnx.Dict()
 
         self.encoder_inputs = nnx.List(
-            Dense(initial.kernel(size, 4 * size), jnp.tile(gate_bias(size // 2, config.forget_bias), 2))
+            Dense(
+                initial.kernel(size, 4 * size),
+                jnp.tile(gate_bias(size // 2, config.forget_bias), 2),
+            )
             for _ in range(depth)
         )
         self.encoder = nnx.List(Bidirectional(size // 2, initial) for _ in range(depth))
@@ -102,7 +105,9 @@ class LuongLSTM(nnx.Module):
             outputs, final = self.encoder[index](gates, mask.T)
             finals.append(final)
         outputs = outputs.swapaxes(0, 1)
-        return Memory(self.keys(outputs) * self.key_scale, self.values(outputs), mask, tuple(finals))
+        return Memory(
+            self.keys(outputs) * self.key_scale, self.values(outputs), mask, tuple(finals)
+        )
 
     def start(self, memory: Memory) -> State:
         """Each layer starts where the encoder's layer at its depth, or else the last, ended."""

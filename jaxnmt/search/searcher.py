@@ -113,6 +113,8 @@ class Searcher:
         window: Window,
     ) -> Found:
         memory = loop.empty_memory(decoder, window.capacity, window.length)
+        # Placed as the encoder returns it, or each shape of the encoder would compile twice.
+        memory = jax.device_put(memory, jax.tree.leaves(decoder)[0].sharding)
         for row in range(0, len(sources), window.slots):
             batch = sources[row : row + window.slots]
             length = encoder_length(batch.lengths.max() + 1, window.length)

@@ -17,6 +17,8 @@ SPACE = BYTES[ord(" ")]
 RESERVED = (*SPECIALS, ATTACHES, *BYTES)
 
 _RESERVED = frozenset(RESERVED)
+# Control characters upset other tools, and a BOM is dropped at the start of a file.
+_UNSAFE = re.compile(rf"[{ATTACHES}\x00-\x1f\x7f-\x9f\ufeff]|{CONTINUES}$")
 _FIXED = {unit: bytes([value]) for value, unit in enumerate(BYTES)} | dict.fromkeys(SPECIALS, b"")
 _NO_SPACE = b"\xff"  # It never occurs in UTF-8.
 _JOINT = re.compile(b" *" + _NO_SPACE)
@@ -24,9 +26,9 @@ _JOINT = re.compile(b" *" + _NO_SPACE)
 
 def spell(piece: str, attaches: bool, continues: bool) -> str | None:
     """The unit for a piece of text, or None if it could be taken for something else."""
-    if ATTACHES in piece or piece.endswith(CONTINUES) or piece in _RESERVED:
+    if _UNSAFE.search(piece) or piece in _RESERVED:
         return None
-    return ATTACHES * attaches + piece + CONTINUES * continues if piece.isprintable() else None
+    return ATTACHES * attaches + piece + CONTINUES * continues
 
 
 def spell_in_bytes(piece: str) -> list[str]:

@@ -44,6 +44,13 @@ class History:
     def is_over(self, config: TrainingConfig) -> bool:
         return self.step >= config.steps or self.has_converged(config)
 
+    def soonest_end(self, config: TrainingConfig) -> int:
+        """The step at which training stops, unless dev BLEU sets a new best before it."""
+        assert config.validate_every
+        best = self.best.step if self.validations else config.validate_every
+        stop = best + config.patience * config.validate_every
+        return min(stop, config.steps) if config.patience else config.steps
+
     def learning_rate(self, config: TrainingConfig) -> float:
         """For the next step. It halves on the config's schedule, or else when dev BLEU stalls."""
         assert config.learning_rate is not None

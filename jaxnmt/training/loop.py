@@ -67,7 +67,7 @@ class Loop:
                 if saves:
                     self.checkpoints.save(state, history)
                     saved = time.monotonic()
-                update(history.step, str(meter))
+                update(history.step, str(meter), history.soonest_end(config))
             if signals:
                 self._read_losses(losses, 0, meter)
                 self.checkpoints.save(state, history)

@@ -15,7 +15,7 @@ DIRTY = {
     "wrong_script": ("Good morning", "좋은 아침"),
     "copies": ("DVD 12", "dvd 12"),
     "held_out": (pairs(201)[200][0], "Some other English."),
-    "max_units": ("!?" * 80, "?!" * 80),
+    "max_units": ("".join(map(chr, range(0xB000, 0xB078))), "".join(map(chr, range(0x100, 0x178)))),
 }
 
 

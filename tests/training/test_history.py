@@ -13,7 +13,8 @@ def after(*scores):
 
 
 def test_training_stops_after_patience_validations_without_a_new_best():
-    config = TrainingConfig(patience=2)
+    config = TrainingConfig(patience=2, validate_every=100)
+    assert after(5, 4, 6, 6).soonest_end(config) == 500
     assert not after(5, 4, 6, 6).is_over(config)
     assert after(5, 4, 6, 6, 5).is_over(config)
     assert after(5, 4, 6, 6, 5).best.step == 300

@@ -15,6 +15,10 @@ find_python() {
     exit 1
 }
 
+has_java() {
+    "$VENV/bin/python" -c 'from jaxnmt.text import komoran; komoran.find_java()' 2>/dev/null
+}
+
 install_java() {
     if command -v apt-get >/dev/null && { [ "$(id -u)" = 0 ] || sudo -n true 2>/dev/null; }; then
         sudo=$([ "$(id -u)" = 0 ] || echo sudo)
@@ -36,6 +40,6 @@ if [ "$(cat "$VENV/installed" 2>/dev/null)" != "$wanted" ]; then
     echo "Installing jaxnmt into $VENV. This takes a few minutes, once." >&2
     [ -x "$VENV/bin/pip" ] || "$python" -m venv "$VENV"
     "$VENV/bin/python" -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
-    [ -n "${JAVA_HOME:-}" ] || PATH="$VENV/bin:$PATH" java -version 2>/dev/null || install_java
+    has_java || install_java
     echo "$wanted" >"$VENV/installed"
 fi

@@ -1,7 +1,4 @@
 #!/bin/sh
 # Sets up, and runs the tests. Arguments go to pytest.
-set -eu
-cd "$(dirname "$0")/.."
-sh scripts/setup.sh
-PATH="${VENV:-$PWD/.venv}/bin:$PATH"
-exec python -m pytest "$@"
+. "$(dirname "$0")/setup.sh"
+exec "$VENV/bin/python" -m pytest "$@"

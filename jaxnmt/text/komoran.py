@@ -5,6 +5,7 @@ import importlib.util
 import os
 import re
 import shutil
+import sys
 import threading
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,9 @@ _starting = threading.Lock()
 
 
 def find_java() -> Path:
-    """The JVM library of `JAVA_HOME`, else of the `java` on `PATH`."""
-    home, program = os.environ.get("JAVA_HOME"), shutil.which("java")
+    """The JVM library of `JAVA_HOME`, else of the `java` on `PATH` or beside this Python."""
+    folders = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
+    home, program = os.environ.get("JAVA_HOME"), shutil.which("java", path=folders)
     root = Path(home) if home else Path(program).resolve().parents[1] if program else None
     if root:
         for pattern in (

@@ -9,6 +9,7 @@ from bench.task import WARM_UP_STEPS, Mode, Task
 
 _SEARCHES = {
     "beam": "--beam-size 5 --normalize 1",
+    "fast": "--beam-size 5 --normalize 1 --optimize --gemm-type packed8",
     "greedy": "--beam-size 1",
     "sampling": "--beam-size 1 --output-sampling full --seed 1",
 }
@@ -47,9 +48,9 @@ class Marian:
         return self.train(task, out / "timed", WARM_UP_STEPS + steps)
 
     def training_speed(self, log: str) -> float:
-        reports = re.findall(r"Cost \S+ \* ([\d,]+) @.*Time ([\d.]+)s", log)[1:]
-        tokens = sum(int(count.replace(",", "")) for count, _ in reports)
-        return tokens / sum(float(seconds) for _, seconds in reports)
+        reports = re.findall(r"Time ([\d.]+)s : ([\d.]+) words/s", log)[1:]
+        tokens = sum(float(seconds) * float(speed) for seconds, speed in reports)
+        return tokens / sum(float(seconds) for seconds, _ in reports)
 
     def time_search(self, task: Task, out: Path, mode: Mode, batch_size: int) -> list:
         texts = [task.folder / "test.src", out / f"{mode}.txt"]

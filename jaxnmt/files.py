@@ -174,8 +174,8 @@ def open_output(path: Path) -> Iterator[IO[bytes]]:
     if path == STANDARD_STREAM:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
-    elif path.exists() and not path.is_file():  # A pipe or /dev/null must not be replaced.
-        with path.open("wb") as stream:
+    elif str(path.parent) in ("/dev", "/dev/fd") or (path.exists() and not path.is_file()):
+        with path.open("ab") as stream:  # A pipe, or the log behind /dev/stdout, is not replaced.
             yield stream
     else:
         with replacing(path.resolve()) as scratch, xopen(scratch, "wb", threads=0) as stream:

@@ -69,6 +69,12 @@ class Stage:
     kind: str
     recipe: Mapping[str, Any]
 
+    def changes(self) -> list[str]:
+        """The keys in which the recipe differs from the one that the folder was begun with."""
+        path = self.folder / RECIPE
+        stored = read_manifest(path, self.kind) if path.exists() else {}
+        return sorted(_changed_keys(stored, json.loads(json.dumps(self.recipe))))
+
     def begin(self, *, start_over: bool = False) -> dict[str, Any] | None:
         """Claims the folder, and returns its manifest if the work is already done.
 
@@ -76,15 +82,14 @@ class Stage:
         """
         path = self.folder / RECIPE
         if path.exists():
-            stored = read_manifest(path, self.kind)
-            changed = sorted(_changed_keys(stored, json.loads(json.dumps(self.recipe))))
-            if not changed:
+            if not (changed := self.changes()):
                 done = self.folder / MANIFEST
                 return read_manifest(done, self.kind) if done.exists() else None
             if not start_over:
                 raise UserError(
                     f"{self.folder} was made with a different {', '.join(changed)}. "
-                    "Go back to what it was made with, or use another --out."
+                    "Go back to what it was made with, use another --out, or delete that folder "
+                    "to make it afresh."
                 )
             (self.folder / MANIFEST).unlink(missing_ok=True)
             shutil.rmtree(self.folder)

@@ -1,5 +1,6 @@
 import gzip
 import unicodedata
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -92,3 +93,10 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 @given(st.text())
 def test_normalising_twice_changes_nothing(text):
     assert normalize(normalize(text)) == normalize(text)
+
+
+def test_the_log_behind_a_descriptor_is_added_to(tmp_path):
+    with (tmp_path / "log").open("a") as log:
+        print("old", file=log, flush=True)
+        write_lines(Path(f"/dev/fd/{log.fileno()}"), ["new"])
+    assert (tmp_path / "log").read_text() == "old\nnew\n"

@@ -17,7 +17,7 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="As in DIR/models/baselin
 Input = Annotated[Path, Option("-i", "--input", metavar="FILE", help="- is standard input.")]
 Output = Annotated[Path, Option("-o", "--output", metavar="FILE", help="- is standard output.")]
 Language = Annotated[str, Option(metavar="CODE", help="As in ko or en.")]
-Encoding = Annotated[str, Option(metavar="NAME", help="Of the input, as in cp949 or utf-16.")]
+Encoding = Annotated[str, Option(metavar="NAME", help="Of every input, as in cp949 or utf-16.")]
 Beam = Annotated[int | None, Option(metavar="N", help="Beam size; 1 is greedy search.")]
 BatchSize = Annotated[int | None, Option(metavar="N", help="Sentences searched at once.")]
 Method = Annotated[str | None, Option(metavar="NAME", help="beam, greedy or sampling.")]
@@ -70,7 +70,7 @@ def translate(
         with progress.task("Translating", total, shown=not stream.isatty()) as update:
             for number, found in enumerate(answers, 1):
                 rows = [f"{number}\t{x.log_probability:.4f}\t{x.text}\n" for x in found]
-                stream.write(("".join(rows) if wanted > 1 else f"{found[0].text}\n").encode())
+                stream.write(("".join(rows) if nbest else f"{found[0].text}\n").encode())
                 if is_typed:
                     stream.flush()
                 if number % BLOCK_LINES == 0:
@@ -168,12 +168,17 @@ def evaluate(
     ] = None,
     lowercase: Annotated[bool, Option("--lowercase", help="Ignore case in BLEU.")] = False,
     encoding: Encoding = "utf-8",
+    reference_encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Of the reference alone: translate writes UTF-8.")
+    ] = None,
 ) -> None:
     """Score translations by BLEU and chrF, and test each later file against the first."""
     from jaxnmt.cli.tables import print_scores, print_signatures
     from jaxnmt.metrics.files import evaluate_files
 
-    found = evaluate_files(hypotheses, reference, language, tokenize, lowercase, encoding)
+    found = evaluate_files(
+        hypotheses, reference, language, tokenize, lowercase, encoding, reference_encoding
+    )
     if as_json:
         entries = [
             {"file": str(path), **dataclasses.asdict(scores)}

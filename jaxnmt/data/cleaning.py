@@ -11,17 +11,6 @@ import regex
 from jaxnmt.config import CleaningConfig, base_language
 from jaxnmt.data.corpus import Record
 
-RULES = (
-    "empty",
-    "min_words",
-    "max_words",
-    "max_length_ratio",
-    "wrong_script",
-    "copies",
-    "held_out",
-    "duplicates",
-    "max_units",
-)
 _SCRIPTS = {
     "Hangul": "ko",
     "Latin": "ca cs da de en es et fi fr hr hu id it lt lv nl no pl pt ro sk sl sv sw tr vi",
@@ -48,6 +37,10 @@ def _script(language: str) -> "regex.Pattern[str]":
     return _LETTER
 
 
+def is_wrong_script(text: str, language: str) -> bool:
+    return not _script(language).search(text) and bool(_LETTER.search(text))
+
+
 class Cleaner:
     """Cleans one corpus, parallel or monolingual, writing each dropped line to `log`."""
 
@@ -59,8 +52,7 @@ class Cleaner:
         log: IO[bytes],
     ) -> None:
         self.dropped: Counter[str] = Counter()
-        self._config, self._log = config, log
-        self._scripts = [_script(language) for language in languages]
+        self._config, self._languages, self._log = config, languages, log
         self._min_words = [(config.min_words or {}).get(language, 0) for language in languages]
         self._held_out = [held_out.get(language, set()) for language in languages]
         self._seen: set[bytes] = set()
@@ -90,8 +82,8 @@ class Cleaner:
                 return "max_length_ratio"
             if config.copies and sides[0].casefold() == sides[1].casefold():
                 return "copies"
-        for side, script, held_out in zip(sides, self._scripts, self._held_out, strict=True):
-            if config.wrong_script and not script.search(side) and _LETTER.search(side):
+        for side, language, held_out in zip(sides, self._languages, self._held_out, strict=True):
+            if config.wrong_script and is_wrong_script(side, language):
                 return "wrong_script"
             if side in held_out:
                 return "held_out"

@@ -120,7 +120,7 @@ def rereadable(pattern: str | Path, spool: Path) -> list[Path]:
     paths = files.find_files(pattern)
     for index, path in enumerate(paths):
         if path == files.STANDARD_STREAM or path.is_fifo():
-            paths[index] = spool / f"input-{len(list(spool.iterdir()))}{path.suffix}"
+            paths[index] = spool / f"copy-of-piped-input-{len(list(spool.iterdir()))}{path.suffix}"
             stream = sys.stdin.buffer if path == files.STANDARD_STREAM else path.open("rb")
             with stream, paths[index].open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
@@ -133,7 +133,8 @@ def _names_table(entry: str) -> bool:
 
 def _files_of_stem(stem: str, language: str) -> list[Path]:
     found: dict[Path, Path] = {}
-    for code in (language, language.upper()):
+    regional = [language[:2] + case(language[2:]) for case in (str.upper, str.title)]  # pt_BR.
+    for code in (language, language.upper(), *regional):
         for suffix in ("", *files.COMPRESSION_SUFFIXES):
             for path in files.expand(f"{stem}.{code}{suffix}"):
                 found.setdefault(_stem(path), path)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jaxnmt.config import Config, Entry
-from jaxnmt.data.cleaning import Cleaner
+from jaxnmt.data.cleaning import Cleaner, is_wrong_script
 from jaxnmt.data.corpus import Corpus, Record, monolingual_corpora, parallel_corpus
 from jaxnmt.errors import UserError
 from jaxnmt.text.bpe import Codes
@@ -28,6 +28,34 @@ class Inputs:
     held_out: dict[str, Corpus | int]
     monolingual: dict[str, Corpus]
     codes: Codes | None
+
+    def check(self, remade: list[Path]) -> int:
+        """Reads everything through, and returns the size of `train`.
+
+        Nothing may lie in a folder that is `remade`, since that deletes it.
+        """
+        given = {name: each for name, each in self.held_out.items() if isinstance(each, Corpus)}
+        others = [*given.values(), *self.monolingual.values()]
+        paths = [path for corpus in (self.train, *others) for path in corpus.paths]
+        codes = self.config.segmentation.codes
+        for path in paths + [Path(codes).expanduser()] if codes else paths:
+            if any(path.resolve().is_relative_to(folder.resolve()) for folder in remade):
+                raise UserError(f"{path} is in a folder that this run remakes. Copy it elsewhere.")
+        size = self.train.check()
+        for corpus in others:
+            corpus.check()
+        for name, corpus in given.items() if self.config.cleaning.wrong_script else ():
+            self._check_sides(name, [record.sides for record in corpus])
+        return size
+
+    def _check_sides(self, name: str, pairs: list[Pair]) -> None:
+        """Dev and test are never cleaned, so nothing else would show that they are swapped."""
+        for language, lines in zip(self.config.languages, zip(*pairs, strict=True), strict=True):
+            if 2 * sum(is_wrong_script(line, language) for line in lines) > len(lines):
+                raise UserError(
+                    f"Most {language} lines of data.{name} are in another script. Put its sides "
+                    "the right way round, or set cleaning.wrong_script=false."
+                )
 
     def held_out_pairs(self) -> tuple[dict[str, list[Pair]], set[Pair]]:
         """Dev and test, and those of their pairs that were drawn from `train`."""

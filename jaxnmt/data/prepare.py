@@ -10,7 +10,7 @@ from typing import Any
 from jaxnmt import progress
 from jaxnmt.config import Config
 from jaxnmt.data.cleaning import Cleaner
-from jaxnmt.data.corpus import Corpus, Record
+from jaxnmt.data.corpus import Record
 from jaxnmt.data.inputs import Inputs, open_inputs, tokenizers
 from jaxnmt.data.shards import Shards, ShardWriter
 from jaxnmt.errors import UserError
@@ -73,10 +73,7 @@ def default_merges(pairs: int) -> int:
 def prepare(config: Config, run_folder: Path) -> Prepared:
     folder = run_folder / "prepared"
     with open_inputs(config) as inputs:
-        size = inputs.train.check()
-        for corpus in (*inputs.held_out.values(), *inputs.monolingual.values()):
-            if isinstance(corpus, Corpus):
-                corpus.check()
+        size = inputs.check(remade=[folder, run_folder / "monolingual"])
         stage = Stage(folder, "prepared data", _recipe(inputs))
         # Until something has been trained on it, nothing is lost by preparing afresh.
         untrained = not (run_folder / "training").exists()
@@ -146,8 +143,8 @@ def _prepare_pairs(stage: Stage, inputs: Inputs, size: int) -> dict[str, Any]:
                 config.segmentation,
                 inputs.codes or config.segmentation.merges or default_merges(train.lines),
             )
-        shards, too_long = writer.segment(segmenters, config.cleaning.max_units, log)
-    train.dropped = dict(cleaner.dropped + too_long)
+        shards, too_long, train.words = writer.segment(segmenters, config.cleaning.max_units, log)
+    train.lines, train.dropped = len(shards), dict(cleaner.dropped + too_long)
     check_not_empty(len(shards), train.dropped, "data.train")
     writer.tidy()
     read = [*folder.glob("vocabulary.*"), *folder.glob("dev.*")]

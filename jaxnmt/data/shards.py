@@ -91,14 +91,16 @@ class ShardWriter:
 
     def segment(
         self, segmenters: Sequence[StoredSegmenter], max_units: int, log: IO[bytes]
-    ) -> tuple[Shards, Counter[str]]:
-        """Returns the shards, and how many pairs each rule dropped."""
+    ) -> tuple[Shards, Counter[str], dict[str, int]]:
+        """Returns the shards, how many pairs each rule dropped, and each language's words."""
         work = functools.partial(_segment, self._folder, segmenters, max_units)
         sizes: list[int] = []
         lengths: Counter[tuple[int, ...]] = Counter()
         dropped: Counter[str] = Counter()
+        words: Counter[str] = Counter()
         with progress.task("Applying BPE", len(self._blocks), "shards") as update:
-            for kept, rejected in map_blocks(work, enumerate(self._blocks)):
+            for kept, kept_words, rejected in map_blocks(work, enumerate(self._blocks)):
+                words.update(kept_words)
                 sizes.append(kept.total())
                 lengths.update(kept)
                 for rule, record in rejected:
@@ -109,7 +111,8 @@ class ShardWriter:
         paths = [
             _shard_path(self._folder, i, each) for i in range(len(sizes)) for each in languages
         ]
-        return Shards(self._folder, languages, tuple(sizes), dict(lengths), digest(*paths)), dropped
+        shards = Shards(self._folder, languages, tuple(sizes), dict(lengths), digest(*paths))
+        return shards, dropped, dict(words)
 
     def tidy(self) -> None:
         shutil.rmtree(self._folder / "tokens", ignore_errors=True)
@@ -127,7 +130,10 @@ def _tokenize(
         tokenized = json.loads(path.read_bytes())
     else:
         first, second = tokenizers
-        tokenized = [(name, n, first.tokenize(a), second.tokenize(b)) for name, n, a, b in rows]
+        tokenized = [
+            (name, n, first.tokenize(a), second.tokenize(b), len(a.split()), len(b.split()))
+            for name, n, a, b in rows
+        ]
         write_lines(path, [json.dumps(tokenized)])
     sides = (" ".join(row[column] for row in tokenized if row[column]) for column in (2, 3))
     return path, [Counter(side.split(" ") if side else ()) for side in sides]
@@ -135,21 +141,22 @@ def _tokenize(
 
 def _segment(
     folder: Path, stored: Sequence[StoredSegmenter], max_units: int, job: tuple[int, Path]
-) -> tuple[Counter[tuple[int, ...]], list[tuple[str, Record]]]:
+) -> tuple[Counter[tuple[int, ...]], dict[str, int], list[tuple[str, Record]]]:
     index, path = job
     first, second = (each.load() for each in stored)
     kept, rejected = [], []
     lengths: Counter[tuple[int, ...]] = Counter()
-    for name, number, a, b in json.loads(path.read_bytes()):
+    for name, number, a, b, *words in json.loads(path.read_bytes()):
         pair = first.split_tokens(a), second.split_tokens(b)
         length = pair[0].count(" ") + 1, pair[1].count(" ") + 1
         if all(pair) and max(length) <= max_units:
-            kept.append(pair)
+            kept.append((pair, words))
             lengths[length] += 1
         else:
             record = Record(Path(name), number, (unglue(a), unglue(b)))
             rejected.append(("max_units" if all(pair) else "empty", record))
-    for side, each in enumerate(stored):
-        lines = (pair[side] for pair in kept)
-        write_lines(_shard_path(folder, index, each.tokenizer.language), lines)
-    return lengths, rejected
+    totals = {}
+    for side, language in enumerate(each.tokenizer.language for each in stored):
+        write_lines(_shard_path(folder, index, language), (pair[side] for pair, _ in kept))
+        totals[language] = sum(words[side] for _, words in kept)
+    return lengths, totals, rejected

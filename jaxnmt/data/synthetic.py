@@ -24,13 +24,13 @@ def prepare_synthetic(
     if not (manifest := stage.begin(start_over=True)):
         segmenters = [prepared.segmenters[language] for language in config.languages]
         tokenizers = [_tokenizer(each.tokenizer, original) for each in segmenters]
-        statistics = Statistics(f"synthetic from {original}", dict.fromkeys(config.languages, 0))
         writer = ShardWriter(folder)
         with open_output(folder / DROPPED) as log:
             cleaner = Cleaner(config.cleaning, config.languages, {}, log)
-            writer.tokenize(statistics.counting(cleaner.keep(corpus)), tokenizers, corpus.check())
-            shards, too_long = writer.segment(segmenters, config.cleaning.max_units, log)
-        statistics.dropped = dict(cleaner.dropped + too_long)
+            writer.tokenize(cleaner.keep(corpus), tokenizers, corpus.check())
+            shards, too_long, words = writer.segment(segmenters, config.cleaning.max_units, log)
+        dropped = dict(cleaner.dropped + too_long)
+        statistics = Statistics(f"synthetic from {original}", words, len(shards), dropped)
         check_not_empty(len(shards), statistics.dropped, "the back-translated text")
         writer.tidy()
         manifest = stage.finish(shards=shards.to_json(), statistics=dataclasses.asdict(statistics))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from jaxnmt.config import base_language
 from jaxnmt.errors import UserError
@@ -16,6 +17,9 @@ TABLE_SUFFIXES = (".tsv", ".csv", ".tab")
 _HEAD_LINES = 100  # The header and the separator are looked for in this many lines.
 # Quotes in a TSV are text, but for a spreadsheet's doubled ones inside a quoted cell.
 _SPREADSHEET_QUOTED = re.compile(r'"[^"]*(?:""[^"]*)+"')
+_ALL_QUOTED = re.compile(r'("([^"]|"")*")?(\t("([^"]|"")*")?)*\s*')
+_QUOTED_TAB = re.compile(r'(^|\t)"[^"\t]*\t[^"]*"(\t|$)')
+_EXCEL_SEPARATOR_LINES = ("sep=", "sep=,", "sep=;")
 _HEADINGS = {
     "ko": ("korean", "kor", "한국어", "한글"),
     "en": ("english", "eng", "영어"),
@@ -24,6 +28,13 @@ _HEADINGS = {
 }
 
 Row = tuple[int, list[str]]  # The line on which a row starts, and its normalised cells.
+
+
+class Dialect(NamedTuple):
+    """A TSV has quoting only if every cell is quoted."""
+
+    separator: str
+    has_quoting: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,39 +52,54 @@ class Table:
 
     def __iter__(self) -> Iterator[tuple[int, str, str]]:
         head = list(islice(read_raw_lines(self.path, self.encoding), _HEAD_LINES))
-        separator = self._separator(head)
-        start, indices, width = self._layout(list(self._rows(head, separator, strict=False)))
-        for number, cells in self._rows(read_raw_lines(self.path, self.encoding), separator):
-            if number < start:
-                continue
-            # Beside its own columns a TSV may have notes; in a CSV, extra cells are cut text.
-            if any(cells[width:]) and (separator != "\t" or not self.columns):
-                raise self._error(
-                    number,
-                    f"{len(cells)} cells in a table of {width} columns. "
-                    f"Put double quotes round text that holds {separator!r}, or name the columns.",
-                )
-            first, second = (cells[i] if i < len(cells) else "" for i in indices)
-            yield number, first, second
+        if len(head) == 1 and "\r" in head[0].strip():
+            raise self._error(1, "its rows end with CR alone. Save it with LF or CRLF.")
+        dialect = self._dialect(head)
+        start, indices, width = self._layout(list(self._rows(head, dialect, strict=False)))
+        for number, cells in self._rows(read_raw_lines(self.path, self.encoding), dialect):
+            if number >= start:
+                self._check_row(number, cells, max(indices) + 1, width, dialect)
+                first, second = (cells[i] if i < len(cells) else "" for i in indices)
+                yield number, first, second
 
-    def _separator(self, head: list[str]) -> str:
-        """The one that cuts the most rows into the same number of cells."""
-        if plain_suffix(self.path) != ".csv" and any("\t" in line.strip() for line in head):
-            return "\t"
+    def _check_row(
+        self, number: int, cells: list[str], needed: int, width: int, dialect: Dialect
+    ) -> None:
+        is_wide = any(cells[width:])
+        if not dialect.has_quoting and (
+            (is_wide and _QUOTED_TAB.search("\t".join(cells)))
+            or (len(cells) < needed and any(map(_is_half_quoted, cells)))
+        ):
+            cause = "a quoted cell seems to hold a tab or a line break, and a TSV's quotes are text"
+            raise self._error(number, f"{cause}. Save the table as CSV.")
+        # Beside its named columns a TSV may have notes; in a CSV, extra cells are cut text.
+        if is_wide and (dialect.has_quoting or not self.columns):
+            cure = "Name the columns"
+            if dialect.has_quoting:
+                cure = f"Put double quotes round text that holds {dialect.separator!r}"
+            raise self._error(number, f"{len(cells)} cells in a table of {width} columns. {cure}.")
 
-        def regularity(separator: str) -> int:
-            widths = Counter(len(row) for _, row in self._rows(head, separator, strict=False))
+    def _dialect(self, head: list[str]) -> Dialect:
+        """The separator is the one that cuts the most rows into the same number of cells."""
+        tabbed = [line for line in head if "\t" in line.strip()]
+        tabs = Dialect("\t", len(tabbed) > 1 and all(map(_ALL_QUOTED.fullmatch, tabbed)))
+        if tabbed and plain_suffix(self.path) != ".csv":
+            return tabs
+
+        def regularity(dialect: Dialect) -> int:
+            widths = Counter(len(row) for _, row in self._rows(head, dialect, strict=False))
             return max((rows for width, rows in widths.items() if width > 1), default=0)
 
-        return max("\t;,|", key=regularity)
+        return max([tabs, *(Dialect(each, True) for each in ";,|")], key=regularity)
 
-    def _rows(self, lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
-        if separator == "\t":
-            rows: Iterable[Row] = enumerate((_split_tabs(line) for line in lines), 1)
+    def _rows(self, lines: Iterable[str], dialect: Dialect, strict: bool = True) -> Iterator[Row]:
+        if dialect.has_quoting:
+            rows: Iterable[Row] = self._csv_rows(lines, dialect.separator, strict)
         else:
-            rows = self._csv_rows(lines, separator, strict)
+            rows = enumerate(map(_split_tabs, lines), 1)
         for number, raw in rows:
-            if any(cells := [normalize(cell) for cell in raw]):
+            cells = [normalize(cell) for cell in raw]
+            if any(cells) and not (number == 1 and cells[0] in _EXCEL_SEPARATOR_LINES):
                 yield number, cells
 
     def _csv_rows(self, lines: Iterable[str], separator: str, strict: bool) -> Iterator[Row]:
@@ -125,17 +151,23 @@ class Table:
             if all(found):
                 if twice := [cells[each[0]] for each in found if len(each) > 1]:
                     raise self._error(number, f"two columns are named {twice[0]}. Rename one.")
-                return number + 1, [each[0] for each in found], len(cells)
+                width = max(i for i, cell in enumerate(cells) if cell) + 1
+                return number + 1, [each[0] for each in found], width
         return None
 
     def _numbered(
         self, head: list[Row], indices: list[int], names: list[list[str]]
     ) -> tuple[int, list[int], int]:
-        """Data starts at the first row that fills both columns, unless that names the languages."""
+        """Data starts after a header that names the languages, or else on the first line."""
         for number, cells in head:
             if all(0 <= i < len(cells) and cells[i] for i in indices):
-                is_header = self._header([(number, cells)], names) is not None
-                return number + is_header, indices, len(cells)
+                header = self._header([(number, cells)], names)
+                if header and header[1] == indices[::-1]:
+                    raise self._error(
+                        number,
+                        "this header has the columns the other way round. Swap their numbers.",
+                    )
+                return header[0] if header else 1, indices, len(cells)
         raise self._error(head[0][0], "no row near here fills both columns. They count from 1.")
 
     def _error(self, line: int, message: str) -> UserError:
@@ -147,3 +179,7 @@ def _split_tabs(line: str) -> list[str]:
         cell[1:-1].replace('""', '"') if _SPREADSHEET_QUOTED.fullmatch(cell) else cell
         for cell in line.split("\t")
     ]
+
+
+def _is_half_quoted(cell: str) -> bool:
+    return cell.count('"') % 2 == 1 and '"' in (cell[0], cell[-1])

@@ -13,6 +13,7 @@ import yaml
 from jaxnmt import __version__
 from jaxnmt.config import Config
 from jaxnmt.data.prepare import Prepared
+from jaxnmt.errors import UserError
 from jaxnmt.files import write_lines
 
 if TYPE_CHECKING:
@@ -21,6 +22,14 @@ if TYPE_CHECKING:
 _LIBRARIES = (
     "jax flax optax orbax-checkpoint tensorflow-text konlpy sacremoses subword-nmt sacrebleu"
 )
+
+
+def check_replaceable(folder: Path) -> None:
+    path = folder / "config.yaml"
+    if path.exists() and b"\nversions:" not in path.read_bytes():
+        raise UserError(
+            f"{path} is yours, and a run would write over it. Use a new folder for --out."
+        )
 
 
 def record_config(

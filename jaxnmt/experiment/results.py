@@ -1,6 +1,7 @@
 """The last stage: each system's scores, and whether the synthetic pairs helped."""
 
 import dataclasses
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -160,7 +161,8 @@ def _translations(
     config: Config, folder: Path, trained: "Trained", sources: list[str]
 ) -> list[str]:
     model, search = trained.folder, dataclasses.asdict(config.search)
-    recipe = {"model": model.content(), "search": search}
+    text = hashlib.sha256("\n".join(sources).encode()).hexdigest()
+    recipe = {"model": model.content(), "search": search, "input": text}
     stage = Stage(folder / "translations" / model.path.name, "translation", recipe)
     path = stage.folder / f"output.{model.settings.target}"
     if not stage.begin(start_over=True):

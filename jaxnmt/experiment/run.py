@@ -56,7 +56,7 @@ def _synthesize(
         folder / "backtranslation" / language,
         dataclasses.replace(config.search, method=config.backtranslation.method),
         # Giving a finished run more steps must not throw away what was trained on this job.
-        keep_if_model_changed=True,
+        if_model_changed="keep" if any(folder.glob(f"training/{AUGMENTED}.*")) else "redo",
     )
     files = {each: job.synthetic(each) for each in config.languages}
     return prepare_synthetic(config, prepared, files, language, folder / "synthetic" / language)

@@ -8,7 +8,7 @@ import dataclasses
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from jaxnmt import progress
 from jaxnmt.config import SearchConfig
@@ -79,7 +79,7 @@ def backtranslate(
     shard: tuple[int, int] = (0, 1),
     encoding: str = "utf-8",
     chunk_lines: int = BLOCK_LINES,
-    keep_if_model_changed: bool = False,
+    if_model_changed: Literal["refuse", "keep", "redo"] = "refuse",
 ) -> Job:
     """Does the missing chunks of shard I of N, and assembles the corpus if no other is missing."""
     with tempfile.TemporaryDirectory(prefix="jaxnmt-") as spool:
@@ -93,10 +93,10 @@ def backtranslate(
             "search": dataclasses.asdict(search),
             "chunk size": chunk_lines,
         }
-        if keep_if_model_changed and (folder / MANIFEST).exists():
+        if if_model_changed == "keep" and (folder / MANIFEST).exists():
             del recipe["model"]
         stage = Stage(folder, _KIND, recipe)
-        stage.begin()
+        stage.begin(start_over=if_model_changed == "redo" and "model" in stage.changes())
         job = Job.open(folder)
         if own := {index for index in job.missing_chunks() if index % shard[1] == shard[0]}:
             translator = Translator.load(model.path, **dataclasses.asdict(search))

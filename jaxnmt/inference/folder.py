@@ -83,6 +83,9 @@ class ModelFolder:
             scratch.write_bytes(
                 safetensors.numpy.save(dict(weights), {"sha256": _checksum(weights)})
             )
+        self.save_settings()
+
+    def save_settings(self) -> None:
         content = {"jaxnmt": __version__, "settings": dataclasses.asdict(self.settings)}
         write_manifest(self.path / MANIFEST, _KIND, content)
 

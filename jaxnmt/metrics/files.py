@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jaxnmt.config import language_code
 from jaxnmt.errors import UserError
-from jaxnmt.files import read_aligned
+from jaxnmt.files import check_aligned, read_lines
 from jaxnmt.metrics.scores import Scorer, Scores, ScoringTokenizer, default_tokenizer
 from jaxnmt.metrics.significance import Difference, paired_bootstrap
 
@@ -27,11 +27,15 @@ def evaluate_files(
     tokenizer: str | None = None,
     lowercase: bool = False,
     encoding: str = "utf-8",
+    reference_encoding: str | None = None,
 ) -> list[Evaluation]:
     name = tokenizer or default_tokenizer(language_code(language, "--language"))
     if name not in (known := typing.get_args(ScoringTokenizer)):
         raise UserError(f"--tokenize is {name!r}; use one of: {', '.join(known)}.")
-    references, *texts = read_aligned([reference, *hypotheses], encoding)
+    references = list(read_lines(reference, reference_encoding or encoding))
+    texts = [list(read_lines(path, encoding)) for path in hypotheses]
+    for path, text in zip(hypotheses, texts, strict=True):
+        check_aligned(reference, len(references), path, len(text))
     if not any(references):
         raise UserError(f"{reference} is empty. Give a file with a sentence a line.")
     scorer = Scorer(references, typing.cast(ScoringTokenizer, name), lowercase=lowercase)

@@ -31,7 +31,7 @@ def _sigmoid(x: Array) -> Array:
 
 
 def gate_bias(size: int, forget: float) -> Float[Array, "4*hidden"]:
-    return jnp.asarray(np.repeat(np.float32([0, forget, 0, 0]), size))
+    return jnp.asarray(np.repeat(np.array([0, forget, 0, 0], np.float32), size))
 
 
 class Bidirectional(nnx.Module):

@@ -57,6 +57,8 @@ class Codes:
                         f"{path}, line {number}: a merge has 2 columns, not {len(columns)}. If a "
                         "third holds counts, as fastBPE writes, drop it: cut -d' ' -f1,2."
                     )
+        if not header and len(merges) > 1 and all(right.isdecimal() for _, right in merges):
+            raise UserError(f"{path} holds words and counts. Give the codes, not the vocabulary.")
         if warn and not header:
             log.warning("%s has no `%s` header, so it is taken as the old format.", path, _HEADER)
         return cls(tuple(merges), has_header=header is not None and header[1] == "0.2")

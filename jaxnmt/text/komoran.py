@@ -35,8 +35,8 @@ def find_java() -> Path:
     raise UserError(
         f"Komoran needs Java to analyse Korean, and {cause}. Install it with "
         "`sudo apt-get install default-jre-headless` or `conda install -c conda-forge openjdk`. "
-        "To train without Java, install jaxnmt's `kiwi` extra and set "
-        "segmentation.tokenizers.ko=kiwi."
+        "To do without Java, install jaxnmt's `kiwi` extra, and train with "
+        "segmentation.tokenizers.ko=kiwi or evaluate with --tokenize kiwi."
     )
 
 

@@ -18,7 +18,7 @@ RESERVED = (*SPECIALS, ATTACHES, *BYTES)
 
 _RESERVED = frozenset(RESERVED)
 # Control characters upset other tools, and a BOM is dropped at the start of a file.
-_UNSAFE = re.compile(rf"[{ATTACHES}\x00-\x1f\x7f-\x9f\ufeff]|{CONTINUES}$")
+_UNSAFE = re.compile(rf"[{ATTACHES}\x00-\x1f\ufeff]|{CONTINUES}$")
 _FIXED = {unit: bytes([value]) for value, unit in enumerate(BYTES)} | dict.fromkeys(SPECIALS, b"")
 _NO_SPACE = b"\xff"  # It never occurs in UTF-8.
 _JOINT = re.compile(b" *" + _NO_SPACE)

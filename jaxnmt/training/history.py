@@ -56,7 +56,9 @@ class History:
         assert config.learning_rate is not None
         step = self.step + 1
         if config.decay_every:
-            halvings = max(0, (step - config.decay_from) // config.decay_every + 1)
+            halvings = max(
+                0, (step - (config.decay_from or config.decay_every)) // config.decay_every + 1
+            )
         else:
             halvings = self._improvements().count(False) * config.decay_on_plateau
         return config.learning_rate * min(1, step / (config.warmup_steps or 1)) * 0.5**halvings

@@ -61,9 +61,7 @@ class Loop:
                 saves = validates or overdue or history.step % config.checkpoint_every == 0
                 self._read_losses(losses, 0 if saves else STEPS_AHEAD, meter)
                 if validates:
-                    history.record(self.validate(state.best_guess))
-                    if history.best.step == history.step:
-                        self.keep(state.best_guess)
+                    self._validate(state, history)
                 if saves:
                     self.checkpoints.save(state, history)
                     saved = time.monotonic()
@@ -71,13 +69,20 @@ class Loop:
             if signals:
                 self._read_losses(losses, 0, meter)
                 self.checkpoints.save(state, history)
+        if not history.validations or history.validations[-1].step < history.step:
+            self._validate(state, history)  # `steps` was lowered on an interrupted run.
+
+    def _validate(self, state: TrainState, history: History) -> None:
+        history.record(self.validate(state.best_guess))
+        if history.best.step == history.step:
+            self.keep(state.best_guess)
 
     def _read_losses(self, losses: deque[Array], leave: int, meter: "_Meter") -> None:
         while len(losses) > leave:
             if not math.isfinite(loss := float(losses.popleft())):
                 raise UserError(
                     f"{self.name}: the loss became {loss} near step {meter.history.step}. The last "
-                    "good checkpoint is kept. Train with a lower training.learning_rate."
+                    "good checkpoint is kept. Start afresh with a lower training.learning_rate."
                 )
             meter.add_loss(loss)
 

@@ -43,7 +43,8 @@ def train_system(
     source, target = parts[0].shards.languages
     title = f"{name}.{source}-{target}"
     stage = Stage(run_folder / "training" / title, "training", _recipe(config, prepared, parts))
-    manifest = stage.begin()
+    has_progress = (stage.folder / MANIFEST).exists() or any(stage.folder.glob("checkpoints/*"))
+    manifest = stage.begin(start_over=not has_progress)
     mixture = Mixture(parts, config.training.batch_size, config.training.seed)
     settings = fixed_settings(stage.folder / "settings.json", config, mixture)
     described = ModelSettings(
@@ -61,9 +62,11 @@ def train_system(
         (stage.folder / MANIFEST).unlink(missing_ok=True)
         history = _train(stage.folder, folder, settings, prepared, mixture)
         stage.finish(history=dataclasses.asdict(history))
+    if ModelFolder.open(folder.path).settings != described:  # The search settings may change.
+        folder.save_settings()
     best = history.best
     log.info("%s: dev BLEU %.2f at step %d of %d.", title, best.bleu, best.step, history.step)
-    return Trained(name, ModelFolder.open(folder.path), settings, history)
+    return Trained(name, folder, settings, history)
 
 
 def _recipe(config: Config, prepared: Prepared, parts: Sequence[Part]) -> dict[str, Any]:

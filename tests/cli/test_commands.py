@@ -60,6 +60,7 @@ def test_evaluate_scores_each_file_and_compares_it_with_the_first(jaxnmt, tmp_pa
         ("train config.yaml --out o trainig.steps=1", "Did you mean training"),
         ("prepare config.yaml --out o data.train=empty", "is empty"),
         ("prepare config.yaml --out o segmentation.tokenizers.ko=komoran", "needs Java.*apt-get"),
+        ("prepare config.yaml --out .", "config.yaml is yours"),
         ("translate .", "not a model folder"),
         ("translate model -i cp949.ko -o result", "line 1.*--encoding"),
         ("translate model --beam 0", "beam_size is 0"),

@@ -33,7 +33,9 @@ def table(folder, name, text, **columns):
         ("a.tsv", "en\tko\n" + "".join(f"{en}\t{ko}\n" for ko, en in PAIRS), {}),
         ("a.tsv", "My list\n\nSRC \tTgt\tnote\n" + TSV, {"ko": "src", "en": "tgt"}),
         ("a.tsv", "".join(f"7\t{ko}\t8\t{en}\n" for ko, en in PAIRS), {"ko": "2", "en": "4"}),
+        ("a.tsv", '"English"\t"Korean"\n' + "".join(f'"{en}"\t"{ko}"\n' for ko, en in PAIRS), {}),
         ("a.csv", CSV, {}),
+        ("a.csv", "sep=,\n" + CSV, {}),
         ("a.csv", "ko;en\n" + TSV.replace("\t", ";"), {}),
         ("a.csv", "sep=;\nko;en\n" + TSV.replace("\t", ";"), {"ko": "ko", "en": "en"}),
         ("a.csv", "Export,\r\n,\r\nko,en\r\n" + CSV, {"ko": "ko", "en": "en"}),
@@ -55,6 +57,11 @@ def test_quotes_in_a_tsv_are_text_and_an_empty_cell_shifts_nothing(tmp_path):
         ("a.tsv", "Lesson 3\nko\ten\n" + TSV, {}, r"a\.tsv, line 1: .*Name the columns"),
         ("a.tsv", TSV, {"ko": "source", "en": "target"}, "no header near here"),
         ("a.tsv", TSV, {"ko": "1", "en": "3"}, "count from 1"),
+        ("a.tsv", TSV + '"하나.\n둘."\t"One.\nTwo."\n', {}, "line 3: a quoted cell"),
+        ("a.tsv", TSV + '"하나\t둘"\tOne two\n', {"ko": "1", "en": "2"}, "line 3: a quoted cell"),
+        ("a.tsv", "English\tKorean\n" + TSV, {"ko": "1", "en": "2"}, "other way round"),
+        ("a.tsv", TSV.strip().replace("\n", "\r"), {"ko": "1", "en": "2"}, "CR alone"),
+        ("a.csv", "ko,en,\n네,Yes, sir\n", {}, "line 2: 3 cells"),
         ("a.csv", CSV + "네, 네,Yes\n", {}, "line 3: 3 cells"),
         ("a.csv", CSV + '"네,Yes\n', {}, "line 3: this row is not CSV"),
     ],
@@ -89,3 +96,10 @@ def test_a_cr_inside_a_line_shifts_no_pair(tmp_path):
         tmp_path / "a", [("네,\r좋아요.", "Yes, good."), ("문 닫아요", "Shut\rthe\r\rdoor")]
     )
     assert read(tmp_path, stem) == PAIRS
+
+
+def test_a_regional_code_is_found_as_opus_spells_it(tmp_path):
+    write_lines(tmp_path / "a.pt_BR", ["Chove."])
+    write_lines(tmp_path / "a.en", ["It rains."])
+    (record,) = parallel_corpus([str(tmp_path / "a")], ("pt_br", "en"), "utf-8", tmp_path)
+    assert record.sides == ("Chove.", "It rains.")

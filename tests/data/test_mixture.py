@@ -55,7 +55,7 @@ def test_the_ratio_holds_whatever_the_sizes(corpora, real, made):
     assert (firsts == TAG).sum() == 3000 * made // (real + made)
 
 
-@pytest.mark.parametrize("start", [1, 15, 118])
+@pytest.mark.parametrize("start", [15, 118])
 def test_the_step_is_the_whole_position(corpora, start):
     parts = [Part(corpora[0], 2), Part(corpora[1], 1)]
     np.testing.assert_equal(

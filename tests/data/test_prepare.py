@@ -37,6 +37,8 @@ def test_each_rule_drops_its_line_and_says_where(tmp_path):
     prepared = prepare(config, tmp_path / "run")
     assert stored_pairs(prepared) == pairs(200)
     assert prepared.statistics[0].dropped == dict.fromkeys(DIRTY, 1)
+    assert prepared.statistics[0].lines == 200
+    assert prepared.statistics[0].words["en"] == sum(len(en.split()) for _, en in pairs(200))
     listed = [row.split("\t") for row in read_stored_lines(prepared.folder / DROPPED)]
     assert [(row[0], int(row[2])) for row in listed] == list(
         zip(DIRTY, range(201, 209), strict=True)
@@ -112,3 +114,13 @@ def test_swapped_languages_are_named(tmp_path):
     write_corpus(tmp_path / "train", [pair[::-1] for pair in pairs(200)])
     with pytest.raises(UserError, match="wrong_script 200.*right way round"):
         prepare(config, tmp_path / "run")
+    write_corpus(tmp_path / "dev", [pair[::-1] for pair in pairs(5)])
+    with pytest.raises(UserError, match="Most ko lines of data.dev"):
+        prepare(config, tmp_path / "run")
+
+
+def test_an_input_that_preparing_afresh_would_delete_is_refused(tmp_path):
+    own = prepare(small_config(tmp_path), tmp_path / "run").folder / "dev"
+    with pytest.raises(UserError, match="Copy it elsewhere"):
+        prepare(small_config(tmp_path, f"data.test={own}"), tmp_path / "run")
+    assert own.with_suffix(".ko").exists()

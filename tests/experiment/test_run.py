@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 import yaml
@@ -6,7 +7,7 @@ from support import pairs, write_config, write_corpus
 
 from jaxnmt.config import load_config
 from jaxnmt.experiment.grammar import conjugate, with_particle
-from jaxnmt.files import write_lines
+from jaxnmt.files import read_stored_lines, write_lines
 
 
 def test_the_whole_job_scores_four_systems_and_does_nothing_twice(jaxnmt, tmp_path):
@@ -34,6 +35,11 @@ def test_the_whole_job_scores_four_systems_and_does_nothing_twice(jaxnmt, tmp_pa
     made = {path: path.stat().st_mtime_ns for path in run.glob("*/**/manifest.json")}
     assert jaxnmt("run", config, "--out", "run").out == first.out
     assert made == {path: path.stat().st_mtime_ns for path in made}
+
+    shutil.rmtree(run / "prepared")
+    write_corpus(tmp_path / "test", pairs(230)[226:])
+    assert jaxnmt("run", config, "--out", "run").lines
+    assert len(read_stored_lines(run / "translations" / names[0] / "output.en")) == 4
 
 
 @pytest.mark.parametrize(

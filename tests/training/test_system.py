@@ -8,6 +8,7 @@ from support import signal_when, write_config
 from jaxnmt.config import load_config
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.run import train
+from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.stages import exclusive
 
 SETTINGS = ["training.steps=300", "training.checkpoint_every=70", "training.validate_every=100"]
@@ -56,10 +57,21 @@ def test_more_steps_go_on_and_any_other_change_is_refused(unbroken, tmp_path):
     run = shutil.copytree(unbroken[1], tmp_path / "run")
     with pytest.raises(UserError, match="different model.layers"):
         train(load_config(unbroken[0], [*SETTINGS, "model.layers=2"]), run)
-    longer = train(load_config(unbroken[0], [*SETTINGS, "training.steps=310"]), run)
+    longer = train(
+        load_config(unbroken[0], [*SETTINGS, "training.steps=310", "search.beam_size=9"]), run
+    )
+    assert ModelFolder.open(longer.folder.path).settings.search.beam_size == 9
     assert [each.step for each in longer.history.validations] == [100, 200, 300, 310]
 
 
 def test_a_second_run_in_one_folder_is_refused(unbroken, tmp_path):
     with exclusive(tmp_path), pytest.raises(UserError, match="Another jaxnmt"):
         train(load_config(unbroken[0]), tmp_path)
+
+
+def test_fewer_steps_than_were_done_end_the_run_with_a_model(unbroken, tmp_path):
+    run = shutil.copytree(unbroken[1], tmp_path / "run")
+    (run / WORK / "manifest.json").unlink()
+    shutil.rmtree(run / WORK / "checkpoints/300")
+    ended = train(load_config(unbroken[0], [*SETTINGS, "training.steps=50"]), run)
+    assert ended.history.validations[-1].step == 280

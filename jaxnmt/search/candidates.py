@@ -30,7 +30,8 @@ class Candidates(NamedTuple):
         units = jnp.pad(units, padding, constant_values=IMPOSSIBLE)
         units = units.reshape(*logits.shape[:2], -1, BLOCK)
         maxima = units.max(-1)
-        top = jnp.maximum(maxima.max(-1), special.max(-1))
+        # Given `maxima.max` directly, XLA would make a second pass over all the logits.
+        top = jnp.maximum(maxima, special.max(-1, keepdims=True)).max(-1)
         total = jnp.exp(units - top[..., None, None]).sum((-2, -1))
         total += jnp.exp(special - top[..., None]).sum(-1)
         return cls(units, maxima, special[..., EOS], top + jnp.log(total))

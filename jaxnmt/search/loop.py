@@ -2,7 +2,7 @@
 
 A queue of encoded sentences goes through a fixed number of slots. When a sentence ends, its slot
 takes the next one at once, on the device: no batch waits for its slowest member, and the host is
-not asked until the queue is empty.
+not asked until the queue is empty. The last few sentences finish in fewer slots.
 """
 
 import functools
@@ -18,6 +18,8 @@ from jaxnmt.models.hashing import mix
 from jaxnmt.models.protocol import Decoder, Memory, State
 from jaxnmt.search.candidates import Candidates, pick
 from jaxnmt.search.strategy import Hypotheses, Position, Strategy
+
+TAIL_SHARE, FEWEST_SLOTS = 5, 4  # The tail has a fifth of the slots, if that makes four.
 
 
 class Queue(NamedTuple):
@@ -38,6 +40,14 @@ class Slots(NamedTuple):
     tokens: Int[Array, "batch beam"]
     state: State
     own: Any
+
+
+class Carry(NamedTuple):
+    """`taken` counts the sentences that have had a slot."""
+
+    slots: Slots
+    taken: Int[Array, ""]
+    results: Hypotheses
 
 
 def length_limit(source_units: Any) -> Any:
@@ -73,14 +83,13 @@ def drain(
         return jax.tree.map(lambda x: x.at[sentence].get(mode="clip"), tree)
 
     def beginning(sentence: Array, memory: Memory) -> Slots:
-        tokens = jnp.full((slots, strategy.width), BOS)
+        tokens = jnp.full((len(sentence), strategy.width), BOS)
         state = jax.tree.map(lambda x: jnp.repeat(x, strategy.width, 1), decoder.start(memory))
-        return Slots(
-            sentence, jnp.zeros_like(sentence), tokens, state, strategy.start(slots, length)
-        )
+        own = strategy.start(len(sentence), length)
+        return Slots(sentence, jnp.zeros_like(sentence), tokens, state, own)
 
-    def step(carry: tuple[Slots, Hypotheses]) -> tuple[Slots, Hypotheses]:
-        now, results = carry
+    def step(carry: Carry) -> Carry:
+        now, taken, results = carry
         memory, limit, number = rows_of((queue.memory, queue.limits, queue.numbers), now.sentence)
         now = _choose(now.length == 0, beginning(now.sentence, memory), now)
         logits, _, state = decoder.step(memory, now.state, now.tokens)
@@ -94,17 +103,21 @@ def drain(
         results = jax.tree.map(
             lambda x, new: x.at[rows].set(new, mode="drop"), results, strategy.results(own)
         )
-        sentence = jnp.where(done, now.sentence.max() + jnp.cumsum(done), now.sentence)
-        return Slots(
-            sentence, jnp.where(move.done, 0, now.length + 1), move.tokens, state, own
-        ), results
+        sentence = jnp.where(done, taken + jnp.cumsum(done) - 1, now.sentence)
+        after = Slots(sentence, jnp.where(move.done, 0, now.length + 1), move.tokens, state, own)
+        return Carry(after, taken + done.sum(), results)
 
-    first = jnp.arange(slots)
-    start = (
-        beginning(first, rows_of(queue.memory, first)),
-        strategy.results(strategy.start(capacity, length)),
-    )
-    return jax.lax.while_loop(lambda carry: carry[0].sentence.min() < queue.size, step, start)[1]
+    def until(left: int, carry: Carry) -> Carry:
+        return jax.lax.while_loop(
+            lambda x: (x.slots.sentence < queue.size).sum() > left, step, carry
+        )
+
+    first, nothing = jnp.arange(slots), strategy.results(strategy.start(capacity, length))
+    carry = Carry(beginning(first, rows_of(queue.memory, first)), jnp.int32(slots), nothing)
+    if (tail := slots // TAIL_SHARE) >= FEWEST_SLOTS:
+        carry = until(tail, carry)
+        carry = carry._replace(slots=rows_of(carry.slots, carry.slots.sentence.argsort()[:tail]))
+    return until(0, carry).results
 
 
 def _choose(condition: Bool[Array, "batch"], first: Slots, second: Slots) -> Slots:

@@ -30,6 +30,16 @@ def test_batch_mates_and_batch_size_change_no_translation():
     assert searcher(batch_size=2)(SOURCES).sentences.to_lists() == alone
 
 
+@pytest.mark.parametrize("method", ["beam", "sampling"])
+def test_finishing_in_fewer_slots_changes_no_translation(method):
+    lengths = np.random.default_rng(0).integers(1, 15, 70)
+    sources = Sentences.from_lists(random_sentences(lengths, SIZES[0]))
+    enough = loop.TAIL_SHARE * loop.FEWEST_SLOTS
+    found, plain = (searcher(method=method, batch_size=n)(sources) for n in (enough, enough - 1))
+    assert found.sentences.to_lists() == plain.sentences.to_lists()
+    np.testing.assert_allclose(found.log_probabilities, plain.log_probabilities, rtol=1e-4)
+
+
 def test_a_job_of_every_length_compiles_few_shapes():
     search, compiled = searcher(method="greedy", batch_size=4), (compiled_drain(), loop.encode_into)
     before = [each._cache_size() for each in compiled]

@@ -5,6 +5,7 @@ import datetime
 import logging
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 
 from jaxnmt import progress
@@ -17,6 +18,8 @@ def install() -> None:
     log = logging.getLogger("jaxnmt")
     log.handlers, log.propagate = [_Handler()], False
     log.setLevel(logging.INFO)
+    # loky takes a worker's starting Java for a leak, and replaces it. No work is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
 
 
 class _Handler(logging.Handler):

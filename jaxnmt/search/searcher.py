@@ -23,7 +23,8 @@ from jaxnmt.search.strategy import Hypotheses, Strategy
 SHORTEST = 16  # Queues hold sources of this length, or of twice, four times ... this length.
 FULL_BATCH_LENGTH = 32  # Longer sources get fewer slots, so that memory stays level.
 FEW = 16  # A job of up to twice this many sentences gets this many slots.
-QUEUE_BATCHES = 32
+QUEUE_BATCHES, BEAM_QUEUE_BATCHES = 6, 20  # A beam has fewer slots, so its batches are smaller.
+QUEUES_IN_FLIGHT = 2  # On each device: one fills the gaps between the other's operations.
 CPU_ROWS, ACCELERATOR_ROWS = 256, 8192  # Hypotheses in flight, unless a batch size is set.
 
 
@@ -88,14 +89,15 @@ class Searcher:
         keys = np.arange(len(sources)) if numbers is None else numbers
         strategy = strategy_of(self.config, nbest)
         rows = CPU_ROWS if parallel.on_cpu() else ACCELERATOR_ROWS
-        batch_size = self.config.batch_size or max(1, rows // strategy.width)
-        windows = list(plan_windows(sources.lengths + 1, batch_size))
+        batch_size = self.config.batch_size or max(1, rows // max(strategy.width, 2))
+        batches = BEAM_QUEUE_BATCHES if strategy.width > 2 else QUEUE_BATCHES
+        windows = list(plan_windows(sources.lengths + 1, batch_size, batches))
 
         def search(index: int) -> Found:
             decoder, window = self.decoders[index % len(self.decoders)], windows[index]
             return self._search(decoder, strategy, sources[window.rows], keys[window.rows], window)
 
-        with ThreadPoolExecutor(len(self.decoders)) as threads:
+        with ThreadPoolExecutor(QUEUES_IN_FLIGHT * len(self.decoders)) as threads:
             parts = list(threads.map(search, range(len(windows))))
         order = np.argsort(np.concatenate([window.rows for window in windows]))
         every = (order[:, None] * nbest + np.arange(nbest)).ravel()
@@ -141,18 +143,17 @@ def compiled_drain() -> Callable[..., Hypotheses]:
     return jax.jit(loop.drain, static_argnums=(2, 3, 4))
 
 
-def plan_windows(needed: np.ndarray, batch_size: int) -> Iterator[Window]:
-    """Sorts sentences that need these numbers of positions into queues."""
+def plan_windows(needed: np.ndarray, batch_size: int, batches: int) -> Iterator[Window]:
+    """Sorts sentences that need these numbers of positions into queues of so many batches."""
     if len(needed) <= 2 * FEW:
         batch_size = min(batch_size, FEW)
     order = np.argsort(-needed, kind="stable")
     while len(order):
         length = max(SHORTEST, 1 << int(needed[order[0]] - 1).bit_length())
         slots = max(1, batch_size * FULL_BATCH_LENGTH // max(length, FULL_BATCH_LENGTH))
-        capacity = slots * QUEUE_BATCHES
+        capacity = slots * batches
         alike = int((needed[order[:capacity]] > (length // 2 if length > SHORTEST else 0)).sum())
-        # Shorter sentences fill the slots that would be idle while the long ones finish.
-        count = min(capacity, max(alike + slots, 2 * slots))
+        count = -(-alike // slots) * slots  # Shorter sentences fill the last batch.
         count = len(order) if len(order) <= min(capacity, count + slots) else count
         yield Window(order[:count], slots, capacity, length)
         order = order[count:]

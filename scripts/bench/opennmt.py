@@ -9,7 +9,7 @@ from bench.task import WARM_UP_STEPS, Mode, Task
 
 _SEARCHES = {
     "beam": "-beam_size 5 -length_penalty avg",
-    "fast": "-beam_size 5 -length_penalty avg -int8",
+    "fast": "-beam_size 5 -length_penalty avg -precision int8",
     "greedy": "-beam_size 1 -random_sampling_topk 1",
     "sampling": "-beam_size 1 -random_sampling_topk -1 -seed 1",
 }

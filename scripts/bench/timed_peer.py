@@ -16,6 +16,7 @@ def timed(translate: Callable[[list[str]], list[str]], source: str, output: str)
 
 
 def opennmt(arguments: list[str]) -> None:
+    import torch
     from onmt.bin import translate
 
     options = translate._get_parser().parse_args(arguments)
@@ -23,6 +24,8 @@ def opennmt(arguments: list[str]) -> None:
     translate.ArgumentParser._get_all_transform_translate(options)
     translate.set_random_seed(options.seed, False)
     engine = translate.InferenceEnginePY(options)
+    if options.precision == "int8":  # OpenNMT-py means to do this, but its test is never true.
+        torch.quantization.quantize_dynamic(engine.translator.model, inplace=True)
     timed(lambda lines: [x[0] for x in engine.infer_list(lines)[1]], options.src, options.output)
 
 

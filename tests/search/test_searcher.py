@@ -54,7 +54,7 @@ def test_a_job_of_every_length_compiles_few_shapes():
 @given(st.lists(st.integers(2, MAX_UNITS), min_size=1, max_size=400), st.integers(1, 64))
 def test_every_sentence_is_in_one_window_and_shapes_are_bounded(lengths, batch_size):
     needed = np.array(lengths)
-    windows = list(plan_windows(needed, batch_size))
+    windows = list(plan_windows(needed, batch_size, 6))
     assert sorted(row for window in windows for row in window.rows) == list(range(len(needed)))
     assert all(len(window.rows) <= window.capacity for window in windows)
     assert len({window[1:] for window in windows}) <= 6

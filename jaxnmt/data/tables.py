@@ -18,6 +18,7 @@ _HEAD_LINES = 100  # The header and the separator are looked for in this many li
 # Quotes in a TSV are text, but for a spreadsheet's doubled ones inside a quoted cell.
 _SPREADSHEET_QUOTED = re.compile(r'"[^"]*(?:""[^"]*)+"')
 _ALL_QUOTED = re.compile(r'("([^"]|"")*")?(\t("([^"]|"")*")?)*\s*')
+_QUOTED_FOR_CAUSE = re.compile(r'"[^",]*(,|"")([^"]|"")*"')
 _QUOTED_TAB = re.compile(r'(^|\t)"[^"\t]*\t[^"]*"(\t|$)')
 _EXCEL_SEPARATOR_LINES = ("sep=", "sep=,", "sep=;")
 _HEADINGS = {
@@ -31,7 +32,7 @@ Row = tuple[int, list[str]]  # The line on which a row starts, and its normalise
 
 
 class Dialect(NamedTuple):
-    """A TSV has quoting only if every cell is quoted."""
+    """A TSV has quoting only if its cells are quoted by a program's rule."""
 
     separator: str
     has_quoting: bool
@@ -82,7 +83,7 @@ class Table:
     def _dialect(self, head: list[str]) -> Dialect:
         """The separator is the one that cuts the most rows into the same number of cells."""
         tabbed = [line for line in head if "\t" in line.strip()]
-        tabs = Dialect("\t", len(tabbed) > 1 and all(map(_ALL_QUOTED.fullmatch, tabbed)))
+        tabs = Dialect("\t", _quotes_every_cell(tabbed) or _quotes_every_comma(tabbed))
         if tabbed and plain_suffix(self.path) != ".csv":
             return tabs
 
@@ -172,6 +173,18 @@ class Table:
 
     def _error(self, line: int, message: str) -> UserError:
         return UserError(f"{display_name(self.path)}, line {line}: {message}")
+
+
+def _quotes_every_cell(lines: list[str]) -> bool:
+    return len(lines) > 1 and all(map(_ALL_QUOTED.fullmatch, lines))
+
+
+def _quotes_every_comma(lines: list[str]) -> bool:
+    """Excel quotes just the cells that hold a comma or a quote. One such row could be chance."""
+    cells = (cell.strip() for line in lines for cell in line.split("\t"))
+    return sum("," in line for line in lines) > 1 and all(
+        _QUOTED_FOR_CAUSE.fullmatch(cell) for cell in cells if "," in cell or '"' in cell
+    )
 
 
 def _split_tabs(line: str) -> list[str]:

@@ -45,6 +45,18 @@ def test_tables_as_people_save_them_give_the_same_pairs(tmp_path, name, text, co
     assert table(tmp_path, name, text, **columns) == PAIRS
 
 
+def test_the_quotes_that_excel_puts_round_commas_in_a_tsv_are_removed(tmp_path):
+    text = '"응, 가자."\t"Yes, let us go."\r\n왜?\t"Well, ""why""?"\r\n가.\tGo.\r\n'
+    expected = [("응, 가자.", "Yes, let us go."), ("왜?", 'Well, "why"?'), ("가.", "Go.")]
+    assert table(tmp_path, "a.tsv", text) == expected
+
+
+@pytest.mark.parametrize("last", [("응, 가.", "Yes, go."), ('"가."', '"Go."')])
+def test_quoted_speech_with_commas_in_a_tsv_keeps_its_quotes(tmp_path, last):
+    pairs = [("자.", "Sleep."), ('"응, 와."', '"Yes, come."'), ('"아니, 왜?"', '"No, why?"'), last]
+    assert table(tmp_path, "a.tsv", "".join(f"{ko}\t{en}\n" for ko, en in pairs)) == pairs
+
+
 def test_quotes_in_a_tsv_are_text_and_an_empty_cell_shifts_nothing(tmp_path):
     text = 'Lesson 3\nko\ten\tnote\n"가자\t"Let us go\n응\t\tlater\n왜?"\tWhy?"\n'
     expected = [('"가자', '"Let us go'), ("응", ""), ('왜?"', 'Why?"')]

@@ -1,12 +1,12 @@
 """Byte-pair encoding (Sennrich et al. 2016) through subword-nmt, in its file format."""
 
-import contextlib
 import dataclasses
 import functools
-import io
+import heapq
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice, pairwise
 from pathlib import Path
 
 from jaxnmt.errors import UserError
@@ -27,15 +27,7 @@ class Codes:
 
     @classmethod
     def learn(cls, counts: Mapping[str, int], merges: int) -> "Codes":
-        from subword_nmt.learn_bpe import learn_bpe
-
-        if all(len(word) < 2 for word in counts):
-            return cls(())
-        output = io.StringIO()
-        with contextlib.redirect_stderr(io.StringIO()):  # It draws a progress bar of its own.
-            learn_bpe([f"{word} {n}" for word, n in counts.items()], output, merges, is_dict=True)
-        pairs = (line.split(" ") for line in output.getvalue().split("\n")[1:-1])
-        return cls(tuple((left, right) for left, right in pairs))
+        return cls(tuple(islice(_merges(counts), merges)))
 
     @classmethod
     def read(cls, path: Path, *, warn: bool = True) -> "Codes":
@@ -86,3 +78,29 @@ class Codes:
         """The two pieces that made this one, or its characters if no merge did."""
         left, _ = self._halves.get(piece + _WORD_END * final, ("", ""))
         return [left, piece[len(left) :]] if 0 < len(left) < len(piece) else list(piece)
+
+
+class _HighestFirst(tuple[int, tuple[str, str]]):
+    __lt__ = tuple.__gt__
+
+
+def _merges(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
+    """subword-nmt's learning, but with a heap where it scans the pairs for each merge."""
+    from subword_nmt import learn_bpe
+
+    words = [((*word[:-1], word[-1] + _WORD_END), n) for word, n in counts.items() if word]
+    totals, places = learn_bpe.get_pair_statistics(words)
+    # An entry's count may be too high, and is corrected when it comes to the top.
+    heap = [_HighestFirst((total, pair)) for pair, total in totals.items()]
+    heapq.heapify(heap)
+    while heap and heap[0][0] > 1:
+        total, best = heapq.heappop(heap)
+        if total != totals[best]:
+            heapq.heappush(heap, _HighestFirst((totals[best], best)))
+            continue
+        yield best
+        changes = learn_bpe.replace_pair(best, words, places)
+        learn_bpe.update_pair_statistics(best, changes, totals, places)
+        totals[best], merged = 0, "".join(best)
+        for pair in {x for _, word, _, _ in changes for x in pairwise(word) if merged in x}:
+            heapq.heappush(heap, _HighestFirst((totals[pair], pair)))

@@ -60,6 +60,9 @@ def _start() -> Any:
             "-Xmx1g",
             "-XX:+UseSerialGC",
             "-XX:TieredStopAtLevel=1",
+            # Komoran breaks ties by objects' hashes, which are random unless all are the same.
+            "-XX:+UnlockExperimentalVMOptions",
+            "-XX:hashCode=2",
             "-Dfile.encoding=UTF8",
             jvmpath=str(find_java()),
             classpath=[str(jar) for jar in java.glob("*.jar")],

@@ -10,7 +10,7 @@ from jaxnmt.text.segmenter import Segmenter, StoredSegmenter, segmenter_files
 from jaxnmt.text.tokenizer import GLUE, Tokenizer
 from jaxnmt.text.vocabulary import Vocabulary
 
-# subword-nmt's time and memory follow the number of distinct words. The rarest change few merges.
+# Learning's time and memory follow the number of distinct words. The rarest change few merges.
 MAX_LEARNING_WORDS = 200_000
 
 

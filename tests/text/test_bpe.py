@@ -1,7 +1,10 @@
 import io
 from collections import Counter
+from itertools import pairwise
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 from support import CORPORA, english, needs_corpora
@@ -33,6 +36,19 @@ def test_our_codes_and_units_are_subword_nmts(tmp_path):
     assert (tmp_path / "codes").read_text() == expected.getvalue()
     theirs = BPE(expected)
     assert [segment(codes, line) for line in lines] == [theirs.segment(line) for line in lines]
+
+
+@given(st.dictionaries(st.text("abc", min_size=1, max_size=7), st.integers(1, 9), max_size=12))
+def test_each_merge_is_the_most_frequent_pair_when_counted_afresh(counts):
+    merges = Codes.learn(counts, 100).merges
+    for done in range(len(merges) + 1):
+        pairs = Counter()
+        for word, count in counts.items():
+            *pieces, last = Codes(merges[:done]).split(word)
+            for pair in pairwise([*pieces, f"{last}</w>"]):
+                pairs[pair] += count
+        repeated = sorted((count, pair) for pair, count in pairs.items() if count > 1)
+        assert list(merges[done : done + 1]) == [pair for _, pair in repeated[-1:]]
 
 
 @needs_corpora

@@ -69,12 +69,18 @@ def row(work: str, lines: int, run: measure.Run) -> list[str]:
 
 
 def preparing(configs: dict[int, Path]) -> Iterator[list[str]]:
-    size, config = min(configs.items())
+    """The smallest corpus is prepared three times each way, in turn, and the medians are shown."""
+
+    def ours(config: Path) -> measure.Run:
+        return measure.run([*JAXNMT, "prepare", config, "--out", fresh(config.with_name("run"))])
+
+    (size, config), *larger = sorted(configs.items())
     plain = [sys.executable, "-m", "bench.plain_prepare", config.with_name("train"), MERGES]
-    yield row("konlpy, sacremoses and subword-nmt", size, measure.run(plain))
-    for size, config in configs.items():
-        command = [*JAXNMT, "prepare", config, "--out", fresh(config.with_name("run"))]
-        yield row("`prepare`", size, measure.run(command))
+    rounds = [(measure.run(plain), ours(config)) for _ in range(3)]
+    for side, work in enumerate(("konlpy, sacremoses and subword-nmt", "`prepare`")):
+        yield row(work, size, sorted((x[side] for x in rounds), key=lambda run: run.seconds)[1])
+    for size, config in larger:
+        yield row("`prepare`", size, ours(config))
 
 
 def feeding(path: Path) -> Iterator[list[str]]:

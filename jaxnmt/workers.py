@@ -1,5 +1,6 @@
 """Spreading text work over the machine's cores, in order and in flat memory."""
 
+import gc
 import os
 import threading
 import time
@@ -35,7 +36,7 @@ def _spread(function: Callable[[A], B], blocks: Iterable[A]) -> Iterator[B]:
 
     count = min(loky.cpu_count(), MAX_WORKERS)
     pool = loky.get_reusable_executor(
-        count, timeout=120, initializer=_follow_parent, initargs=(os.getpid(),)
+        count, timeout=120, initializer=_start_worker, initargs=(os.getpid(),)
     )
     pending: deque[Future[B]] = deque()
     try:
@@ -48,6 +49,11 @@ def _spread(function: Callable[[A], B], blocks: Iterable[A]) -> Iterator[B]:
     finally:
         for future in pending:
             future.cancel()
+
+
+def _start_worker(parent: int) -> None:
+    gc.set_threshold(200_000)  # Each collection would walk the word caches.
+    _follow_parent(parent)
 
 
 def _follow_parent(parent: int) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from jaxnmt.cli.process import tune_for_jax
+from jaxnmt.cli.process import collect_garbage_rarely, tune_for_jax
 
 ConfigFile = Annotated[Path, Argument(metavar="CONFIG", help="A YAML file of settings.")]
 Out = Annotated[Path, Option(metavar="DIR", help="The run folder. Give it again to go on.")]
@@ -70,6 +70,7 @@ def run(
 
 def prepare(config: ConfigFile, out: Out, overrides: Overrides = None) -> None:
     """Clean, segment and shard the corpus, and print its statistics."""
+    collect_garbage_rarely()
     from jaxnmt.cli.tables import print_corpora
     from jaxnmt.config import load_config
     from jaxnmt.data.prepare import DROPPED

@@ -18,13 +18,13 @@ def tune_for_jax() -> None:
     """Call before JAX or TensorFlow is imported. The user's own variables win."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # It only prints a notice here.
-    _collect_garbage_rarely()
+    collect_garbage_rarely()
     _keep_freed_memory()
     _cache_compilations()
 
 
-def _collect_garbage_rarely() -> None:
-    """Imports and tracing make many objects that last, and each collection walks them all."""
+def collect_garbage_rarely() -> None:
+    """Imports, tracing and BPE make many objects that last, and each collection walks them all."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 

@@ -2,15 +2,16 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from jaxnmt import schema
 from jaxnmt.errors import UserError
 from jaxnmt.schema import Between
 
 MAX_UNITS = 512  # The longest sentence that a model reads or writes.
+MAX_CANDIDATES = 20  # The translations of each unit that a dictionary holds.
 
 Count = Annotated[int, Between(0, 1_000_000_000)]
 Positive = Annotated[int, Between(1, 1_000_000_000)]
@@ -20,6 +21,10 @@ Amount = Annotated[float, Between(0, 1000)]
 Depth = Annotated[int, Between(1, 32)]
 Entry = str | dict[str, str]
 TokenizerName = Literal["moses", "komoran", "kiwi", "none"]
+SegmentationMethod = Literal[
+    "bpe", "words", "characters", "ngrams", "compounds", "morfessor", "hyphenation"
+]
+Size = Annotated[int, Between(2, 16_384)]
 Method = Literal["beam", "greedy", "sampling"]
 Precision = Literal["float32", "bfloat16", "int8"]
 
@@ -53,13 +58,31 @@ class CleaningConfig:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SegmentationConfig:
-    method: Literal["bpe"] = "bpe"
+    method: SegmentationMethod = "bpe"
     joint: bool = True
     merges: Annotated[int, Between(1, 1_000_000)] | None = None
     codes: str | None = None
+    transliterate: bool = False
+    dropout: Rate = 0.0
+    ngram: Annotated[int, Between(1, 20)] = 2
+    whole_words: Count | dict[str, Count] | None = None
+    vocabulary_threshold: Positive | None = None
     shared_vocabulary: bool = False
     reversible: bool = True
     tokenizers: dict[str, TokenizerName] | None = None
+
+    def __post_init__(self) -> None:
+        for key in ("codes", "transliterate", "dropout"):
+            if getattr(self, key) and self.method != "bpe":
+                raise UserError(f"segmentation.{key} is for BPE, not {self.method}. Unset it.")
+        if self.whole_words is not None and self.method not in ("words", "characters", "ngrams"):
+            raise UserError("segmentation.whole_words is for words, characters and ngrams alone.")
+        if self.transliterate and not self.joint:
+            raise UserError("segmentation.transliterate needs segmentation.joint: true.")
+
+    def whole_words_of(self, language: str) -> int | None:
+        given = self.whole_words
+        return given.get(language) if isinstance(given, dict) else given
 
     def tokenizer(self, language: str) -> TokenizerName:
         default: TokenizerName = "komoran" if base_language(language) == "ko" else "moses"
@@ -68,10 +91,12 @@ class SegmentationConfig:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelConfig:
-    architecture: Literal["luong_lstm"] = "luong_lstm"
+    architecture: Literal["luong_lstm", "bahdanau_gru"] = "luong_lstm"
     layers: Depth | None = None
     encoder_layers: Depth | None = None
-    hidden_size: Annotated[int, Between(2, 16_384)] | None = None
+    hidden_size: Size | None = None
+    embedding_size: Size | None = None
+    encoder_size: Size | None = None
     attention: Literal["general", "scaled"] = "general"
     dropout: Rate = 0.2
     word_dropout: Rate = 0.1
@@ -80,14 +105,19 @@ class ModelConfig:
     forget_bias: Amount = 0.0
 
     def __post_init__(self) -> None:
-        if (self.hidden_size or 0) % 2:
-            raise UserError("model.hidden_size must be even: the encoder reads half each way.")
+        for key in ("hidden_size", "encoder_size"):
+            if (getattr(self, key) or 0) % 2:
+                raise UserError(f"model.{key} must be even: the encoder reads half each way.")
+        for key in ("embedding_size", "encoder_size"):
+            if getattr(self, key) and self.architecture == "luong_lstm":
+                raise UserError(f"model.{key} is for bahdanau_gru. The LSTM has one size.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainingConfig:
     steps: Positive = 1_000_000
     batch_size: Annotated[int, Between(1, 65_536)] = 128
+    optimizer: Literal["adam", "adadelta"] = "adam"
     learning_rate: Amount | None = None
     warmup_steps: Count = 0
     decay_from: Count = 0
@@ -96,6 +126,10 @@ class TrainingConfig:
     clip_norm: Amount = 5.0
     label_smoothing: Rate = 0.1
     averaging: Annotated[float, Between(0, 0.99999)] = 0.998
+    sampled_vocabulary: Count = 0
+    init_from: str | None = None
+    freeze_embeddings: bool = False
+    keep_last: Annotated[int, Between(0, 1000)] = 4
     checkpoint_every: Positive | None = None
     validate_every: Positive | None = None
     patience: Count = 4
@@ -115,6 +149,13 @@ class SearchConfig:
     batch_size: Annotated[int, Between(1, 65_536)] | None = None
     precision: Precision | None = None
     fast: bool = False
+    shortlist: Count = 0
+    candidates: Annotated[int, Between(1, MAX_CANDIDATES)] = 10
+    unknown_words: Literal["keep", "copy", "dictionary"] = "keep"
+
+    @property
+    def needs_dictionary(self) -> bool:
+        return bool(self.shortlist) or self.unknown_words == "dictionary"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -155,8 +196,10 @@ class Config:
         for key, by_language in (
             ("cleaning.min_words", self.cleaning.min_words),
             ("segmentation.tokenizers", self.segmentation.tokenizers),
+            ("segmentation.whole_words", self.segmentation.whole_words),
         ):
-            if others := sorted(set(by_language or ()) - set(self.languages)):
+            named = set(by_language) if isinstance(by_language, dict) else set()
+            if others := sorted(named - set(self.languages)):
                 raise UserError(f"{key} names {others[0]}. Use {self.source} or {self.target}.")
         if self.model.tie_embeddings == "all" and not self.segmentation.shared_vocabulary:
             raise UserError("model.tie_embeddings: all needs segmentation.shared_vocabulary: true.")
@@ -179,7 +222,10 @@ def base_language(code: str) -> str:
 
 
 def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
-    settings = schema.read_yaml(path)
-    for record in ("chosen", "versions"):  # A run folder's config.yaml is a config too.
-        settings.pop(record, None)
-    return schema.build(Config, schema.override(settings, overrides))
+    return build_config(schema.override(schema.read_yaml(path), overrides))
+
+
+def build_config(settings: Mapping[str, Any]) -> Config:
+    """A run folder's config.yaml is a config too, and so is a comparison's."""
+    others = ("chosen", "versions", "compare")
+    return schema.build(Config, {key: x for key, x in settings.items() if key not in others})

@@ -2,14 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import jax
 import numpy as np
 
 from jaxnmt.batch import Batch
-
-T = TypeVar("T")
 
 AXIS = "devices"
 
@@ -32,10 +30,9 @@ def fastest_float() -> Literal["float32", "bfloat16"]:
     return "bfloat16" if native else "float32"
 
 
-def replicate(tree: T) -> T:
-    """Places arrays as a step returns them, or the first step would be compiled apart."""
-    mesh = jax.sharding.Mesh(jax.local_devices(), (AXIS,))
-    return jax.device_put(tree, jax.NamedSharding(mesh, jax.P()))
+def everywhere() -> jax.NamedSharding:
+    """Where a step leaves its arrays. Placed otherwise, the first step would be compiled apart."""
+    return jax.NamedSharding(jax.sharding.Mesh(jax.local_devices(), (AXIS,)), jax.P())
 
 
 def data_parallel(step: Callable[[Any, Batch, Any], Any]) -> Callable[[Any, Batch, Any], Any]:

@@ -77,6 +77,16 @@ def override(settings: Mapping[str, Any], assignments: Iterable[str]) -> dict[st
     return dict(settings)
 
 
+def merge(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings after changes, whose keys may be nested or dotted."""
+    for key, value in changes.items():
+        if isinstance(value, Mapping) and "." not in key:  # A section keeps its other keys.
+            settings = merge(settings, {f"{key}.{name}": item for name, item in value.items()})
+        else:
+            settings = _assign(settings, key.split("."), value)
+    return dict(settings)
+
+
 def _assign(tree: Any, keys: list[str], value: Any) -> Any:
     if not keys:
         return value
@@ -121,6 +131,8 @@ def _suggest(name: str, cls: Any, prefix: str) -> str:
 
 def _convert(kind: Any, value: Any, key: str) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if kind is Any:
+        return value
     if dataclasses.is_dataclass(kind):
         return build(typing.cast(type, kind), value, key)
     if origin in (typing.Union, types.UnionType):

@@ -1,5 +1,6 @@
 """Spreading text work over the machine's cores, in order and in flat memory."""
 
+import atexit
 import gc
 import os
 import threading
@@ -51,8 +52,14 @@ def _spread(function: Callable[[A], B], blocks: Iterable[A]) -> Iterator[B]:
             future.cancel()
 
 
+def collect_garbage_rarely() -> None:
+    """Imports, tracing and word caches make objects that last, and each collection walks them."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def _start_worker(parent: int) -> None:
-    gc.set_threshold(200_000)  # Each collection would walk the word caches.
+    collect_garbage_rarely()
     _follow_parent(parent)
 
 

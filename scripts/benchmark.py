@@ -2,6 +2,7 @@
 
     python scripts/benchmark.py corpus/koen --work runs/benchmark-koen
     python scripts/benchmark.py corpus/multi30k source=de segmentation.merges=8000 --work ...
+    python scripts/benchmark.py corpus/koen model.architecture=bahdanau_gru --work ...
 
 The corpus folder holds train, dev and test in both languages. The first use installs the peers
 and trains a model with each toolkit; later uses find them in the work folder and only time them.
@@ -67,7 +68,9 @@ class Benchmark:
             return lines / float(re.findall(r"seconds: (\S+)", run.log)[-1]), run
 
         able = [toolkit for toolkit in self.toolkits if mode in toolkit.modes]
-        best = {x: max(x.batch_sizes, key=lambda size, x=x: timed(x, size)[0]) for x in able}
+        best = {x: x.batch_sizes[0] for x in able}
+        for x in (each for each in able if each.batch_sizes[1:]):
+            best[x] = max(x.batch_sizes, key=lambda size, x=x: timed(x, size)[0])
         runs = defaultdict(list)
         for _ in range(self.rounds):
             for toolkit in able:
@@ -160,16 +163,16 @@ def main() -> None:
                 measure.run(toolkit.train(task, work / toolkit.name, count))
 
     benchmark = Benchmark(work, prepared, list(steps), options.rounds)
-    rows = []
-    for part in options.only:
+
+    def rows(part: str) -> list[list[str]]:
         if part == "training":
-            rows += benchmark.training(task, options.timed_steps, "training, target tokens/s")
-        elif part == "vocabulary":
+            return benchmark.training(task, options.timed_steps, "training, target tokens/s")
+        if part == "vocabulary":
             large = Task.export(work / "large", config, arguments, prepared, PAPER_VOCABULARY)
-            rows += benchmark.training(large, options.timed_steps, "training with 20,000 units")
-        else:
-            rows += benchmark.ten_lines(task) if part == "command" else benchmark.search(task, part)
-    measure.print_table(HEADINGS, rows)
+            return benchmark.training(large, options.timed_steps, "training with 20,000 units")
+        return benchmark.ten_lines(task) if part == "command" else benchmark.search(task, part)
+
+    measure.print_table(HEADINGS, (row for part in options.only for row in rows(part)))
 
 
 if __name__ == "__main__":

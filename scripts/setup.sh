@@ -7,11 +7,11 @@ VENV=${VENV:-.venv}
 
 find_python() {
     for python in ${PYTHON:-python3.12 python3.11 python3 python}; do
-        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11, 4))' 2>/dev/null; then
             return
         fi
     done
-    echo "jaxnmt needs Python 3.11 or later. Install it, or name it in PYTHON." >&2
+    echo "jaxnmt needs Python 3.11.4 or later. Install it, or name it in PYTHON." >&2
     exit 1
 }
 

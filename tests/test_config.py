@@ -9,6 +9,7 @@ from support import ROOT
 from jaxnmt import schema
 from jaxnmt.config import Config, load_config
 from jaxnmt.errors import UserError
+from jaxnmt.experiment.compare.plan import CompareConfig, load_plan
 
 REQUIRED = "source: ko\ntarget: en\ndata: {train: a, dev: b}\n"
 
@@ -66,9 +67,12 @@ def test_any_override_gives_a_config_or_a_message(key, value):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.name)
 def test_shipped_configs_load(path):
-    assert load_config(path).target == "en"
+    assert "en" in load_config(path).languages
+    if "compare:" in path.read_text():
+        assert len(load_plan(path).variants) >= 6
 
 
 def test_the_manual_lists_exactly_the_keys():
     manual = (ROOT / "docs" / "configuration.md").read_text()
-    assert set(re.findall(r"^\| `([\w.]+)` \|", manual, re.M)) == set(schema.keys_of(Config))
+    keys = {*schema.keys_of(Config), *(f"compare.{x}" for x in schema.keys_of(CompareConfig))}
+    assert set(re.findall(r"^\| `([\w.]+)` \|", manual, re.M)) == keys

@@ -10,7 +10,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from jaxnmt.cli.process import collect_garbage_rarely, tune_for_jax
+from jaxnmt.cli.process import tune_for_jax
+from jaxnmt.workers import collect_garbage_rarely
 
 ConfigFile = Annotated[Path, Argument(metavar="CONFIG", help="A YAML file of settings.")]
 Out = Annotated[Path, Option(metavar="DIR", help="The run folder. Give it again to go on.")]
@@ -83,7 +84,8 @@ def prepare(config: ConfigFile, out: Out, overrides: Overrides = None) -> None:
         if (folder / DROPPED).stat().st_size:
             print(f"Dropped lines are listed in {folder / DROPPED}")
     sizes = (f"{len(x.load().vocabulary):,} {name}" for name, x in prepared.segmenters.items())
-    print(f"{prepared.merges:,} merges give {' and '.join(sizes)} units.")
+    cause = f"{prepared.merges:,} merges give" if prepared.merges else "The vocabularies have"
+    print(f"{cause} {' and '.join(sizes)} units.")
 
 
 def train(config: ConfigFile, out: Out, overrides: Overrides = None) -> None:
@@ -96,6 +98,20 @@ def train(config: ConfigFile, out: Out, overrides: Overrides = None) -> None:
     from jaxnmt.experiment.run import train
 
     print(train(settings, out).folder.path)
+
+
+def compare(config: ConfigFile, out: Out, overrides: Overrides = None) -> None:
+    """Train each variant under the config's `compare` key, and report on them all."""
+    tune_for_jax()
+    from jaxnmt.cli.tables import print_comparison
+    from jaxnmt.experiment.compare.plan import load_plan
+
+    plan = load_plan(config, overrides or ())
+
+    from jaxnmt.experiment.compare.stages import compare
+
+    print_comparison(compare(plan, out))
+    print(f"The report is {out / 'report.html'}")
 
 
 def _own_command() -> str:

@@ -1,14 +1,14 @@
 """Settings for the whole process. Only the command makes them: a library must not."""
 
-import atexit
 import contextlib
 import ctypes
-import gc
 import hashlib
 import os
 import platform
 
 import platformdirs
+
+from jaxnmt.workers import collect_garbage_rarely
 
 COMPILATION_CACHE_BYTES = 2**30
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
@@ -18,15 +18,10 @@ def tune_for_jax() -> None:
     """Call before JAX or TensorFlow is imported. The user's own variables win."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # It only prints a notice here.
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")  # Where there are any.
     collect_garbage_rarely()
     _keep_freed_memory()
     _cache_compilations()
-
-
-def collect_garbage_rarely() -> None:
-    """Imports, tracing and BPE make many objects that last, and each collection walks them all."""
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
 
 
 def _keep_freed_memory() -> None:

@@ -1,5 +1,6 @@
 """Results as tables on standard output."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,9 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from jaxnmt.data.prepare import Statistics
+    from jaxnmt.experiment.compare.results import Comparison
     from jaxnmt.experiment.results import Results
+    from jaxnmt.metrics.rare_words import RareWordScores
     from jaxnmt.metrics.scores import Scores
 
 _SCORE_HEADINGS = ("BLEU", "chrF", "BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4")
@@ -28,6 +31,17 @@ def print_corpora(corpora: Sequence["Statistics"], languages: Sequence[str]) -> 
 def print_scores(headings: Sequence[str], rows: Iterable[tuple[Sequence[str], "Scores"]]) -> None:
     cells = [[*labels, *(f"{x:.2f}" for x in (s.bleu, s.chrf, *s.bleu_n))] for labels, s in rows]
     _print_table([*headings, *_SCORE_HEADINGS], cells, labels=len(headings))
+
+
+def print_rare_words(rows: Iterable[tuple[str, "RareWordScores"]]) -> None:
+    cells = [[label, *(f"{x:.2f}" for x in dataclasses.astuple(own))] for label, own in rows]
+    _print_table(["file", "chrF3", "F1 all", "F1 rare", "F1 OOV"], cells, labels=1)
+
+
+def print_comparison(comparison: "Comparison") -> None:
+    for table in comparison.tables:
+        print(f"{table.title}\n")
+        _print_table(table.headings, table.rows, labels=1)
 
 
 def print_signatures(scores: "Scores", prefix: str = "") -> None:

@@ -44,14 +44,28 @@ def translate(
     seed: Seed = None,
     precision: Precision = None,
     fast: Fast = None,
+    shortlist: Annotated[
+        int | None, Option(metavar="K", help="Try K frequent units and the dictionary's; 0 is all.")
+    ] = None,
+    unknown_words: Annotated[
+        str | None, Option(metavar="NAME", help="For a word model: keep, copy or dictionary.")
+    ] = None,
+    alignment: Annotated[
+        bool, Option("--alignment", help="Add a tab and links of words, as in 0-0 2-1.")
+    ] = False,
+    attention_plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the first lines' attention: png, svg, pdf.")
+    ] = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Translate text. Line N of the output answers line N of the input."""
     tune_for_jax()
     from jaxnmt.files import open_output, open_text
+    from jaxnmt.inference.attention_plot import AttentionPlot
     from jaxnmt.inference.translator import BLOCK_LINES, Translator
 
     lines, total = open_text(input, encoding)
+    plot = AttentionPlot(attention_plot) if attention_plot else None
     is_typed = input == _STREAM and sys.stdin.isatty()
     with open_output(output) as stream:
         translator = Translator.load(
@@ -63,18 +77,38 @@ def translate(
             seed=seed,
             precision=precision,
             fast=fast,
+            shortlist=shortlist,
+            unknown_words=unknown_words,
         )
-        wanted = 1 if nbest is None else nbest
-        answers = translator.translate_nbest(lines, wanted, 1 if is_typed else BLOCK_LINES)
+        wanted, block_lines = 1 if nbest is None else nbest, 1 if is_typed else BLOCK_LINES
+        answers = translator.translate_nbest(
+            lines, wanted, block_lines, align=alignment or bool(plot)
+        )
         # A bar would be drawn among the translations if they too went to the terminal.
         with progress.task("Translating", total, shown=not stream.isatty()) as update:
             for number, found in enumerate(answers, 1):
-                rows = [f"{number}\t{x.log_probability:.4f}\t{x.text}\n" for x in found]
-                stream.write(("".join(rows) if nbest else f"{found[0].text}\n").encode())
+                for text, score, links in found:
+                    before = f"{number}\t{score:.4f}\t" if nbest else ""
+                    after = f"\t{links or ''}" if alignment else ""
+                    stream.write(f"{before}{text}{after}\n".encode())
+                if plot:
+                    plot.add(number, found[0].alignment)
                 if is_typed:
                     stream.flush()
                 if number % BLOCK_LINES == 0:
                     update(number)
+    if plot:
+        plot.save()
+
+
+def average(
+    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Checkpoints of one run.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The new model folder.")],
+) -> None:
+    """Average the weights of several models into one."""
+    from jaxnmt.inference.averaging import average_models
+
+    print(average_models(models, out).path)
 
 
 def backtranslate(
@@ -169,25 +203,42 @@ def evaluate(
     lowercase: Annotated[bool, Option("--lowercase", help="Ignore case in BLEU.")] = False,
     encoding: Encoding = "utf-8",
     reference_encoding: Annotated[
-        str | None, Option(metavar="NAME", help="Of the reference alone: translate writes UTF-8.")
+        str | None, Option(metavar="NAME", help="Of all but HYP: translate writes UTF-8.")
     ] = None,
+    training_text: Annotated[
+        Path | None, Option(metavar="FILE", help="Its target side. Adds chrF3 and word F1.")
+    ] = None,
+    rare_rank: Annotated[
+        int, Option(metavar="N", min=0, help="A word outside its N most frequent is rare.")
+    ] = 50_000,
 ) -> None:
     """Score translations by BLEU and chrF, and test each later file against the first."""
-    from jaxnmt.cli.tables import print_scores, print_signatures
+    from jaxnmt.cli.tables import print_rare_words, print_scores, print_signatures
     from jaxnmt.metrics.files import evaluate_files
 
     found = evaluate_files(
-        hypotheses, reference, language, tokenize, lowercase, encoding, reference_encoding
+        hypotheses,
+        reference,
+        language,
+        tokenize,
+        lowercase,
+        encoding,
+        reference_encoding,
+        training_text,
+        rare_rank,
     )
     if as_json:
         entries = [
             {"file": str(path), **dataclasses.asdict(scores)}
             | ({"difference": dataclasses.asdict(difference)} if difference else {})
-            for path, scores, difference in found
+            | (dataclasses.asdict(rare_words) if rare_words else {})
+            for path, scores, difference, rare_words in found
         ]
         print(json.dumps(entries, indent=2))
         return
     print_scores(["file"], [([str(each.path)], each.scores) for each in found])
+    if training_text:
+        print_rare_words((str(x.path), x.rare_words) for x in found if x.rare_words)
     print_signatures(found[0].scores)
     for each in found[1:]:
         print(f"{each.path} against {found[0].path}: {each.difference}")

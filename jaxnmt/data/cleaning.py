@@ -10,11 +10,12 @@ import regex
 
 from jaxnmt.config import CleaningConfig, base_language
 from jaxnmt.data.corpus import Record
+from jaxnmt.text.iso9 import CYRILLIC_LANGUAGES
 
 _SCRIPTS = {
     "Hangul": "ko",
     "Latin": "ca cs da de en es et fi fr hr hu id it lt lv nl no pl pt ro sk sl sv sw tr vi",
-    "Cyrillic": "be bg mk ru uk",
+    "Cyrillic": " ".join(CYRILLIC_LANGUAGES),
     "Greek": "el",
     "Arabic": "ar fa ur",
     "Hebrew": "he",

@@ -1,6 +1,7 @@
 """From the entries of a config to the files behind them, and their lines."""
 
 import dataclasses
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,13 +32,22 @@ class AlignedFiles:
     encoding: str = "utf-8"
 
     def __iter__(self) -> Iterator[tuple]:
-        rows = zip_longest(*(files.read_lines(path, self.encoding) for path in self.paths))
+        rows = zip_longest(*(_sentences(path, self.encoding) for path in self.paths))
         for number, sides in enumerate(rows, 1):
             if None in sides:
                 longer = number + sum(1 for _ in rows)
                 first, second = (number - 1 if side is None else longer for side in sides)
                 files.check_aligned(self.paths[0], first, self.paths[1], second)
             yield number, *sides
+
+
+def _sentences(path: Path, encoding: str) -> Iterator[str]:
+    """WMT's test sets are SGML, with each sentence on a line of its own and nothing escaped."""
+    lines = files.read_lines(path, encoding)
+    if files.plain_suffix(path) != ".sgm":
+        return lines
+    found = (re.fullmatch(r"<seg\b[^>]*>(.*)</seg>", line, re.IGNORECASE) for line in lines)
+    return (match[1].strip() for match in found if match)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,8 +12,10 @@ from pathlib import Path
 from jaxnmt.config import Config, Entry
 from jaxnmt.data.cleaning import Cleaner, is_wrong_script
 from jaxnmt.data.corpus import Corpus, Record, monolingual_corpora, parallel_corpus
+from jaxnmt.data.downloads import localize
 from jaxnmt.errors import UserError
 from jaxnmt.text.bpe import Codes
+from jaxnmt.text.splitters import Hyphenation
 from jaxnmt.text.tokenizer import Tokenizer
 
 Pair = tuple[str, ...]
@@ -101,6 +103,8 @@ def tokenizers(config: Config) -> list[Tokenizer]:
 def open_inputs(config: Config) -> Iterator[Inputs]:
     for tokenizer in tokenizers(config):
         tokenizer.check_available()
+        if config.segmentation.method == "hyphenation":
+            Hyphenation.of(tokenizer.language)
     data, languages, codes = config.data, config.languages, config.segmentation.codes
     with tempfile.TemporaryDirectory(prefix="jaxnmt-") as spool:
 
@@ -108,13 +112,13 @@ def open_inputs(config: Config) -> Iterator[Inputs]:
             match entries:
                 case (str(size),) if size.isdecimal() and int(size[:12]) > 0:
                     return int(size[:12])
-            return parallel_corpus(entries, languages, data.encoding, Path(spool))
+            return parallel_corpus(localize(entries), languages, data.encoding, Path(spool))
 
         named = {"dev": data.dev, "test": data.test}
         yield Inputs(
             config,
-            parallel_corpus(data.train, languages, data.encoding, Path(spool)),
+            parallel_corpus(localize(data.train), languages, data.encoding, Path(spool)),
             {name: held_out(entries) for name, entries in named.items() if entries},
-            monolingual_corpora(data.monolingual, languages, data.encoding, Path(spool)),
+            monolingual_corpora(localize(data.monolingual), languages, data.encoding, Path(spool)),
             Codes.read(Path(codes).expanduser()) if codes else None,
         )

@@ -104,7 +104,7 @@ def _shuffled_shards(
 ) -> Iterator[Pairs]:
     shards = part.shards
     for visits in blocks(_visits(shards, seed, start), SHARDS_PER_READ):
-        paths = [[shards.path(index, each) for each in shards.languages] for _, index, _ in visits]
+        paths = [[shards.path(i, x, epoch) for x in shards.languages] for epoch, i, _ in visits]
         for (epoch, index, skip), (source, target) in zip(visits, read(paths), strict=True):
             if not len(source) == len(target) == shards.sizes[index]:
                 raise UserError(f"Shard {index} is damaged. Delete {shards.folder} to remake it.")

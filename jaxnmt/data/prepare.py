@@ -16,6 +16,7 @@ from jaxnmt.data.shards import Shards, ShardWriter
 from jaxnmt.errors import UserError
 from jaxnmt.files import open_output, read_stored_lines, write_lines
 from jaxnmt.stages import Stage, digest
+from jaxnmt.text.bpe import Codes
 from jaxnmt.text.learning import learn_segmenters
 from jaxnmt.text.segmenter import StoredSegmenter
 
@@ -113,6 +114,7 @@ def _recipe(inputs: Inputs) -> dict[str, Any]:
         "segmentation": {
             **dataclasses.asdict(config.segmentation),
             "tokenizers": [each.name for each in tokenizers(config)],
+            "whole_words": list(map(config.segmentation.whole_words_of, config.languages)),
             "codes": codes and digest(Path(codes).expanduser()),
         },
     }
@@ -136,21 +138,22 @@ def _prepare_pairs(stage: Stage, inputs: Inputs, size: int) -> dict[str, Any]:
         records = cleaner.keep(record for record in inputs.train if record.sides not in drawn)
         counts = writer.tokenize(train.counting(records), tokenizers(config), size)
         check_not_empty(train.lines, cleaner.dropped, "data.train")
-        with progress.task("Learning BPE", None):
+        with progress.task("Learning the units", None):
             segmenters = learn_segmenters(
                 folder,
                 dict(zip(tokenizers(config), counts, strict=True)),
                 config.segmentation,
                 inputs.codes or config.segmentation.merges or default_merges(train.lines),
             )
-        shards, too_long, train.words = writer.segment(segmenters, config.cleaning.max_units, log)
+        shards, too_long, train.words = writer.segment(segmenters, config, log)
     train.lines, train.dropped = len(shards), dict(cleaner.dropped + too_long)
     check_not_empty(len(shards), train.dropped, "data.train")
     writer.tidy()
     read = [*folder.glob("vocabulary.*"), *folder.glob("dev.*")]
+    splitter = segmenters[0].load().splitter
     return stage.finish(
         shards=shards.to_json(),
-        merges=len(segmenters[0].load().codes.merges),
+        merges=len(splitter.merges) if isinstance(splitter, Codes) else 0,
         content=digest(*sorted(read)),
         statistics=[dataclasses.asdict(each) for each in statistics],
     )

@@ -1,44 +1,58 @@
 """Writing a corpus as shards of units, in two passes that each use every core.
 
-The first pass tokenises and the second applies BPE; between them the merges can be learned.
+The first pass tokenises and the second cuts into units; between them the merges can be learned.
 """
 
 import dataclasses
 import functools
 import json
+import random
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
 
 from jaxnmt import progress
+from jaxnmt.config import Config
 from jaxnmt.data.cleaning import dropped_line
 from jaxnmt.data.corpus import Record
-from jaxnmt.files import blocks, write_lines
+from jaxnmt.files import blocks, read_stored_lines, write_lines
 from jaxnmt.stages import digest
 from jaxnmt.text.segmenter import StoredSegmenter
 from jaxnmt.text.tokenizer import Tokenizer, unglue
 from jaxnmt.workers import map_blocks
 
 SHARD_LINES = 8192
+DROPOUT_SAMPLES = 16  # With BPE-dropout, each shard is also stored cut in so many random ways.
 
 
 @dataclasses.dataclass(frozen=True)
 class Shards:
-    """`lengths` counts the pairs of each two lengths in units, in the order of `languages`."""
+    """`lengths` counts the pairs of each two lengths in units, in the order of `languages`.
+
+    With BPE-dropout, the epochs go round each shard's `samples`, which `lengths` then counts.
+    """
 
     folder: Path
     languages: tuple[str, ...]
     sizes: tuple[int, ...]
     lengths: dict[tuple[int, ...], int]
     content: str
+    samples: int = 0
 
     def __len__(self) -> int:
         return sum(self.sizes)
 
-    def path(self, index: int, language: str) -> Path:
-        return _shard_path(self.folder, index, language)
+    def path(self, index: int, language: str, epoch: int | None = None) -> Path:
+        """Without an epoch, the plain segmentation."""
+        sample = epoch % self.samples if self.samples and epoch is not None else None
+        return _shard_path(self.folder, index, language, sample)
+
+    def lines(self, language: str) -> Iterator[str]:
+        for index in range(len(self.sizes)):
+            yield from read_stored_lines(self.path(index, language))
 
     def towards(self, target: str) -> "Shards":
         """The same pairs, with `target` as the second language."""
@@ -54,14 +68,14 @@ class Shards:
             "sizes": self.sizes,
             "lengths": lengths,
             "content": self.content,
+            "samples": self.samples,
         }
 
     @classmethod
     def from_json(cls, folder: Path, stored: dict[str, Any]) -> "Shards":
         lengths = {tuple(map(int, pair.split())): n for pair, n in stored["lengths"].items()}
-        return cls(
-            folder, tuple(stored["languages"]), tuple(stored["sizes"]), lengths, stored["content"]
-        )
+        languages, sizes = tuple(stored["languages"]), tuple(stored["sizes"])
+        return cls(folder, languages, sizes, lengths, stored["content"], stored.get("samples", 0))
 
 
 class ShardWriter:
@@ -90,18 +104,20 @@ class ShardWriter:
         return counts
 
     def segment(
-        self, segmenters: Sequence[StoredSegmenter], max_units: int, log: IO[bytes]
+        self, segmenters: Sequence[StoredSegmenter], config: Config, log: IO[bytes]
     ) -> tuple[Shards, Counter[str], dict[str, int]]:
         """Returns the shards, how many pairs each rule dropped, and each language's words."""
-        work = functools.partial(_segment, self._folder, segmenters, max_units)
+        max_units, dropout = config.cleaning.max_units, config.segmentation.dropout
+        samples = DROPOUT_SAMPLES if dropout else 0
+        work = functools.partial(_segment, self._folder, segmenters, max_units, dropout)
         sizes: list[int] = []
         lengths: Counter[tuple[int, ...]] = Counter()
         dropped: Counter[str] = Counter()
         words: Counter[str] = Counter()
-        with progress.task("Applying BPE", len(self._blocks), "shards") as update:
+        with progress.task("Cutting into units", len(self._blocks), "shards") as update:
             for kept, kept_words, rejected in map_blocks(work, enumerate(self._blocks)):
                 words.update(kept_words)
-                sizes.append(kept.total())
+                sizes.append(kept.total() // (samples or 1))
                 lengths.update(kept)
                 for rule, record in rejected:
                     dropped[rule] += 1
@@ -109,17 +125,19 @@ class ShardWriter:
                 update(len(sizes))
         languages = tuple(segmenter.tokenizer.language for segmenter in segmenters)
         paths = [
-            _shard_path(self._folder, i, each) for i in range(len(sizes)) for each in languages
+            _shard_path(self._folder, *place)
+            for place in product(range(len(sizes)), languages, [None, *range(samples)])
         ]
-        shards = Shards(self._folder, languages, tuple(sizes), dict(lengths), digest(*paths))
+        content = digest(*paths)
+        shards = Shards(self._folder, languages, tuple(sizes), dict(lengths), content, samples)
         return shards, dropped, dict(words)
 
     def tidy(self) -> None:
         shutil.rmtree(self._folder / "tokens", ignore_errors=True)
 
 
-def _shard_path(folder: Path, index: int, language: str) -> Path:
-    return folder / "shards" / f"{index:05}.{language}"
+def _shard_path(folder: Path, index: int, language: str, sample: int | None) -> Path:
+    return folder / "shards" / f"{index:05}{'' if sample is None else f'-{sample}'}.{language}"
 
 
 def _tokenize(
@@ -140,23 +158,43 @@ def _tokenize(
 
 
 def _segment(
-    folder: Path, stored: Sequence[StoredSegmenter], max_units: int, job: tuple[int, Path]
+    folder: Path,
+    stored: Sequence[StoredSegmenter],
+    max_units: int,
+    dropout: float,
+    job: tuple[int, Path],
 ) -> tuple[Counter[tuple[int, ...]], dict[str, int], list[tuple[str, Record]]]:
     index, path = job
     first, second = (each.load() for each in stored)
-    kept, rejected = [], []
-    lengths: Counter[tuple[int, ...]] = Counter()
+    languages = [each.tokenizer.language for each in stored]
+    tokens, kept, rejected, totals = [], [], [], dict.fromkeys(languages, 0)
     for name, number, a, b, *words in json.loads(path.read_bytes()):
         pair = first.split_tokens(a), second.split_tokens(b)
-        length = pair[0].count(" ") + 1, pair[1].count(" ") + 1
-        if all(pair) and max(length) <= max_units:
-            kept.append((pair, words))
-            lengths[length] += 1
+        if all(pair) and max(_lengths(pair)) <= max_units:
+            tokens.append((a, b))
+            kept.append(pair)
+            for language, count in zip(languages, words, strict=True):
+                totals[language] += count
         else:
             record = Record(Path(name), number, (unglue(a), unglue(b)))
             rejected.append(("max_units" if all(pair) else "empty", record))
-    totals = {}
-    for side, language in enumerate(each.tokenizer.language for each in stored):
-        write_lines(_shard_path(folder, index, language), (pair[side] for pair, _ in kept))
-        totals[language] = sum(words[side] for _, words in kept)
+
+    def write(pairs: list[tuple[str, str]], sample: int | None) -> Counter[tuple[int, ...]]:
+        for side, language in enumerate(languages):
+            write_lines(_shard_path(folder, index, language, sample), (x[side] for x in pairs))
+        return Counter(map(_lengths, pairs))
+
+    def write_sample(sample: int) -> Counter[tuple[int, ...]]:
+        rng = random.Random(index * DROPOUT_SAMPLES + sample)
+        drawn = ((first.sample(a, dropout, rng), second.sample(b, dropout, rng)) for a, b in tokens)
+        both = zip(drawn, kept, strict=True)
+        return write([x if max(_lengths(x)) <= max_units else plain for x, plain in both], sample)
+
+    lengths = write(kept, None)
+    if dropout:
+        lengths = sum(map(write_sample, range(DROPOUT_SAMPLES)), Counter())
     return lengths, totals, rejected
+
+
+def _lengths(pair: tuple[str, str]) -> tuple[int, ...]:
+    return pair[0].count(" ") + 1, pair[1].count(" ") + 1

@@ -28,7 +28,7 @@ def prepare_synthetic(
         with open_output(folder / DROPPED) as log:
             cleaner = Cleaner(config.cleaning, config.languages, {}, log)
             writer.tokenize(cleaner.keep(corpus), tokenizers, corpus.check())
-            shards, too_long, words = writer.segment(segmenters, config.cleaning.max_units, log)
+            shards, too_long, words = writer.segment(segmenters, config, log)
         dropped = dict(cleaner.dropped + too_long)
         statistics = Statistics(f"synthetic from {original}", words, len(shards), dropped)
         check_not_empty(len(shards), statistics.dropped, "the back-translated text")

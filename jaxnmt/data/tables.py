@@ -20,6 +20,7 @@ _SPREADSHEET_QUOTED = re.compile(r'"[^"]*(?:""[^"]*)+"')
 _ALL_QUOTED = re.compile(r'("([^"]|"")*")?(\t("([^"]|"")*")?)*\s*')
 _QUOTED_FOR_CAUSE = re.compile(r'"[^",]*(,|"")([^"]|"")*"')
 _QUOTED_TAB = re.compile(r'(^|\t)"[^"\t]*\t[^"]*"(\t|$)')
+_TRIPLE_BAR = " ||| "  # As word aligners and some of WMT's corpora have it.
 _EXCEL_SEPARATOR_LINES = ("sep=", "sep=,", "sep=;")
 _HEADINGS = {
     "ko": ("korean", "kor", "한국어", "한글"),
@@ -86,6 +87,8 @@ class Table:
         tabs = Dialect("\t", _quotes_every_cell(tabbed) or _quotes_every_comma(tabbed))
         if tabbed and plain_suffix(self.path) != ".csv":
             return tabs
+        if 2 * sum(_TRIPLE_BAR in line for line in head) > sum(map(bool, head)):
+            return Dialect(_TRIPLE_BAR, False)
 
         def regularity(dialect: Dialect) -> int:
             widths = Counter(len(row) for _, row in self._rows(head, dialect, strict=False))
@@ -97,7 +100,7 @@ class Table:
         if dialect.has_quoting:
             rows: Iterable[Row] = self._csv_rows(lines, dialect.separator, strict)
         else:
-            rows = enumerate(map(_split_tabs, lines), 1)
+            rows = enumerate((_split_tabs(x.replace(dialect.separator, "\t")) for x in lines), 1)
         for number, raw in rows:
             cells = [normalize(cell) for cell in raw]
             if any(cells) and not (number == 1 and cells[0] in _EXCEL_SEPARATOR_LINES):

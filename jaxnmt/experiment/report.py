@@ -12,6 +12,10 @@ EXAMPLES = 12
 
 
 def write_report(path: Path, results: Results) -> None:
+    write_page(path, "report.html.jinja", results=results, examples=_examples)
+
+
+def write_page(path: Path, template: str, **values: object) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxnmt.experiment", "."),
         autoescape=True,
@@ -20,8 +24,7 @@ def write_report(path: Path, results: Results) -> None:
         lstrip_blocks=True,
     )
     environment.filters["thousands"] = "{:,}".format
-    page = environment.get_template("report.html.jinja").render(results=results, examples=_examples)
-    write_lines(path, [page])
+    write_lines(path, [environment.get_template(template).render(values)])
 
 
 def _examples(direction: Direction) -> list[int]:

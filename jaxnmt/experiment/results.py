@@ -1,21 +1,18 @@
 """The last stage: each system's scores, and whether the synthetic pairs helped."""
 
 import dataclasses
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxnmt import progress
 from jaxnmt.config import Config
 from jaxnmt.data.prepare import Prepared, Statistics
-from jaxnmt.files import read_stored_lines, write_lines
-from jaxnmt.inference.translator import Translator
+from jaxnmt.experiment.translating import translate_once
 from jaxnmt.metrics.scores import Scores, scorer_for
 from jaxnmt.metrics.significance import Difference, paired_bootstrap
-from jaxnmt.stages import Stage, write_manifest
+from jaxnmt.stages import write_manifest
 
 if TYPE_CHECKING:
     from jaxnmt.training.system import Trained
@@ -131,7 +128,12 @@ def evaluate_systems(
         scored: list[System] = []
         statistics: list[np.ndarray] = []
         for trained in (each for each in systems if each.folder.languages == (source, target)):
-            translations = _translations(config, folder, trained, sources)
+            translations = translate_once(
+                [trained.folder],
+                config.search,
+                sources,
+                folder / "translations" / trained.folder.path.name,
+            )
             statistics.append(scorer.statistics(translations))
             scored.append(
                 _system(trained, scorer.scores(translations, statistics[-1]), translations)
@@ -155,18 +157,3 @@ def _system(trained: "Trained", scores: Scores, translations: list[str]) -> Syst
         dev_bleu=history.best.bleu,
         converged=history.has_converged(trained.settings.training),
     )
-
-
-def _translations(
-    config: Config, folder: Path, trained: "Trained", sources: list[str]
-) -> list[str]:
-    model, search = trained.folder, dataclasses.asdict(config.search)
-    text = hashlib.sha256("\n".join(sources).encode()).hexdigest()
-    recipe = {"model": model.content(), "search": search, "input": text}
-    stage = Stage(folder / "translations" / model.path.name, "translation", recipe)
-    path = stage.folder / f"output.{model.settings.target}"
-    if not stage.begin(start_over=True):
-        with progress.task(f"Testing {model.path.name}", None):
-            write_lines(path, Translator.load(model.path, **search).translate(sources))
-        stage.finish()
-    return read_stored_lines(path)

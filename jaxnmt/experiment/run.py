@@ -46,6 +46,21 @@ def run(config: Config, folder: Path, *, generated: bool = False) -> Results:
     return results
 
 
+def train_forward(config: Config, prepared: Prepared, folder: Path) -> Trained:
+    """`run`'s last system from source to target, with only the stages that it needs."""
+    if not prepared.monolingual:
+        return train_system(config, prepared, folder, BASELINE, [Part(prepared.shards)])
+    language = config.target if config.target in prepared.monolingual else config.source
+    (other,) = set(config.languages) - {language}
+    helper = train_system(
+        config, prepared, folder, BASELINE, [Part(prepared.shards.towards(other))]
+    )
+    synthetic = {language: _synthesize(config, prepared, folder, helper)[0]}
+    return train_system(
+        config, prepared, folder, AUGMENTED, _mix(config, prepared.shards, synthetic)
+    )
+
+
 def _synthesize(
     config: Config, prepared: Prepared, folder: Path, baseline: Trained
 ) -> tuple[Shards, Statistics]:

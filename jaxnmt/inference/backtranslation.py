@@ -123,7 +123,7 @@ def _translate(job: Job, translator: Translator, corpus: Corpus, own: set[int]) 
 def _rows(block: Translated) -> Iterator[str]:
     """Part of a line's translation would make a false pair with the whole, so it gets none."""
     too_long = set(block.shortened)
-    for row, ((text, score),) in enumerate(block.translations):
+    for row, ((text, score, _),) in enumerate(block.translations):
         if row in too_long:
             yield "too_long\t"
         else:

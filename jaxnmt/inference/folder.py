@@ -1,9 +1,9 @@
-"""The model folder: settings, merges, vocabularies and weights, and nothing that is run."""
+"""The model folder: settings, splitters, vocabularies and weights, and nothing that is run."""
 
 import dataclasses
 import hashlib
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -77,13 +77,15 @@ class ModelFolder:
         """Only the weights change when a run saves again, so the folder is always whole."""
         for language in self.languages:
             for file in segmenter_files(segmenters, language):
-                with replacing(self.path / file.name) as scratch:
-                    shutil.copyfile(file, scratch)
+                self.add(file)
         with replacing(self.path / WEIGHTS) as scratch:
-            scratch.write_bytes(
-                safetensors.numpy.save(dict(weights), {"sha256": _checksum(weights)})
-            )
+            safetensors.numpy.save_file(dict(weights), scratch, {"sha256": _checksum(weights)})
+            shutil.copymode(self._files[-1], scratch)  # safetensors makes it private.
         self.save_settings()
+
+    def add(self, file: Path) -> None:
+        with replacing(self.path / file.name) as scratch:
+            shutil.copyfile(file, scratch)
 
     def save_settings(self) -> None:
         content = {"jaxnmt": __version__, "settings": dataclasses.asdict(self.settings)}
@@ -110,18 +112,33 @@ class ModelFolder:
     def content(self) -> str:
         return digest(*self._files)
 
-    def load_model(self) -> "Model":
-        from jaxnmt.models.architectures import build_model, with_arrays
+    def units(self) -> list[tuple[Tokenizer, str]]:
+        """Equal for two models only if the same ids mean the same text to both."""
+        return [(each.tokenizer, each.content) for each in map(self.segmenter, self.languages)]
 
-        source, target = (len(self.segmenter(each).load().vocabulary) for each in self.languages)
+    def read_weights(self) -> dict[str, np.ndarray]:
         try:
             with safetensors.safe_open(self.path / WEIGHTS, "numpy") as stored:
                 weights, metadata = stored.get_tensors(), stored.metadata() or {}
-            if metadata.get("sha256") != _checksum(weights):
-                raise ValueError("its checksum is wrong")
-            return with_arrays(build_model(self.settings.model, (source, target)), weights)
-        except (safetensors.SafetensorError, ValueError) as error:
-            raise UserError(f"{self.path / WEIGHTS} is damaged: {error}. Copy it again.") from None
+        except safetensors.SafetensorError as error:
+            raise self._damaged(error) from None
+        if metadata.get("sha256") != _checksum(weights):
+            raise self._damaged("its checksum is wrong")
+        return weights
+
+    def load_model(self) -> "Model":
+        from jaxnmt.models.architectures import model_shape, with_arrays
+
+        source, target = (len(self.segmenter(each).load().vocabulary) for each in self.languages)
+        try:
+            return with_arrays(
+                model_shape(self.settings.model, (source, target)), self.read_weights()
+            )
+        except ValueError as error:
+            raise self._damaged(error) from None
+
+    def _damaged(self, cause: object) -> UserError:
+        return UserError(f"{self.path / WEIGHTS} is damaged: {cause}. Copy it again.")
 
     @property
     def _files(self) -> list[Path]:
@@ -129,8 +146,22 @@ class ModelFolder:
         return [self.path / WEIGHTS, *texts]
 
 
+def open_alike(paths: Sequence[Path]) -> list[ModelFolder]:
+    """Models that can be an ensemble, or be averaged."""
+    if not paths:
+        raise UserError("No model is named. Give a folder such as DIR/models/baseline.ko-en.")
+    first, *others = folders = list(map(ModelFolder.open, paths))
+    for other in others:
+        if other.units() != first.units():
+            raise UserError(
+                f"{first.path} and {other.path} differ in direction or vocabulary. "
+                "Give models of one direction, trained on the same prepared data."
+            )
+    return folders
+
+
 def _checksum(weights: Mapping[str, np.ndarray]) -> str:
     total = hashlib.sha256()
     for name in sorted(weights):
-        total.update(weights[name].tobytes())
+        total.update(np.ascontiguousarray(weights[name]))
     return total.hexdigest()

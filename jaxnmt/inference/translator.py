@@ -13,17 +13,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from jaxnmt import schema
-from jaxnmt.batch import Sentences
+from jaxnmt.batch import UNK, Sentences
 from jaxnmt.config import MAX_UNITS, SearchConfig
 from jaxnmt.errors import UserError
 from jaxnmt.files import blocks, normalize
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.inference.alignment import Alignment, Writer
+from jaxnmt.inference.folder import ModelFolder, open_alike
+from jaxnmt.text.dictionary import DICTIONARY, Dictionary
 from jaxnmt.text.segmenter import StoredSegmenter
 from jaxnmt.text.tokenizer import MAX_TOKEN_CHARACTERS
+from jaxnmt.text.units import RESERVED
 from jaxnmt.workers import INLINE_BLOCKS, mapper_for
 
 if TYPE_CHECKING:
-    from jaxnmt.search.searcher import Found, Searcher
+    from jaxnmt.search.searcher import Searcher
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,7 @@ class Translation(NamedTuple):
 
     text: str = ""
     log_probability: float = 0.0
+    alignment: Alignment | None = None
 
 
 class Block(NamedTuple):
@@ -54,9 +58,21 @@ class Translated(NamedTuple):
 
 
 class _Encoded(NamedTuple):
+    """`units` are kept only where attention will be read."""
+
     start: int
+    units: list[str]
     sentences: Sentences
     shortened: list[int]
+
+
+class _Searched(NamedTuple):
+    """`attention` is for those hypotheses that need it, by their place in `sentences`."""
+
+    block: _Encoded
+    sentences: Sentences
+    scores: np.ndarray
+    attention: dict[int, np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,25 +80,31 @@ class Translator:
     source: StoredSegmenter
     target: StoredSegmenter
     searcher: "Searcher"
+    dictionary: Path
 
     @classmethod
     def load(cls, *models: str | Path, **search: Any) -> "Translator":
         """Several model folders make an ensemble. Keywords override the stored `search` keys."""
-        folders = [ModelFolder.open(Path(model)) for model in models]
-        if not folders:
-            raise UserError("No model is named. Give a folder such as DIR/models/baseline.ko-en.")
-        config = search_config(folders[0], **search)
-        source, target = _common_segmenters(folders)
+        folders = open_alike([Path(model) for model in models])
+        config, dictionary = search_config(folders[0], **search), folders[0].path / DICTIONARY
+        source, target = map(folders[0].segmenter, folders[0].languages)
+        if config.needs_dictionary:
+            Dictionary.read(dictionary)
         with ThreadPoolExecutor(1) as thread:  # JAX and Java each take seconds to start.
             searcher = thread.submit(_load_searcher, folders, config)
             source.tokenizer.start()
-        return cls(source, target, searcher.result())
+        return cls(source, target, searcher.result(), dictionary)
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
         return [best.text for (best,) in self.translate_nbest(sentences, 1)]
 
     def translate_nbest(
-        self, sentences: Iterable[str], nbest: int, block_lines: int = BLOCK_LINES
+        self,
+        sentences: Iterable[str],
+        nbest: int,
+        block_lines: int = BLOCK_LINES,
+        *,
+        align: bool = False,
     ) -> Iterator[list[Translation]]:
         """Up to `nbest` translations of each sentence, as they come and in flat memory."""
         if isinstance(sentences, str):
@@ -94,18 +116,21 @@ class Translator:
         )
         # A person who types line by line must not be read ahead of.
         first = list(islice(numbered, INLINE_BLOCKS + 1 if block_lines > 1 else 0))
-        for block in self.translate_blocks(chain(first, numbered), len(first), nbest):
+        for block in self.translate_blocks(chain(first, numbered), len(first), nbest, align):
             _name_shortened(block.start, block.shortened)
             yield from block.translations
 
     def translate_blocks(
-        self, work: Iterable[Block], count: int, nbest: int = 1
+        self, work: Iterable[Block], count: int, nbest: int = 1, align: bool = False
     ) -> Iterator[Translated]:
         """`count` says whether there are enough blocks to repay starting the workers."""
         spread = mapper_for(count)
-        encoded = spread(functools.partial(_encode, self.source), work)
-        searched = ((block, *self._search(block, nbest)) for block in encoded)
-        return spread(functools.partial(_decode, self.target, nbest), searched)
+        unknown_words = self.searcher.config.unknown_words if self.searcher.has_unknown else "keep"
+        attends = align or unknown_words != "keep"
+        encoded = spread(functools.partial(_encode, self.source, keep_units=attends), work)
+        searched = (self._search(block, nbest, align) for block in encoded)
+        writer = Writer(self.source, self.target, unknown_words, self.dictionary, align)
+        return spread(functools.partial(_decode, writer, nbest), searched)
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
         """Each target's log-probability in nats, or NaN where a side is blank."""
@@ -118,13 +143,22 @@ class Translator:
         _name_shortened(0, sorted({*source.shortened, *target.shortened}))
         rows = np.flatnonzero(source.sentences.lengths * target.sentences.lengths)
         scores = np.full(len(sources), math.nan)
-        decoder = self.searcher.decoders[0]
+        decoder = self.searcher.whole_decoder
         scores[rows] = score_pairs(decoder, source.sentences[rows], target.sentences[rows])
         return scores.tolist()
 
-    def _search(self, block: _Encoded, nbest: int) -> "Found":
+    def _search(self, block: _Encoded, nbest: int, align: bool) -> _Searched:
+        """Attention is found again afterwards, so that the search need not carry it."""
+        from jaxnmt.search.scoring import attention_of
+
         rows = np.flatnonzero(block.sentences.lengths)
-        return self.searcher(block.sentences[rows], block.start + rows, nbest)
+        found, scores = self.searcher(block.sentences[rows], block.start + rows, nbest)
+        if not block.units:
+            return _Searched(block, found, scores, {})
+        wanted = np.flatnonzero([align or UNK in ids for ids in found.to_lists()])
+        sources = block.sentences[rows[wanted // nbest]]
+        attention = attention_of(self.searcher.whole_decoder, sources, found[wanted])
+        return _Searched(block, found, scores, dict(zip(wanted.tolist(), attention, strict=True)))
 
     def _check_nbest(self, nbest: int) -> None:
         config = self.searcher.config
@@ -142,41 +176,45 @@ def search_config(folder: ModelFolder, **changes: Any) -> SearchConfig:
     return schema.build(SearchConfig, dataclasses.asdict(folder.settings.search) | given, "search")
 
 
-def _common_segmenters(folders: Sequence[ModelFolder]) -> list[StoredSegmenter]:
-    first, *others = ([each.segmenter(x) for x in each.languages] for each in folders)
-    for folder, own in zip(folders[1:], others, strict=True):
-        if [(x.tokenizer, x.content) for x in own] != [(x.tokenizer, x.content) for x in first]:
-            raise UserError(
-                f"{folders[0].path} and {folder.path} differ in direction or vocabulary. "
-                "An ensemble needs models of one direction, trained on the same prepared data."
-            )
-    return first
-
-
 def _load_searcher(folders: Sequence[ModelFolder], config: SearchConfig) -> "Searcher":
+    from jaxnmt.models.shortlist import Shortlist
     from jaxnmt.search.searcher import Searcher
 
-    return Searcher.for_models([folder.load_model() for folder in folders], config)
+    source, target = (folders[0].segmenter(each).load() for each in folders[0].languages)
+    frequent, shortlist = len(RESERVED) + config.shortlist, None
+    if config.shortlist and frequent < len(target.vocabulary):
+        dictionary = Dictionary.read(folders[0].path / DICTIONARY)
+        table = dictionary.table(source.vocabulary, target.vocabulary, config.candidates)
+        shortlist = Shortlist(frequent, table)
+    models = [folder.load_model() for folder in folders]
+    return Searcher.for_models(models, config, has_unknown=target.has_unknown, shortlist=shortlist)
 
 
-def _encode(stored: StoredSegmenter, block: Block) -> _Encoded:
-    encode = stored.load().encode
+def _encode(stored: StoredSegmenter, block: Block, keep_units: bool = False) -> _Encoded:
+    segmenter = stored.load()
     enough = MAX_UNITS * (MAX_TOKEN_CHARACTERS + 1)  # So many characters are too many units.
-    ids = [encode(normalize(line)[:enough].rstrip()) for line in block.lines]
+    units = [segmenter.segment(normalize(line)[:enough].rstrip()) for line in block.lines]
+    ids = list(map(segmenter.ids, units))
     shortened = [row for row, sentence in enumerate(ids) if len(sentence) > LONGEST]
-    return _Encoded(block.start, Sentences.from_lists([x[:LONGEST] for x in ids]), shortened)
+    sentences = Sentences.from_lists([x[:LONGEST] for x in ids])
+    return _Encoded(block.start, units if keep_units else [], sentences, shortened)
 
 
-def _decode(
-    stored: StoredSegmenter, nbest: int, searched: tuple[_Encoded, Sentences, np.ndarray]
-) -> Translated:
-    block, sentences, scores = searched
-    found = map(Translation, map(stored.load().decode, sentences.to_lists()), scores.tolist())
+def _decode(writer: Writer, nbest: int, searched: _Searched) -> Translated:
+    block, decode = searched.block, writer.target.load().decode
+    found = enumerate(zip(searched.sentences.to_lists(), searched.scores.tolist(), strict=True))
+
+    def translation(row: int, place: int, ids: list[int], score: float) -> Translation:
+        if place not in searched.attention:
+            return Translation(decode(ids), score)
+        text, alignment = writer(block.units[row], ids, searched.attention[place])
+        return Translation(text, score, alignment)
+
     translations = [
-        [each for each in islice(found, nbest) if each.log_probability > -math.inf]
+        [translation(row, n, *each) for n, each in islice(found, nbest) if each[1] > -math.inf]
         if length
         else [Translation()]
-        for length in block.sentences.lengths.tolist()
+        for row, length in enumerate(block.sentences.lengths.tolist())
     ]
     return Translated(block.start, translations, block.shortened)
 

@@ -7,17 +7,19 @@ from typing import NamedTuple
 
 from jaxnmt.config import language_code
 from jaxnmt.errors import UserError
-from jaxnmt.files import check_aligned, read_lines
+from jaxnmt.files import check_aligned, open_text, read_lines
+from jaxnmt.metrics.rare_words import RARE_RANK, RareWordScores, word_ranks
 from jaxnmt.metrics.scores import Scorer, Scores, ScoringTokenizer, default_tokenizer
 from jaxnmt.metrics.significance import Difference, paired_bootstrap
 
 
 class Evaluation(NamedTuple):
-    """`difference` is from the first file, which itself has none."""
+    """`difference` is from the first file. `rare_words` need a training text."""
 
     path: Path
     scores: Scores
     difference: Difference | None
+    rare_words: RareWordScores | None
 
 
 def evaluate_files(
@@ -28,6 +30,8 @@ def evaluate_files(
     lowercase: bool = False,
     encoding: str = "utf-8",
     reference_encoding: str | None = None,
+    training_text: Path | None = None,
+    rare_rank: int = RARE_RANK,
 ) -> list[Evaluation]:
     name = tokenizer or default_tokenizer(language_code(language, "--language"))
     if name not in (known := typing.get_args(ScoringTokenizer)):
@@ -42,4 +46,10 @@ def evaluate_files(
     statistics = [scorer.statistics(text) for text in texts]
     differences = [None, *(paired_bootstrap(statistics[0], own) for own in statistics[1:])]
     scores = map(scorer.scores, texts, statistics)
-    return list(map(Evaluation, hypotheses, scores, differences))
+    rare_words: list[RareWordScores | None] = [None] * len(texts)
+    if training_text:
+        lines, _ = open_text(training_text, reference_encoding or encoding)
+        if not (ranks := word_ranks(scorer.words(lines))):
+            raise UserError(f"{training_text} is empty. Give the training text's target side.")
+        rare_words = [RareWordScores.of(scorer, text, ranks, rare_rank) for text in texts]
+    return list(map(Evaluation, hypotheses, scores, differences, rare_words))

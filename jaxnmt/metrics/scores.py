@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -73,11 +73,27 @@ class Scorer:
             chrf_signature=str(self._chrf.get_signature()),
         )
 
+    def chrf3(self, hypotheses: Sequence[str]) -> float:
+        """With recall weighed three times as much as precision, as in Sennrich et al. (2016)."""
+        return CHRF(beta=3).corpus_score(hypotheses, [self._chrf_references]).score
+
+    def words(self, lines: Iterable[str], *, raw: bool = False) -> Iterator[list[str]]:
+        """The words that BLEU counts. Lines that are not `raw` are as the hypotheses are."""
+        for line in lines:
+            (tokens,) = [line] if self._analysed and not raw else self._tokens([line])
+            yield self._bleu._preprocess_segment(tokens).split()
+
+    @functools.cached_property
+    def reference_words(self) -> list[list[str]]:
+        return list(self.words(self._references, raw=True))
+
+    @functools.cached_property
+    def _chrf_references(self) -> Sequence[str]:
+        return self._tokens(self._references) if self._analysed else self._references
+
     @functools.cached_property
     def _chrf(self) -> Any:
-        return CHRF(
-            references=[self._tokens(self._references) if self._analysed else self._references]
-        )
+        return CHRF(references=[self._chrf_references])
 
     def _tokens(self, lines: Sequence[str]) -> Sequence[str]:
         return [" ".join(self._analyse(line)) for line in lines] if self._analyse else lines

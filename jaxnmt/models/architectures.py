@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
-import numpy as np
 
 from jaxnmt.config import ModelConfig
+from jaxnmt.models.bahdanau import BahdanauGRU
 from jaxnmt.models.luong import LuongLSTM
 from jaxnmt.models.protocol import Model
 
-ARCHITECTURES: dict[str, Callable[[ModelConfig, tuple[int, int], int], Model]] = {
+ARCHITECTURES: dict[str, Callable[[ModelConfig, tuple[int, int], int | None], Model]] = {
     "luong_lstm": LuongLSTM,
+    "bahdanau_gru": BahdanauGRU,
 }
 
 
@@ -20,12 +21,17 @@ def build_model(config: ModelConfig, sizes: tuple[int, int], seed: int = 0) -> M
     return ARCHITECTURES[config.architecture](config, sizes, seed)
 
 
+def model_shape(config: ModelConfig, sizes: tuple[int, int]) -> Model:
+    """A model that holds no weights, to be filled by `with_arrays`."""
+    return jax.eval_shape(lambda: ARCHITECTURES[config.architecture](config, sizes, None))
+
+
 def named_arrays(tree: Any) -> dict[str, Any]:
     """The leaves of a tree under names such as `decoder/0/kernel`. Stored files rely on these."""
     return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
 
 
-def with_arrays(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+def with_arrays(tree: Any, arrays: Mapping[str, Any]) -> Any:
     """The tree with its leaves replaced. Raises ValueError unless the arrays fit it exactly."""
     shapes = {name: leaf.shape for name, leaf in named_arrays(tree).items()}
     if shapes != {name: array.shape for name, array in arrays.items()}:

@@ -1,22 +1,34 @@
-"""Luong et al. (2015)'s global attention. The source has no beam axis, so beams share one copy."""
+"""Attention over the source, which has no beam axis, so that beams share one copy of it."""
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from jaxnmt.models.protocol import IMPOSSIBLE
+
 
 def scores(
     keys: Float[Array, "batch src hidden"], query: Float[Array, "... batch beam hidden"]
 ) -> Float[Array, "... batch beam src"]:
-    """The "general" score of their Section 3.1, where `keys` is W_a h_s."""
+    """The "general" score of Luong et al. (2015), Section 3.1, where `keys` is W_a h_s."""
     return jnp.einsum("...bkh,bsh->...bks", query, keys)
+
+
+@jax.checkpoint  # Else every step would store a tanh for each source position and unit.
+def additive_scores(
+    keys: Float[Array, "batch src hidden"],
+    vector: Float[Array, "hidden"],
+    query: Float[Array, "... batch beam hidden"],
+) -> Float[Array, "... batch beam src"]:
+    """Bahdanau et al. (2015), Appendix A.1.2: v . tanh(W_a s + U_a h), where `keys` is U_a h."""
+    return (jnp.tanh(query[..., None, :] + keys[:, None]) * vector).sum(-1)
 
 
 def weights(
     scores: Float[Array, "batch beam src"], mask: Bool[Array, "batch src"]
 ) -> Float[Array, "batch beam src"]:
     # The floor is finite, or a row of nothing but padding would be NaN.
-    return jax.nn.softmax(jnp.where(mask[:, None], scores, -1e30))
+    return jax.nn.softmax(jnp.where(mask[:, None], scores, IMPOSSIBLE))
 
 
 def context(

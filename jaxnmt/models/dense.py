@@ -15,7 +15,7 @@ _INT8_MAX = 127
 
 
 class Dense(nnx.Module):
-    """An int8 kernel has a `scale` for each column, and takes inputs from -1 to 1 only."""
+    """An int8 kernel has a `scale` for each column, and each row of its input gets one too."""
 
     def __init__(
         self, kernel: Array | None, bias: Array | None = None, scale: Array | None = None
@@ -30,16 +30,30 @@ class Dense(nnx.Module):
         if self.scale is None:
             y = _product(rows, self.kernel[...])
         else:
-            levels = jnp.round(rows * _INT8_MAX).astype(jnp.int8)
-            y = (
-                jnp.dot(levels, self.kernel[...], preferred_element_type=jnp.int32)
-                * self.scale[...]
-            )
+            levels, step = _quantize(rows, axis=1)
+            sums = jnp.dot(levels, self.kernel[...], preferred_element_type=jnp.int32)
+            y = sums * step * self.scale[...]
         y = y if self.bias is None else y + self.bias[...]
         return y.reshape(*x.shape[:-1], -1)
 
+    @property
+    def outputs(self) -> int:
+        assert self.kernel is not None
+        return self.kernel.shape[1]
+
     def with_kernel(self, kernel: Array, scale: Array | None = None) -> "Dense":
         return Dense(kernel, None if self.bias is None else self.bias[...], scale)
+
+    def columns(self, which: Array | slice) -> "Dense":
+        """The layer that computes these outputs alone."""
+        return jax.tree.map(lambda x: x[..., which], self)
+
+    def padded(self, multiple: int, value: float) -> "Dense":
+        """With more outputs, all of this value, so that their number is a multiple."""
+        assert self.kernel is not None and self.bias is not None
+        more = (0, -self.outputs % multiple)
+        bias = jnp.pad(self.bias[...], more, constant_values=value)
+        return Dense(jnp.pad(self.kernel[...], ((0, 0), more)), bias)
 
     def at_precision(self, precision: Precision) -> "Dense":
         if self.kernel is None:
@@ -47,8 +61,7 @@ class Dense(nnx.Module):
         kernel = self.kernel[...]
         if precision != "int8":
             return self.with_kernel(kernel.astype(precision))
-        step = jnp.maximum(jnp.abs(kernel).max(0), 1e-12) / _INT8_MAX
-        return self.with_kernel(jnp.round(kernel / step).astype(jnp.int8), step / _INT8_MAX)
+        return self.with_kernel(*_quantize(kernel, axis=0))
 
 
 def lower_precision(tree: T, precision: Precision) -> T:
@@ -58,6 +71,11 @@ def lower_precision(tree: T, precision: Precision) -> T:
         tree,
         is_leaf=lambda node: isinstance(node, Dense),
     )
+
+
+def _quantize(x: Array, axis: int) -> tuple[Array, Array]:
+    step = jnp.maximum(jnp.abs(x).max(axis, keepdims=True), 1e-12) / _INT8_MAX
+    return jnp.round(x * (1 / step)).astype(jnp.int8), step
 
 
 def _dot(a: Array, a_axis: int, b: Array, b_axis: int) -> Array:

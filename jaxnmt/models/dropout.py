@@ -28,7 +28,7 @@ class Dropout:
         return cls(mix(1, seed, step, rows), rate, word_rate)
 
     def __call__(self, x: Float[Array, "time batch width"], site: str) -> Array:
-        return x * self.mask(x.shape, site)
+        return x if self.rows is None else x * self.mask(x.shape, site)
 
     def words(self, embedded: Float[Array, "time batch width"], site: str) -> Array:
         whole = self._mask((*embedded.shape[:2], 1), f"{site} words", self.word_rate)
@@ -45,3 +45,6 @@ class Dropout:
         place = zlib.crc32(site.encode()), jnp.arange(time)[:, None, None], jnp.arange(width)
         kept = mix(self.rows[:, None], *place) >= np.uint32(rate * 2**32)
         return jnp.where(kept, np.float32(1 / (1 - rate)), np.float32(0))
+
+
+NO_DROPOUT = Dropout()

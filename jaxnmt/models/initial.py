@@ -10,11 +10,14 @@ from jaxnmt.config import ModelConfig
 
 
 class Initializer:
-    """Draws with NumPy, which is the same on every device and has nothing to compile."""
+    """Draws with NumPy, which is the same on every device and has nothing to compile.
 
-    def __init__(self, config: ModelConfig, seed: int) -> None:
+    With no seed it gives zeros, for a model of which only the shape is wanted.
+    """
+
+    def __init__(self, config: ModelConfig, seed: int | None) -> None:
         self._uniform = config.initialization == "uniform"
-        self._rng = np.random.default_rng(seed)
+        self._rng = None if seed is None else np.random.default_rng(seed)
 
     def kernel(self, inputs: int, outputs: int) -> Float[Array, "inputs outputs"]:
         return self._draw((inputs, outputs), math.sqrt(1 / inputs))
@@ -23,5 +26,7 @@ class Initializer:
         return self._draw((units, width), math.sqrt(1 / width))
 
     def _draw(self, shape: tuple[int, int], scaled_bound: float) -> Array:
+        if self._rng is None:
+            return jnp.zeros(shape)
         bound = np.float32(0.1 if self._uniform else scaled_bound)
         return jnp.asarray((2 * self._rng.random(shape, np.float32) - 1) * bound)

@@ -8,6 +8,9 @@ from jaxnmt.config import Precision
 from jaxnmt.models.dense import Dense
 from jaxnmt.models.dropout import Dropout
 
+BLOCK = 64  # Search reads logits in blocks of this many, and pads those that do not fill them.
+IMPOSSIBLE = -1e30  # Finite, so that sums and differences of it are never NaN.
+
 # A tree of `[batch, ...]` arrays, with no beam axis. Zeros appended to it change no result.
 Memory = Any
 # A tree of `[batch, beam, ...]` arrays.
@@ -29,10 +32,18 @@ class Decoder(Protocol):
 
 
 class Model(Decoder, Protocol):
-    """A decoder that can be trained. Its logits are `output_layer(features(...))`."""
+    """A decoder that can be trained. Its logits are `output_layer(features(...))`.
+
+    Its word vectors, and nothing else, are stored under `embeddings`.
+    """
 
     @property
     def output_layer(self) -> Dense: ...
+
+    def advance(
+        self, memory: Memory, state: State, tokens: Int[Array, "batch beam"]
+    ) -> tuple[Float[Array, "batch beam hidden"], Float[Array, "batch beam src"], State]:
+        """`step`, short of the output layer."""
 
     def features(
         self, source: Int[Array, "batch src"], previous: Int[Array, "batch tgt"], dropout: Dropout
@@ -42,5 +53,8 @@ class Model(Decoder, Protocol):
     def at_precision(self, precision: Precision) -> Self:
         """A copy that multiplies at this precision. Gradients reach the original."""
 
-    def for_search(self, precision: Precision) -> Decoder:
-        """A copy that has done, once, whatever does not depend on the sentences."""
+    def for_search(self, precision: Precision) -> Self:
+        """A copy that has done, once, whatever does not depend on the sentences.
+
+        Its logits may go on past the vocabulary, as IMPOSSIBLE, to fill a whole `BLOCK`.
+        """

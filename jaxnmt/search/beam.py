@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxnmt.search.candidates import IMPOSSIBLE, Candidates, pick, top_k
+from jaxnmt.models.protocol import IMPOSSIBLE
+from jaxnmt.search.candidates import Candidates, pick, top_k
 from jaxnmt.search.strategy import Hypotheses, Move, Position, append
 
 

@@ -8,33 +8,36 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxnmt.batch import EOS, TAG
+from jaxnmt.batch import EOS, TAG, UNK
+from jaxnmt.models.protocol import BLOCK, IMPOSSIBLE
 
-BLOCK = 64
-FIRST_UNIT = TAG + 1  # Of the ids below this, only EOS is ever written.
-IMPOSSIBLE = -1e30  # Finite, so that sums and differences of it are never NaN.
+FIRST_UNIT = TAG + 1  # Of the ids below this, only EOS and a word model's UNK are ever written.
 
 
 class Candidates(NamedTuple):
-    units: Float[Array, "batch beam blocks block"]
+    """`maxima` are over the units that may be written, which `allowed` marks in the first block."""
+
+    logits: Float[Array, "batch beam blocks block"]
+    allowed: Bool[np.ndarray, "block"]
     maxima: Float[Array, "batch beam blocks"]
     end: Float[Array, "batch beam"]
     normaliser: Float[Array, "batch beam"]
 
     @classmethod
-    def of(cls, logits: Float[Array, "batch beam vocab"]) -> "Candidates":
-        special, units = logits[..., :FIRST_UNIT], logits[..., FIRST_UNIT:]
-        padding = ((0, 0), (0, 0), (0, -units.shape[-1] % BLOCK))
-        units = jnp.pad(units, padding, constant_values=IMPOSSIBLE)
-        units = units.reshape(*logits.shape[:2], -1, BLOCK)
-        maxima = units.max(-1)
-        # Given `maxima.max` directly, XLA would make a second pass over all the logits.
-        top = jnp.maximum(maxima, special.max(-1, keepdims=True)).max(-1)
-        total = jnp.exp(units - top[..., None, None]).sum((-2, -1))
-        total += jnp.exp(special - top[..., None]).sum(-1)
-        return cls(units, maxima, special[..., EOS], top + jnp.log(total))
+    def of(cls, logits: Float[Array, "batch beam vocab"], has_unknown: bool) -> "Candidates":
+        """The logits are not copied if they fill their blocks, which `for_search` sees to."""
+        padding = ((0, 0), (0, 0), (0, -logits.shape[-1] % BLOCK))
+        logits = jnp.pad(logits, padding, constant_values=IMPOSSIBLE)
+        logits = logits.reshape(*logits.shape[:2], -1, BLOCK)
+        allowed = (np.arange(BLOCK) >= FIRST_UNIT) | ((np.arange(BLOCK) == UNK) & has_unknown)
+        head = logits[..., 0, :]
+        maxima = _with_first(logits.max(-1), jnp.where(allowed, head, IMPOSSIBLE).max(-1))
+        top = jnp.maximum(maxima.max(-1), head.max(-1))
+        total = jnp.exp(logits - top[..., None, None]).sum((-2, -1))
+        return cls(logits, allowed, maxima, head[..., EOS], top + jnp.log(total))
 
     def best(
         self, scores: Float[Array, "batch beam"], k: int
@@ -47,30 +50,41 @@ class Candidates(NamedTuple):
         offsets = scores - self.normaliser
         by_block = (self.maxima + offsets[..., None]).reshape(batch, -1)
         _, chosen = top_k(by_block, min(k, beam * blocks))
-        inside = pick(self.units.reshape(batch, -1, BLOCK), chosen)
-        inside += pick(offsets, chosen // blocks)[..., None]
+        inside = self._inside(chosen) + pick(offsets, chosen // blocks)[..., None]
         values, places = top_k(inside.reshape(batch, -1), k)
         block = pick(chosen, places // BLOCK)
-        return values, block // blocks, FIRST_UNIT + block % blocks * BLOCK + places % BLOCK
+        return values, block // blocks, block % blocks * BLOCK + places % BLOCK
 
     def sample(
         self, uniform: Float[Array, "batch 2"], temperature: float, may_end: Bool[Array, "batch"]
     ) -> tuple[Float[Array, "batch"], Int[Array, "batch"]]:
         """Draws for a beam of one by inverting the CDF. Gives log-probabilities and tokens."""
-        units, end = self.units[:, 0], jnp.where(may_end, self.end[:, 0], IMPOSSIBLE)
+        logits, end = self.logits[:, 0], jnp.where(may_end, self.end[:, 0], IMPOSSIBLE)
         top = jnp.maximum(self.maxima[:, 0].max(-1), end)
-        masses = jnp.exp((units - top[:, None, None]) / temperature).sum(-1)
-        end_mass = jnp.exp((end - top) / temperature)
-        block = _invert(jnp.concatenate([masses, end_mass[:, None]], -1), uniform[:, 0])
+
+        def mass(x: Float[Array, "batch n block"]) -> Float[Array, "batch n"]:
+            return jnp.exp((x - top[:, None, None]) / temperature).sum(-1)
+
+        head = jnp.where(self.allowed, logits[:, :1], IMPOSSIBLE)
+        masses = _with_first(mass(logits), mass(head)[:, 0])
+        block = _invert(jnp.concatenate([masses, mass(end[:, None, None])], -1), uniform[:, 0])
         ends = block == masses.shape[-1]
-        inside = pick(units, jnp.where(ends, 0, block)[:, None])[:, 0]
+        inside = self._inside(jnp.where(ends, 0, block)[:, None])[:, 0]
         place = _invert(
             jnp.exp((inside - inside.max(-1, keepdims=True)) / temperature), uniform[:, 1]
         )
         logit = jnp.where(ends, end, pick(inside, place[:, None])[:, 0])
-        return logit - self.normaliser[:, 0], jnp.where(
-            ends, EOS, FIRST_UNIT + block * BLOCK + place
-        )
+        return logit - self.normaliser[:, 0], jnp.where(ends, EOS, block * BLOCK + place)
+
+    def _inside(self, chosen: Int[Array, "batch k"]) -> Float[Array, "batch k block"]:
+        """The logits in blocks that are numbered through all of a sentence's beams."""
+        batch, _, blocks = self.maxima.shape
+        inside = pick(self.logits.reshape(batch, -1, BLOCK), chosen)
+        return jnp.where((chosen % blocks > 0)[..., None] | self.allowed, inside, IMPOSSIBLE)
+
+
+def _with_first(by_block: Float[Array, "... blocks"], first: Float[Array, "..."]) -> Array:
+    return jnp.where(jnp.arange(by_block.shape[-1]) == 0, first[..., None], by_block)
 
 
 def top_k(values: Float[Array, "batch n"], k: int) -> tuple[Array, Array]:

@@ -74,7 +74,12 @@ def encode_into(
 
 
 def drain(
-    decoder: Decoder, queue: Queue, strategy: Strategy, slots: int, length: int
+    decoder: Decoder,
+    queue: Queue,
+    strategy: Strategy,
+    slots: int,
+    length: int,
+    has_unknown: bool = False,
 ) -> Hypotheses:
     """Searches every sentence of the queue. `length` is the largest of their limits, or more."""
     capacity = len(queue.limits)
@@ -94,7 +99,7 @@ def drain(
         now = _choose(now.length == 0, beginning(now.sentence, memory), now)
         logits, _, state = decoder.step(memory, now.state, now.tokens)
         at = Position(now.length, limit, mix(1, queue.seed, number))
-        own, move = strategy.advance(now.own, Candidates.of(logits), at)
+        own, move = strategy.advance(now.own, Candidates.of(logits, has_unknown), at)
         if move.parents is not None:
             state = jax.tree.map(functools.partial(pick, indices=move.parents), state)
 

@@ -1,4 +1,6 @@
-"""The log-probability that a decoder gives to translations that it did not choose."""
+"""The log-probability and the attention that a decoder gives to translations that it is shown."""
+
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
@@ -6,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxnmt import parallel
-from jaxnmt.batch import BOS, PAD, Sentences
+from jaxnmt.batch import BOS, PAD, Batch, Sentences
 from jaxnmt.models.protocol import Decoder, State
 
 CPU_POSITIONS, ACCELERATOR_POSITIONS = 2048, 65_536
@@ -14,20 +16,46 @@ _SHORTEST = 16
 
 
 def score_pairs(decoder: Decoder, sources: Sentences, targets: Sentences) -> np.ndarray:
-    """In nats, EOS included. Pairs go in square shapes, whose sides are powers of two."""
+    """In nats, EOS included."""
+    scores = np.zeros(len(sources), np.float32)
+    for rows, batch in _batches(sources, targets):
+        scores[rows] = np.asarray(_score(decoder, *batch))[: len(rows)]
+    return scores
+
+
+def attention_of(decoder: Decoder, sources: Sentences, targets: Sentences) -> list[np.ndarray]:
+    """For each pair, `[target units, source units]` weights."""
+    found = {}
+    for rows, batch in _batches(sources, targets):
+        for row, weights in zip(rows, np.asarray(_attend(decoder, *batch)), strict=False):
+            found[row] = weights[: targets.lengths[row], : sources.lengths[row]].copy()
+    return [found[row] for row in range(len(sources))]
+
+
+def _batches(sources: Sentences, targets: Sentences) -> Iterator[tuple[np.ndarray, Batch]]:
+    """Pairs go in square shapes, whose sides are powers of two."""
     positions = CPU_POSITIONS if parallel.on_cpu() else ACCELERATOR_POSITIONS
     needed = np.maximum(sources.lengths, targets.lengths) + 1
     lengths = 2 ** np.ceil(np.log2(np.maximum(needed, _SHORTEST))).astype(int)
-    scores = np.zeros(len(sources), np.float32)
     for length in np.unique(lengths).tolist():
         alike, size = np.flatnonzero(lengths == length), positions // length
         for start in range(0, len(alike), size):
             rows = alike[start : start + size]
-            found = _score(
-                decoder, sources[rows].pad(size, length), targets[rows].pad(size, length)
-            )
-            scores[rows] = np.asarray(found)[: len(rows)]
-    return scores
+            yield rows, Batch(sources[rows].pad(size, length), targets[rows].pad(size, length))
+
+
+@jax.jit
+def _attend(
+    decoder: Decoder, source: Int[Array, "batch src"], target: Int[Array, "batch tgt"]
+) -> Float[Array, "batch tgt src"]:
+    memory = decoder.encode(source)
+
+    def step(state: State, previous: Array) -> tuple[State, Array]:
+        _, weights, state = decoder.step(memory, state, previous[:, None])
+        return state, weights[:, 0]
+
+    previous = jnp.pad(target[:, :-1], ((0, 0), (1, 0)), constant_values=BOS)
+    return jax.lax.scan(step, decoder.start(memory), previous.T)[1].swapaxes(0, 1)
 
 
 @jax.jit

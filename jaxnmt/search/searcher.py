@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -13,10 +13,10 @@ from jaxnmt import parallel
 from jaxnmt.batch import Sentences
 from jaxnmt.config import Precision, SearchConfig
 from jaxnmt.models.ensemble import Ensemble
-from jaxnmt.models.protocol import Decoder, Model
+from jaxnmt.models.protocol import IMPOSSIBLE, Decoder, Model
+from jaxnmt.models.shortlist import Shortlist, Shortlisted
 from jaxnmt.search import loop
 from jaxnmt.search.beam import BeamSearch
-from jaxnmt.search.candidates import IMPOSSIBLE
 from jaxnmt.search.single import Greedy, Sampling
 from jaxnmt.search.strategy import Hypotheses, Strategy
 
@@ -72,13 +72,33 @@ class Searcher:
 
     decoders: tuple[Decoder, ...]
     config: SearchConfig
+    has_unknown: bool
+    shortlist: Shortlist | None
 
     @classmethod
-    def for_models(cls, models: Sequence[Model], config: SearchConfig) -> "Searcher":
-        """Several models are searched as an ensemble."""
-        members = _for_search(jax.device_get(tuple(models)), search_precision(config))
+    def for_models(
+        cls,
+        models: Sequence[Model],
+        config: SearchConfig,
+        *,
+        has_unknown: bool = False,
+        shortlist: Shortlist | None = None,
+    ) -> "Searcher":
+        """Several models are searched as an ensemble. Only with `has_unknown` is UNK written."""
+        on_host = jax.device_get(tuple(models))
+        members = _for_search(on_host, search_precision(config), *(shortlist or ()))
         decoder = members[0] if len(members) == 1 else Ensemble(members)
-        return cls(tuple(jax.device_put(decoder, each) for each in jax.local_devices()), config)
+        copies = tuple(jax.device_put(decoder, each) for each in jax.local_devices())
+        return cls(copies, config, has_unknown, shortlist)
+
+    @property
+    def whole_decoder(self) -> Decoder:
+        """With no shortlist, so that it can be given any translation."""
+        return jax.tree.map(
+            lambda node: node.model if isinstance(node, Shortlisted) else node,
+            self.decoders[0],
+            is_leaf=lambda node: isinstance(node, Shortlisted),
+        )
 
     def __call__(
         self, sources: Sentences, numbers: np.ndarray | None = None, nbest: int = 1
@@ -88,10 +108,8 @@ class Searcher:
             return Found(sources, np.zeros(0, np.float32))
         keys = np.arange(len(sources)) if numbers is None else numbers
         strategy = strategy_of(self.config, nbest)
-        rows = CPU_ROWS if parallel.on_cpu() else ACCELERATOR_ROWS
-        batch_size = self.config.batch_size or max(1, rows // max(strategy.width, 2))
-        batches = BEAM_QUEUE_BATCHES if strategy.width > 2 else QUEUE_BATCHES
-        windows = list(plan_windows(sources.lengths + 1, batch_size, batches))
+        sizes = queue_sizes(strategy.width, self.config.batch_size)
+        windows = list(plan_windows(sources.lengths + 1, *sizes))
 
         def search(index: int) -> Found:
             decoder, window = self.decoders[index % len(self.decoders)], windows[index]
@@ -127,20 +145,34 @@ class Searcher:
         known: tuple = limits, numbers, np.uint32(self.config.seed), np.int32(len(sources))
         queue = loop.Queue(memory, *known)
         longest = int(loop.length_limit(np.array(window.length)))
-        found = compiled_drain()(decoder, queue, strategy, window.slots, longest)
+        found = compiled_drain()(decoder, queue, strategy, window.slots, longest, self.has_unknown)
         tokens, lengths, scores = (x[: len(sources)] for x in jax.device_get(found))
+        if self.shortlist:
+            tokens = self.shortlist.units(tokens, sources.pad(len(sources), window.length))
         scores = np.where(scores > IMPOSSIBLE / 2, scores, -np.inf).ravel()
         return Found(Sentences.from_rows(tokens.reshape(len(scores), -1), lengths.ravel()), scores)
 
 
-@functools.partial(jax.jit, static_argnames="precision")
-def _for_search(models: tuple[Model, ...], precision: Precision) -> tuple[Decoder, ...]:
-    return tuple(model.for_search(precision) for model in models)
+@functools.partial(jax.jit, static_argnames=("precision", "frequent"))
+def _for_search(
+    models: tuple[Model, ...], precision: Precision, frequent: int = 0, translations: Any = None
+) -> tuple[Decoder, ...]:
+    ready = tuple(model.for_search(precision) for model in models)
+    return tuple(Shortlisted.of(x, frequent, translations) for x in ready) if frequent else ready
 
 
 @functools.cache
 def compiled_drain() -> Callable[..., Hypotheses]:
-    return jax.jit(loop.drain, static_argnums=(2, 3, 4))
+    return jax.jit(loop.drain, static_argnums=(2, 3, 4, 5))
+
+
+def queue_sizes(width: int, batch_size: int | None) -> tuple[int, int]:
+    """How many sentences are searched at once, and how many such batches a queue holds."""
+    rows = CPU_ROWS if parallel.on_cpu() else ACCELERATOR_ROWS
+    slots, batches = (
+        (rows // width, BEAM_QUEUE_BATCHES) if width > 2 else (rows // 2, QUEUE_BATCHES)
+    )
+    return batch_size or slots, batches
 
 
 def plan_windows(needed: np.ndarray, batch_size: int, batches: int) -> Iterator[Window]:

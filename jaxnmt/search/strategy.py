@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from jaxnmt.search.candidates import IMPOSSIBLE, Candidates
+from jaxnmt.models.protocol import IMPOSSIBLE
+from jaxnmt.search.candidates import Candidates
 
 
 class Hypotheses(NamedTuple):

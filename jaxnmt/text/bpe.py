@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import heapq
 import logging
+import random
 import re
 from collections.abc import Iterator, Mapping
 from itertools import islice, pairwise
@@ -74,6 +75,19 @@ class Codes:
         pieces = list(encode(token, self._ranks, None, None, "@@", version, {}))
         return pieces if "".join(pieces) == token else list(token)  # A token may hold "</w>".
 
+    def sample(self, token: str, dropout: float, rng: random.Random) -> list[str]:
+        """Provilkov et al. (2020)'s BPE-dropout: at each step, each merge may be passed over."""
+        end = [token[-1] + _WORD_END] if self.has_header else [token[-1], _WORD_END]
+        pieces, ranks = [*token[:-1], *end], self._ranks
+        while possible := [
+            (ranks[pair], place)
+            for place, pair in enumerate(pairwise(pieces))
+            if pair in ranks and rng.random() >= dropout
+        ]:
+            _, place = min(possible)
+            pieces[place : place + 2] = [pieces[place] + pieces[place + 1]]
+        return list(filter(None, [*pieces[:-1], pieces[-1].removesuffix(_WORD_END)]))
+
     def unmerge(self, piece: str, *, final: bool) -> list[str]:
         """The two pieces that made this one, or its characters if no merge did."""
         left, _ = self._halves.get(piece + _WORD_END * final, ("", ""))
@@ -101,6 +115,7 @@ def _merges(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
         yield best
         changes = learn_bpe.replace_pair(best, words, places)
         learn_bpe.update_pair_statistics(best, changes, totals, places)
-        totals[best], merged = 0, "".join(best)
+        totals[best] = 0  # subword-nmt's loop does the same, and its codes are the reference.
+        merged = "".join(best)
         for pair in {x for _, word, _, _ in changes for x in pairwise(word) if merged in x}:
             heapq.heappush(heap, _HighestFirst((totals[pair], pair)))

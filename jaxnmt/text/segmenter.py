@@ -2,24 +2,34 @@
 
 import dataclasses
 import functools
+import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import repeat
 from pathlib import Path
 
+from jaxnmt.batch import UNK
 from jaxnmt.stages import digest
 from jaxnmt.text import units
 from jaxnmt.text.bpe import Codes
+from jaxnmt.text.splitters import Splitter, Words, read_splitter
 from jaxnmt.text.tokenizer import CACHED_WORDS, GLUE, Tokenizer
 from jaxnmt.text.vocabulary import Vocabulary
 
 
 class Segmenter:
-    """Without a vocabulary, every unit counts as known: that is how one is first counted."""
+    """Without a vocabulary, every unit counts as known: that is how one is first counted.
 
-    def __init__(self, tokenizer: Tokenizer, codes: Codes, vocabulary: Vocabulary | None) -> None:
-        self.tokenizer, self.codes = tokenizer, codes
+    A word model's words all stay whole as well, and those that it lacks have the id UNK.
+    """
+
+    def __init__(
+        self, tokenizer: Tokenizer, splitter: Splitter, vocabulary: Vocabulary | None
+    ) -> None:
+        self.tokenizer, self.splitter = tokenizer, splitter
+        self.has_unknown = type(splitter) is Words
         self.vocabulary = vocabulary or Vocabulary(units.RESERVED)
-        self._open = vocabulary is None
+        self._open = vocabulary is None or self.has_unknown
         self._split_token = functools.lru_cache(CACHED_WORDS)(self._split)
 
     def segment(self, line: str) -> str:
@@ -29,11 +39,20 @@ class Segmenter:
     def split_tokens(self, tokens: str) -> str:
         return " ".join(map(self._split_token, tokens.split(" "))) if tokens else ""
 
+    def sample(self, tokens: str, dropout: float, rng: random.Random) -> str:
+        """`split_tokens` with BPE-dropout."""
+        assert isinstance(self.splitter, Codes)
+        cut = functools.partial(self.splitter.sample, dropout=dropout, rng=rng)
+        return " ".join(self._units(token, cut(token.strip(GLUE))) for token in tokens.split(" "))
+
     def undo(self, line: str) -> str:
         return self.tokenizer.detokenize(units.join(map(units.surface, line.split())))
 
     def encode(self, line: str) -> list[int]:
-        return list(map(self.vocabulary.ids.__getitem__, self.segment(line).split()))
+        return self.ids(self.segment(line))
+
+    def ids(self, segmented: str) -> list[int]:
+        return list(map(self.vocabulary.ids.get, segmented.split(), repeat(UNK)))
 
     def decode(self, ids: Iterable[int]) -> str:
         return self.tokenizer.detokenize(units.join(map(self.vocabulary.surfaces.__getitem__, ids)))
@@ -46,8 +65,9 @@ class Segmenter:
         return counts
 
     def _split(self, token: str) -> str:
-        text = token.strip(GLUE)
-        pieces = self.codes.split(text)
+        return self._units(token, self.splitter.split(token.strip(GLUE)))
+
+    def _units(self, token: str, pieces: list[str]) -> str:
         return " ".join(self._spell(pieces, token[0] == GLUE, token[-1] == GLUE, final=True))
 
     def _spell(
@@ -60,7 +80,7 @@ class Segmenter:
             if unit := self._known(piece, before, after):
                 yield unit
             elif len(piece) > 1:
-                smaller = self.codes.unmerge(piece, final=final and last)
+                smaller = self.splitter.unmerge(piece, final=final and last)
                 yield from self._spell(smaller, before, after, final and last)
             else:
                 yield from self._spell_character(piece, before, after)
@@ -102,4 +122,4 @@ def segmenter_files(folder: Path, language: str) -> tuple[Path, Path]:
 @functools.lru_cache(4)
 def _load(stored: StoredSegmenter) -> Segmenter:
     codes, vocabulary = segmenter_files(stored.folder, stored.tokenizer.language)
-    return Segmenter(stored.tokenizer, Codes.read(codes, warn=False), Vocabulary.read(vocabulary))
+    return Segmenter(stored.tokenizer, read_splitter(codes), Vocabulary.read(vocabulary))

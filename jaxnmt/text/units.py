@@ -11,7 +11,8 @@ from jaxnmt.files import normalize
 
 CONTINUES = "@@"
 ATTACHES = "￭"
-SPECIALS = ("<pad>", "<unk>", "<s>", "</s>", "<synthetic>")  # In the order of `jaxnmt.batch`.
+UNKNOWN = "<unk>"  # Only a word model has use for it, and writes it as UNK.
+SPECIALS = ("<pad>", UNKNOWN, "<s>", "</s>", "<synthetic>")  # In the order of `jaxnmt.batch`.
 BYTES = tuple(f"<0x{value:02X}>" for value in range(256))
 SPACE = BYTES[ord(" ")]
 RESERVED = (*SPECIALS, ATTACHES, *BYTES)
@@ -20,6 +21,7 @@ _RESERVED = frozenset(RESERVED)
 # Control characters upset other tools, and a BOM is dropped at the start of a file.
 _UNSAFE = re.compile(rf"[{ATTACHES}\x00-\x1f\ufeff]|{CONTINUES}$")
 _FIXED = {unit: bytes([value]) for value, unit in enumerate(BYTES)} | dict.fromkeys(SPECIALS, b"")
+_FIXED[UNKNOWN] = b"UNK "
 _NO_SPACE = b"\xff"  # It never occurs in UTF-8.
 _JOINT = re.compile(b" *" + _NO_SPACE)
 
@@ -44,6 +46,11 @@ def surface(unit: str) -> bytes:
     if text.endswith(CONTINUES) or not text:
         return before + text.removesuffix(CONTINUES).encode()
     return before + text.encode() + b" "
+
+
+def written_bytes(unit: str) -> int:
+    """How much a unit adds to a line, spaces aside."""
+    return len(surface(unit).strip(_NO_SPACE + b" "))
 
 
 def join(surfaces: Iterable[bytes]) -> str:

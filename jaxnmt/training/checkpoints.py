@@ -35,12 +35,12 @@ class Checkpoints:
             )
             self._manager.save(history.step, args=items, force=True)
 
-    def restore(self, fresh: TrainState) -> tuple[TrainState, History]:
-        """From the latest checkpoint that is whole, or else the fresh state if there is none."""
+    def restore(self, shape: TrainState) -> tuple[TrainState, History] | None:
+        """From the latest checkpoint that is whole, if there are any. `shape` holds no arrays."""
         damaged: list[int] = []
         for step in sorted(self._manager.all_steps(), reverse=True):
             try:
-                restored = self._restore(step, fresh)
+                restored = self._restore(step, shape)
             except Exception as error:  # Orbax and TensorStore raise many kinds.
                 log.warning("The checkpoint %s is damaged: %.200s", self._folder / str(step), error)
                 damaged.append(step)
@@ -50,13 +50,18 @@ class Checkpoints:
                 return restored
         if damaged:
             raise UserError(f"No checkpoint in {self._folder} is whole. Delete it to start again.")
-        return fresh, History()
+        return None
 
     def _restore(self, step: int, like: TrainState) -> tuple[TrainState, History]:
-        arrays = {name.replace("/", "."): x for name, x in named_arrays(like).items()}
+        arrays = {
+            name.replace("/", "."): jax.ShapeDtypeStruct(
+                x.shape, x.dtype, sharding=parallel.everywhere()
+            )
+            for name, x in named_arrays(like).items()
+        }
         items = ocp.args.Composite(
-            state=ocp.args.StandardRestore(jax.device_get(arrays)), history=ocp.args.JsonRestore()
+            state=ocp.args.StandardRestore(arrays), history=ocp.args.JsonRestore()
         )
         found = self._manager.restore(step, args=items)
         state = with_arrays(like, {name.replace(".", "/"): x for name, x in found["state"].items()})
-        return parallel.replicate(state), History.from_json(found["history"])
+        return state, History.from_json(found["history"])

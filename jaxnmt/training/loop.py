@@ -27,14 +27,14 @@ SECONDS_BETWEEN_CHECKPOINTS = 600
 
 @dataclasses.dataclass(frozen=True)
 class Loop:
-    """`validate` gives a model's dev BLEU, and `keep` is called with each best model so far."""
+    """`validate` gives a model's dev BLEU, and `keep` is then given the model and the history."""
 
     name: str
     config: TrainingConfig
     step: TrainStep
     checkpoints: Checkpoints
     validate: Callable[[Model], float]
-    keep: Callable[[Model], None]
+    keep: Callable[[Model, History], None]
 
     def run(self, state: TrainState, history: History, batches: Iterator[Batch]) -> None:
         config = self.config
@@ -74,8 +74,7 @@ class Loop:
 
     def _validate(self, state: TrainState, history: History) -> None:
         history.record(self.validate(state.best_guess))
-        if history.best.step == history.step:
-            self.keep(state.best_guess)
+        self.keep(state.best_guess, history)
 
     def _read_losses(self, losses: deque[Array], leave: int, meter: "_Meter") -> None:
         while len(losses) > leave:

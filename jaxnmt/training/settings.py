@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 LARGE_CORPUS_PAIRS = 200_000
 # Padding falls as 1 / shapes, and each shape takes as long to compile as this many steps to run.
-STEPS_TO_COMPILE, MIN_SHAPES, MAX_SHAPES = 35, 3, 12
+STEPS_TO_COMPILE, MIN_SHAPES, MAX_SHAPES = 16, 3, 12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,9 +33,10 @@ def choose_settings(config: Config, mixture: Mixture) -> Settings:
     model = _fill(model, hidden_size=size, layers=layers, encoder_layers=layers)
     two_epochs = 2 * mixture.epoch_pairs / training.batch_size
     validate_every = training.validate_every or int(min(max(round(two_epochs, -2), 200), 5000))
+    is_adadelta = training.optimizer == "adadelta"
     training = _fill(
         training,
-        learning_rate=round(0.003 * 256 / max(size, 256), 5),
+        learning_rate=1.0 if is_adadelta else round(0.003 * 256 / max(size, 256), 5),
         validate_every=validate_every,
         checkpoint_every=validate_every,
         precision=parallel.fastest_float(),
@@ -55,6 +56,8 @@ def fixed_settings(path: Path, config: Config, mixture: Mixture) -> Settings:
         dataclasses.replace(
             training,
             steps=config.training.steps,
+            keep_last=config.training.keep_last,
+            init_from=config.training.init_from,
             checkpoint_every=config.training.checkpoint_every or training.checkpoint_every,
         ),
         [(source, target) for source, target in stored["shapes"]],

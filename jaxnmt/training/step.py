@@ -9,11 +9,13 @@ import optax
 from jaxtyping import Array
 
 from jaxnmt import parallel
-from jaxnmt.batch import BOS, PAD, Batch
+from jaxnmt.batch import BOS, PAD, TAG, Batch
 from jaxnmt.config import ModelConfig, TrainingConfig
+from jaxnmt.models.architectures import named_arrays, with_arrays
 from jaxnmt.models.dropout import Dropout
 from jaxnmt.models.protocol import Model
 from jaxnmt.training.loss import cross_entropy
+from jaxnmt.training.sampled import sample_vocabulary
 
 # On a CPU, this many tokens' logits stay in the cache. An accelerator is best given them all.
 CPU_LOSS_CHUNK = 256
@@ -31,7 +33,7 @@ class TrainState(NamedTuple):
         def start(model: Model) -> TrainState:
             return cls(model, _optimizer(config).init(model), model if config.averaging else None)
 
-        return parallel.replicate(jax.jit(start)(model))
+        return jax.jit(start, out_shardings=parallel.everywhere())(model)
 
     @property
     def best_guess(self) -> Model:
@@ -57,27 +59,45 @@ def make_train_step(model: ModelConfig, config: TrainingConfig) -> TrainStep:
 def device_step(settings: ModelConfig, config: TrainingConfig) -> TrainStep:
     chunk = CPU_LOSS_CHUNK if parallel.on_cpu() else None
 
-    def summed_loss(model: Model, batch: Batch, dropout: Dropout) -> Array:
+    def summed_loss(model: Model, batch: Batch, dropout: Dropout, clock: Clock) -> Array:
         model = model.at_precision(config.precision or "float32")
         previous = jnp.pad(batch.target[:, :-1], ((0, 0), (1, 0)), constant_values=BOS)
         features = model.features(batch.source, previous, dropout)
         flat, targets = features.reshape(-1, features.shape[-1]), batch.target.ravel()
-        return cross_entropy(model.output_layer, flat, targets, config.label_smoothing, chunk)
+        layer, units = model.output_layer, model.output_layer.outputs
+        # However small the sample is set, a batch's own targets must fit into it.
+        size = max(config.sampled_vocabulary, config.batch_size * previous.shape[1] + TAG + 1)
+        if config.sampled_vocabulary and size < units:
+            sample = sample_vocabulary(targets, units, size, clock.seed, clock.step)
+            layer, targets = layer.columns(sample), jnp.searchsorted(sample, targets)
+        return cross_entropy(layer, flat, targets, config.label_smoothing, chunk)
 
     def step(state: TrainState, batch: Batch, clock: Clock) -> tuple[TrainState, Array]:
         rows = jax.lax.axis_index(parallel.AXIS) * len(batch.source) + jnp.arange(len(batch.source))
         rates = settings.dropout, settings.word_dropout
         dropout = Dropout.at_step(clock.seed, clock.step, rows, *rates)
-        sums = jax.value_and_grad(summed_loss)(state.model, batch, dropout)
+        sums = jax.value_and_grad(summed_loss)(state.model, batch, dropout, clock)
         sums, tokens = jax.lax.psum((sums, (batch.target != PAD).sum()), parallel.AXIS)
         loss, gradients = jax.tree.map(lambda x: x / tokens, sums)
+        if config.freeze_embeddings:
+            gradients = _without_embeddings(gradients)
         return _update(state, gradients, clock, config), loss
 
     return step
 
 
+def _without_embeddings(gradients: Model) -> Model:
+    arrays = named_arrays(gradients)
+    zeros = {
+        name: jnp.zeros_like(x) for name, x in arrays.items() if name.startswith("embeddings/")
+    }
+    return with_arrays(gradients, arrays | zeros)
+
+
 def _optimizer(config: TrainingConfig) -> optax.GradientTransformation:
     clip = optax.clip_by_global_norm(config.clip_norm) if config.clip_norm else optax.identity()
+    if config.optimizer == "adadelta":  # With Bahdanau et al. (2015)'s constants.
+        return optax.chain(clip, optax.scale_by_adadelta(rho=0.95, eps=1e-6))
     return optax.chain(clip, optax.scale_by_adam())
 
 

@@ -1,6 +1,7 @@
 """The training stage: one system, in one direction, from shards to a model folder."""
 
 import dataclasses
+import functools
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,22 +11,25 @@ import jax
 
 from jaxnmt.batch import Sentences
 from jaxnmt.config import MAX_UNITS, Config, SearchConfig
+from jaxnmt.data.dictionary import check_aligner, learn_dictionary
 from jaxnmt.data.mixture import Mixture, Part
 from jaxnmt.data.prepare import Prepared
+from jaxnmt.errors import UserError
 from jaxnmt.inference.folder import ModelFolder, ModelSettings
 from jaxnmt.metrics.scores import bleu_of, scorer_for
-from jaxnmt.models.architectures import build_model, named_arrays
+from jaxnmt.models.architectures import build_model, model_shape, named_arrays, with_arrays
 from jaxnmt.models.protocol import Model
 from jaxnmt.search.searcher import Searcher
 from jaxnmt.stages import MANIFEST, Stage
 from jaxnmt.training.history import History
+from jaxnmt.training.last import LastModels
 from jaxnmt.training.settings import Settings, fixed_settings
 from jaxnmt.training.step import TrainState, make_train_step
 
 log = logging.getLogger(__name__)
 
 # These may change on a folder that has been trained in. Every other setting is refused.
-_FREE_TO_CHANGE = ("steps", "checkpoint_every")
+_FREE_TO_CHANGE = ("steps", "checkpoint_every", "keep_last")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,12 +38,16 @@ class Trained:
     folder: ModelFolder
     settings: Settings
     history: History
+    last: LastModels
+    parts: Sequence[Part]
 
 
 def train_system(
     config: Config, prepared: Prepared, run_folder: Path, name: str, parts: Sequence[Part]
 ) -> Trained:
     """Trains in the direction of the parts' shards, or goes on, or finds that it is done."""
+    if config.search.needs_dictionary:
+        check_aligner()
     source, target = parts[0].shards.languages
     title = f"{name}.{source}-{target}"
     stage = Stage(run_folder / "training" / title, "training", _recipe(config, prepared, parts))
@@ -57,20 +65,27 @@ def train_system(
         search=config.search,
     )
     folder = ModelFolder(run_folder / "models" / title, described)
+    last = LastModels(run_folder / "checkpoints" / title, config.training.keep_last)
     history = History.from_json(manifest["history"]) if manifest else History()
     if not history.is_over(settings.training):
         (stage.folder / MANIFEST).unlink(missing_ok=True)
-        history = _train(stage.folder, folder, settings, prepared, mixture)
+        history = _train(stage.folder, folder, last, settings, prepared, mixture)
         stage.finish(history=dataclasses.asdict(history))
-    if ModelFolder.open(folder.path).settings != described:  # The search settings may change.
-        folder.save_settings()
+    for each in (ModelFolder(path, described) for path in [folder.path, *last.paths]):
+        if config.search.needs_dictionary:
+            place = run_folder / "dictionary" / f"{source}-{target}"
+            each.add(learn_dictionary(parts[0].shards, place))
+        if ModelFolder.open(each.path).settings != described:  # The search settings may change.
+            each.save_settings()
     best = history.best
     log.info("%s: dev BLEU %.2f at step %d of %d.", title, best.bleu, best.step, history.step)
-    return Trained(name, folder, settings, history)
+    return Trained(name, folder, settings, history, last, parts)
 
 
 def _recipe(config: Config, prepared: Prepared, parts: Sequence[Part]) -> dict[str, Any]:
     training = dataclasses.asdict(config.training)
+    if start := config.training.init_from:
+        training["init_from"] = ModelFolder.open(Path(start).expanduser()).content()
     return {
         "prepared data": prepared.content,
         "corpora": [part.shards.content for part in parts],
@@ -84,7 +99,12 @@ def _recipe(config: Config, prepared: Prepared, parts: Sequence[Part]) -> dict[s
 
 
 def _train(
-    work: Path, folder: ModelFolder, settings: Settings, prepared: Prepared, mixture: Mixture
+    work: Path,
+    folder: ModelFolder,
+    last: LastModels,
+    settings: Settings,
+    prepared: Prepared,
+    mixture: Mixture,
 ) -> History:
     # TensorFlow and Orbax take seconds to load, which a finished stage need not pay.
     from jaxnmt.data.feed import ShardReader
@@ -92,9 +112,21 @@ def _train(
     from jaxnmt.training.loop import Loop
 
     source, target = (prepared.segmenters[each].load().vocabulary for each in folder.languages)
-    model = build_model(settings.model, (len(source), len(target)), settings.training.seed)
     checkpoints = Checkpoints(work / "checkpoints")
-    state, history = checkpoints.restore(TrainState.create(model, settings.training))
+    sizes, create = (
+        (len(source), len(target)),
+        functools.partial(TrainState.create, config=settings.training),
+    )
+    state, history = checkpoints.restore(
+        jax.eval_shape(create, model_shape(settings.model, sizes))
+    ) or (create(_first_model(settings, sizes, prepared, folder)), History())
+
+    def keep(model: Model, history: History) -> None:
+        weights = jax.device_get(named_arrays(model))
+        last.add(history.step, folder.settings, prepared.folder, weights)
+        if history.best.step == history.step:
+            folder.save(prepared.folder, weights)
+
     if history.step:
         log.info("%s: going on from step %d.", folder.path.name, history.step)
     loop = Loop(
@@ -103,7 +135,7 @@ def _train(
         step=make_train_step(settings.model, settings.training),
         checkpoints=checkpoints,
         validate=_dev_bleu(prepared, folder),
-        keep=lambda model: folder.save(prepared.folder, jax.device_get(named_arrays(model))),
+        keep=keep,
     )
     loop.run(
         state,
@@ -111,6 +143,26 @@ def _train(
         mixture.batches(ShardReader([source, target]), settings.shapes, history.step),
     )
     return history
+
+
+def _first_model(
+    settings: Settings, sizes: tuple[int, int], prepared: Prepared, folder: ModelFolder
+) -> Model:
+    if not settings.training.init_from:
+        return build_model(settings.model, sizes, settings.training.seed)
+    segmenters = [prepared.segmenters[each] for each in folder.languages]
+    start = ModelFolder.open(Path(settings.training.init_from).expanduser())
+    if start.units() != [(each.tokenizer, each.content) for each in segmenters]:
+        raise UserError(
+            f"training.init_from is {start.path}, which differs from this run in direction or "
+            "vocabulary. Give it the data and the segmentation that it was trained with."
+        )
+    try:
+        return with_arrays(model_shape(settings.model, sizes), start.read_weights())
+    except ValueError:
+        raise UserError(
+            f"{start.path} has another shape. Give this run its `model` keys."
+        ) from None
 
 
 def _dev_bleu(prepared: Prepared, folder: ModelFolder) -> Callable[[Model], float]:
@@ -122,7 +174,8 @@ def _dev_bleu(prepared: Prepared, folder: ModelFolder) -> Callable[[Model], floa
     config = SearchConfig(method="greedy")
 
     def bleu(model: Model) -> float:
-        found = Searcher.for_models([model], config)(sources).sentences.to_lists()
+        searcher = Searcher.for_models([model], config, has_unknown=target.has_unknown)
+        found = searcher(sources).sentences.to_lists()
         return bleu_of(scorer.statistics([target.decode(ids) for ids in found]).sum(0))
 
     return bleu

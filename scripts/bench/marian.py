@@ -28,12 +28,13 @@ class Marian:
 
     def train(self, task: Task, out: Path, steps: int) -> list:
         model, training, data = task.config.model, task.config.training, task.folder
+        cell = "gru" if model.architecture == "bahdanau_gru" else "lstm"
         out.mkdir(parents=True, exist_ok=True)
         for side in ("src", "tgt"):
             units = (data / f"units.{side}").read_bytes()
             (out / f"units.{side}.txt").write_bytes(b"</s>\n<unk>\n" + units)
         options = f"""
-            --type s2s --enc-cell lstm --dec-cell lstm --enc-depth 1 --dec-depth {model.layers}
+            --type s2s --enc-cell {cell} --dec-cell {cell} --enc-depth 1 --dec-depth {model.layers}
             --dec-cell-base-depth 1 --dim-emb {model.hidden_size} --dim-rnn {model.hidden_size}
             --dropout-rnn {model.dropout} --learn-rate {training.learning_rate}
             --clip-norm {training.clip_norm} --mini-batch {training.batch_size} --maxi-batch 1000

@@ -27,6 +27,7 @@ class OpenNMT:
 
     def train(self, task: Task, out: Path, steps: int) -> list:
         model, training, data = task.config.model, task.config.training, task.folder
+        is_gru = model.architecture == "bahdanau_gru"
         settings = {
             "data": {"real": {"path_src": f"{data}/train.src", "path_tgt": f"{data}/train.tgt"}},
             "src_vocab": f"{data}/units.src",
@@ -34,11 +35,11 @@ class OpenNMT:
             "vocab_size_multiple": 1,
             "encoder_type": "brnn",
             "decoder_type": "rnn",
-            "rnn_type": "LSTM",
+            "rnn_type": "GRU" if is_gru else "LSTM",
             "layers": model.layers,
             "hidden_size": model.hidden_size,
             "word_vec_size": model.hidden_size,
-            "global_attention": "general",
+            "global_attention": "mlp" if is_gru else "general",
             "input_feed": 1,
             "dropout": [model.dropout],
             "batch_size": training.batch_size,

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 from jaxnmt.config import Config
 from jaxnmt.data.prepare import Prepared
-from jaxnmt.files import read_stored_lines, write_lines
+from jaxnmt.files import write_lines
 from jaxnmt.text.units import SPECIALS
 
 Mode = Literal["beam", "fast", "greedy", "sampling"]
@@ -54,8 +54,7 @@ class Task:
         shards, sizes = prepared.shards, []
         for side, language in zip(("src", "tgt"), config.languages, strict=True):
             segmenter = prepared.segmenters[language].load()
-            paths = [shards.path(index, language) for index in range(len(shards.sizes))]
-            write_lines(folder / f"train.{side}", (x for p in paths for x in read_stored_lines(p)))
+            write_lines(folder / f"train.{side}", shards.lines(language))
             test = prepared.held_out("test", language)
             write_lines(folder / f"test.{side}", map(segmenter.segment, test))
             units = list(segmenter.vocabulary.units)

@@ -124,3 +124,13 @@ def test_an_input_that_preparing_afresh_would_delete_is_refused(tmp_path):
     with pytest.raises(UserError, match="Copy it elsewhere"):
         prepare(small_config(tmp_path, f"data.test={own}"), tmp_path / "run")
     assert own.with_suffix(".ko").exists()
+
+
+def test_with_bpe_dropout_each_epoch_reads_the_same_text_cut_anew(tmp_path):
+    prepared = prepare(small_config(tmp_path, "segmentation.dropout=0.1"), tmp_path / "run")
+    shards, undo = prepared.shards, prepared.segmenters["en"].load().undo
+    texts = [read_stored_lines(shards.path(0, "en", epoch)) for epoch in (None, 0, 1)]
+    assert len({tuple(text) for text in texts}) == 3
+    assert len({tuple(map(undo, text)) for text in texts}) == 1
+    assert len(shards) == len(texts[0])
+    assert max(n for _, n in shards.lengths) >= max(len(x.split()) for x in texts[1] + texts[2])

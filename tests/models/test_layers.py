@@ -5,9 +5,9 @@ import pytest
 from flax import nnx
 
 from jaxnmt.models import recurrence
+from jaxnmt.models.cells import gru, lstm
 from jaxnmt.models.dense import Dense
 from jaxnmt.models.dropout import Dropout
-from jaxnmt.models.lstm import lstm
 
 RNG = np.random.default_rng(0)
 
@@ -16,7 +16,14 @@ def normal(*shape):
     return jnp.asarray(RNG.normal(size=shape), jnp.float32)
 
 
-def test_the_cell_equals_flaxs_on_the_same_weights():
+def test_the_gru_equals_flaxs_on_the_same_weights():
+    theirs = nnx.GRUCell(3, 4, rngs=nnx.Rngs(0), bias_init=jax.random.normal)
+    x, hidden = normal(2, 3), normal(2, 4)
+    ours = gru(theirs.dense_i(x), hidden @ theirs.dense_h.kernel[...], hidden)
+    np.testing.assert_allclose(ours, theirs(hidden, x)[0], atol=1e-6)
+
+
+def test_the_lstm_equals_flaxs_on_the_same_weights():
     theirs = nnx.OptimizedLSTMCell(3, 4, rngs=nnx.Rngs(0), bias_init=jax.random.normal)
     kernel = jnp.concatenate([theirs.dense_i.kernel[...], theirs.dense_h.kernel[...]])
     x, cell, hidden = normal(2, 3), normal(2, 4), normal(2, 4)

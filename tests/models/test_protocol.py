@@ -13,6 +13,14 @@ VARIANTS = {
     "default": {},
     "paper": {"encoder_layers": 1, "attention": "scaled", "tie_embeddings": "none"},
     "shared": {"sizes": (20, 20), "layers": 1, "tie_embeddings": "all"},
+    "gru": {"architecture": "bahdanau_gru"},
+    "paper gru": {
+        "architecture": "bahdanau_gru",
+        "layers": 1,
+        "embedding_size": 6,
+        "encoder_size": 16,
+        "tie_embeddings": "none",
+    },
 }
 
 
@@ -33,11 +41,12 @@ def test_stepwise_decoding_equals_teacher_forcing(variant):
     model, source = random_model(**VARIANTS[variant]), SOURCES.pad(3, 6)
     forced = jax.jit(lambda m: m.output_layer(m.features(source, PREVIOUS, Dropout())))(model)
     logits, _ = stepwise(model.for_search("float32"), source, PREVIOUS)
-    np.testing.assert_allclose(logits, forced, atol=1e-4)
+    np.testing.assert_allclose(logits[..., : forced.shape[-1]], forced, atol=1e-4)
 
 
-def test_padding_and_batch_mates_change_nothing():
-    model = random_model()
+@pytest.mark.parametrize("variant", ["default", "gru"])
+def test_padding_and_batch_mates_change_nothing(variant):
+    model = random_model(**VARIANTS[variant])
     together, attention = stepwise(model, SOURCES.pad(3, 9), PREVIOUS)
     alone, _ = stepwise(model, SOURCES[1:2].pad(1, 2), PREVIOUS[1:2])
     np.testing.assert_allclose(together[1:2], alone, atol=1e-4)
@@ -45,7 +54,7 @@ def test_padding_and_batch_mates_change_nothing():
 
 
 def test_an_ensemble_averages_probabilities():
-    members, source = (random_model(1), random_model(2)), SOURCES.pad(3, 9)
+    members, source = (random_model(1), random_model(2, **VARIANTS["gru"])), SOURCES.pad(3, 9)
     each = [jax.nn.softmax(stepwise(member, source, PREVIOUS)[0]) for member in members]
     logits, _ = stepwise(Ensemble(members), source, PREVIOUS)
     np.testing.assert_allclose(np.exp(logits), np.mean(each, 0), atol=1e-5)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxnmt.batch import BOS, EOS
+from jaxnmt.batch import BOS, EOS, UNK
 from jaxnmt.search.beam import BeamSearch
 from jaxnmt.search.candidates import FIRST_UNIT
 from jaxnmt.search.loop import Queue
@@ -35,11 +35,13 @@ def random_table(sentences, size, end_bonus=0.0):
     return np.array(jax.nn.log_softmax(logits))
 
 
-def search(table, strategy, limits, sentences=None, slots=2, seed=1):
+def search(table, strategy, limits, sentences=None, slots=2, seed=1, has_unknown=False):
     memory = np.arange(len(table)) if sentences is None else np.array(sentences)
     numbers = np.arange(len(memory), dtype=np.uint32)
     queue = Queue(memory, np.array(limits), numbers, np.uint32(seed), len(memory))
-    found = compiled_drain()(Chain(jnp.asarray(table)), queue, strategy, slots, max(limits))
+    found = compiled_drain()(
+        Chain(jnp.asarray(table)), queue, strategy, slots, max(limits), has_unknown
+    )
     return [
         [(tuple(row[:n].tolist()), float(score)) for row, n, score in zip(*own, strict=True)]
         for own in zip(*jax.device_get(found), strict=True)
@@ -123,3 +125,12 @@ def test_a_sample_depends_on_the_seed_and_not_on_the_batch():
         return [units for ((units, _),) in search(table, Sampling(), [9] * 7, **settings)]
 
     assert sample(slots=2) == sample(slots=5) != sample(slots=2, seed=2)
+
+
+@pytest.mark.parametrize("strategy", [BeamSearch(width=2), Sampling(0.1)], ids=["beam", "sampling"])
+def test_of_the_reserved_units_only_a_word_models_unknown_is_written(strategy):
+    table = random_table(1, 70)
+    table[..., :FIRST_UNIT] = [50, 40, 50, -50, 50]
+    plain, words = (search(table, strategy, [4], has_unknown=x)[0][0][0] for x in (False, True))
+    assert min(plain) >= FIRST_UNIT
+    assert words == (UNK,) * 4

@@ -36,9 +36,24 @@ def test_the_chunked_loss_and_its_gradients_equal_optaxs(smoothing, chunk):
         np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5)
 
 
+def test_adadelta_over_a_sample_moves_only_the_sampled_units_by_its_first_step():
+    config = TrainingConfig(optimizer="adadelta", sampled_vocabulary=20, batch_size=2, clip_norm=0)
+    model = random_model(layers=1, tie_embeddings="none")
+    before = np.array(model.output.bias[...])
+    batch = Batch(*(Sentences.from_lists(x).pad(2, 3) for x in ([[5], [6, 7]], [[79, 60], [71]])))
+    clock = Clock(np.int32(0), np.int32(1), np.float32(1))
+    state, _ = make_train_step(ModelConfig(), config)(
+        TrainState.create(model, config), batch, clock
+    )
+    change = np.array(state.model.output.bias[...]) - before
+    assert np.count_nonzero(change) == 20
+    # With empty accumulators, a large gradient moves a weight by the root of eps / (1 - rho).
+    np.testing.assert_allclose(change[[79, 60, 71]], (1e-6 / 0.05) ** 0.5, rtol=0.01)
+
+
 def three_steps():
     """Without clipping, so that Adam's moments show a gradient's scale."""
-    config = TrainingConfig(precision="float32", clip_norm=0)
+    config = TrainingConfig(precision="float32", clip_norm=0, batch_size=5, sampled_vocabulary=50)
     step = make_train_step(ModelConfig(dropout=0.3, word_dropout=0.1), config)
     state, losses = TrainState.create(random_model(layers=1), config), []
     for n in range(3):

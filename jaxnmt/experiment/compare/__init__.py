@@ -1,0 +1,1 @@
+"""Variants of one config, trained and reported side by side."""

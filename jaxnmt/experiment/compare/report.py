@@ -1,0 +1,94 @@
+"""A comparison's files: results.json, the plot of F1 against rank, and report.html."""
+
+import base64
+import dataclasses
+import random
+from itertools import cycle, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxnmt import plots
+from jaxnmt.experiment.compare.results import Comparison, Judge, Output
+from jaxnmt.experiment.report import EXAMPLES, write_page
+from jaxnmt.files import open_output
+from jaxnmt.metrics.rare_words import UNSEEN
+from jaxnmt.stages import write_manifest
+
+BANDS = 9
+
+
+def write_comparison(folder: Path, comparison: Comparison) -> None:
+    write_manifest(folder / "results.json", "comparison", _as_json(comparison))
+    picture = _plot_f1(comparison)
+    with open_output(folder / "f1-by-rank.png") as stream:
+        stream.write(picture)
+    write_page(
+        folder / "report.html",
+        "compare/report.html.jinja",
+        comparison=comparison,
+        plot=base64.b64encode(picture).decode(),
+        examples=_rare_examples(comparison.judge),
+    )
+
+
+def _as_json(comparison: Comparison) -> dict[str, Any]:
+    def scores(name: str, kind: str, output: Output | None) -> dict[str, Any] | None:
+        difference = comparison.differences.get((name, kind))
+        if output is None:
+            return None
+        return {
+            **dataclasses.asdict(output.scores),
+            **dataclasses.asdict(output.rare_words),
+            "difference": difference and dataclasses.asdict(difference),
+        }
+
+    variants = [
+        {key: getattr(each, key) for key in ("name", "dev_bleu", "steps", "members")}
+        | {kind: scores(each.name, kind, getattr(each, kind)) for kind in ("single", "ensemble")}
+        for each in comparison.variants
+    ]
+    return {
+        "scored_on": comparison.judge.scored_on,
+        "rare_rank": comparison.judge.rare_rank,
+        "segmentations": [dataclasses.asdict(each) for each in comparison.segmentations],
+        "variants": variants,
+    }
+
+
+def _plot_f1(comparison: Comparison) -> bytes:
+    """Bands of ranks are equally wide on a log scale. Unseen words stand apart, on the right."""
+    judge = comparison.judge
+    last = max(len(judge.ranks), 10)
+    edges = np.unique([0, *np.geomspace(10, last, BANDS).round()])
+    wanted = comparison.variants[0].single.counts
+    bands = [(a + 1, b) for a, b in pairwise(edges) if wanted.between(a + 1, b).wanted.any()]
+    with plots.new_figure(7.5, 4.2) as figure:
+        axes = figure.subplots()
+        lines = []
+        for variant, marker in zip(comparison.variants, cycle("os^vDX"), strict=False):
+            counts = variant.strongest.counts
+            scores = [counts.between(*band).f1 for band in bands]
+            lines += axes.plot([np.sqrt(a * b) for a, b in bands], scores, marker=marker, ms=4)
+            unseen = counts.between(UNSEEN, UNSEEN).f1
+            axes.plot(3 * last, unseen, marker=marker, color=lines[-1].get_color(), clip_on=False)
+        if judge.rare_rank < last:
+            axes.axvline(max(judge.rare_rank, 1), color="grey", linestyle=":")
+        ticks = [10**n for n in range(len(str(last)))]
+        axes.set(xscale="log", ylim=(0, 100), ylabel="unigram F1")
+        axes.set_xticks([*ticks, 3 * last], [*(f"{n:,}" for n in ticks), "unseen"])
+        axes.minorticks_off()
+        axes.set_xlabel(f"frequency rank in the {judge.languages[1]} training text")
+        axes.legend(lines, [each.name for each in comparison.variants], frameon=False)
+        return plots.render(figure, "png")
+
+
+def _rare_examples(judge: Judge) -> list[tuple[int, list[str]]]:
+    """Rows whose reference has rare words, and those words. Drawn at random, to flatter none."""
+    rows = [
+        (row, rare)
+        for row, words in enumerate(judge.scorer.reference_words)
+        if (rare := [x for x in words if judge.ranks.get(x, UNSEEN) > judge.rare_rank])
+    ]
+    return sorted(random.Random(1).sample(rows, min(EXAMPLES, len(rows))))

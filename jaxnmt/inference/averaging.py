@@ -1,0 +1,30 @@
+"""One model whose weights are the mean of several checkpoints' (Junczys-Dowmunt et al. 2016)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jaxnmt.errors import UserError
+from jaxnmt.inference.folder import ModelFolder, open_alike
+from jaxnmt.text.dictionary import DICTIONARY
+
+
+def average_models(paths: Sequence[Path], out: Path) -> ModelFolder:
+    first, *others = open_alike(paths)
+    if any(out.glob("*")):
+        raise UserError(f"{out} is not empty. Use a new folder for --out.")
+    for other in others:
+        if other.settings.model != first.settings.model:
+            raise UserError(
+                f"{first.path} and {other.path} differ in their `model` settings. "
+                "Average the checkpoints of one run, or translate with both as an ensemble."
+            )
+    sums = first.read_weights()
+    for other in others:
+        sums = {name: sums[name] + array for name, array in other.read_weights().items()}
+    folder = ModelFolder(out, first.settings)
+    if (first.path / DICTIONARY).exists():
+        folder.add(first.path / DICTIONARY)
+    folder.save(first.path, {name: np.asarray(total / len(paths)) for name, total in sums.items()})
+    return folder

@@ -1,0 +1,118 @@
+"""Bahdanau et al. (2015)'s GRU encoder-decoder (their Appendix A), as Sennrich et al. use it."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax.tree_util import Partial
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxnmt.config import ModelConfig
+from jaxnmt.models import attention
+from jaxnmt.models.cells import GRU, gru
+from jaxnmt.models.dense import Dense
+from jaxnmt.models.dropout import NO_DROPOUT, Dropout
+from jaxnmt.models.initial import Initializer
+from jaxnmt.models.recurrence import Layers, scan
+from jaxnmt.models.recurrent import RecurrentModel
+
+State = tuple[Float[Array, "batch beam hidden"], ...]
+
+
+class Memory(NamedTuple):
+    keys: Float[Array, "batch src hidden"]
+    values: Float[Array, "batch src enc"]
+    mask: Bool[Array, "batch src"]
+    first: Float[Array, "batch layers*hidden"]
+
+
+class BahdanauGRU(RecurrentModel):
+    """The maxout layer is as wide as the embeddings, so that the output layer can share them."""
+
+    def __init__(self, config: ModelConfig, sizes: tuple[int, int], seed: int | None) -> None:
+        assert config.hidden_size and config.layers
+        size, layers, initial = config.hidden_size, config.layers, Initializer(config, seed)
+        width, encoded = config.embedding_size or size, config.encoder_size or size
+        super().__init__(config, sizes, GRU(), initial)
+
+        def affine(inputs: int, outputs: int) -> Dense:
+            return Dense(initial.kernel(inputs, outputs), jnp.zeros(outputs))
+
+        self.size = size
+        self.bridge = affine(encoded // 2, layers * size)
+        self.keys = affine(encoded, size)
+        self.query = Dense(initial.kernel(size, size))
+        self.score_vector = nnx.Param(initial.kernel(size, 1).reshape(size))
+        # A token's share of the first layer's gates, and then its share of the maxout layer.
+        self.decoder_input = affine(width, 3 * size + 2 * width)
+        self.from_below = nnx.List(
+            affine(size, 3 * size) if index else Dense(initial.kernel(encoded, 3 * size))
+            for index in range(layers)
+        )
+        self.from_state = nnx.List(Dense(initial.kernel(size, 3 * size)) for _ in range(layers))
+        self.readout = Dense(initial.kernel(size + encoded, 2 * width))
+        self.output = self._output(config, initial)
+
+    def encode(self, source: Int[Array, "batch src"], dropout: Dropout = NO_DROPOUT) -> Memory:
+        """The decoder's first state comes from the backward pass's last."""
+        outputs, mask, finals = self._read(source, dropout)
+        _, backward = jnp.split(finals[-1].hidden, 2, axis=-1)
+        return Memory(self.keys(outputs), outputs, mask, jnp.tanh(self.bridge(backward)))
+
+    def start(self, memory: Memory) -> State:
+        return tuple(jnp.split(memory.first[:, None], len(self.from_state), axis=-1))
+
+    def advance(
+        self, memory: Memory, state: State, tokens: Int[Array, "batch beam"]
+    ) -> tuple[Float[Array, "batch beam width"], Float[Array, "batch beam src"], State]:
+        gates, direct = jnp.split(self._embed("target", tokens, NO_DROPOUT), [3 * self.size], -1)
+        kept = [1.0] * (len(state) - 1)
+        state, summary, weights = _decode(self._layers(memory), state, gates, memory.mask, kept)
+        return _maxout(self.readout(summary) + direct), weights, state
+
+    def features(
+        self, source: Int[Array, "batch src"], previous: Int[Array, "batch tgt"], dropout: Dropout
+    ) -> Float[Array, "batch tgt width"]:
+        memory = self.encode(source, dropout)
+        gates, direct = jnp.split(self._embed("target", previous.T, dropout), [3 * self.size], -1)
+        shape = (*previous.T.shape, self.size)
+        kept = [dropout.mask(shape, f"decoder {i}") for i in range(len(self.from_state) - 1)]
+        inputs = jax.tree.map(lambda x: x[:, :, None], (gates, kept))
+        _, summaries = scan(_teach, self._layers(memory), (self.start(memory), memory.mask), inputs)
+        return dropout(_maxout(self.readout(summaries[:, :, 0]) + direct), "output").swapaxes(0, 1)
+
+    def _layers(self, memory: Memory) -> Layers:
+        return {
+            **{f"below {index}": layer for index, layer in enumerate(self.from_below)},
+            **{f"state {index}": layer for index, layer in enumerate(self.from_state)},
+            "query": self.query,
+            "scores": Partial(attention.additive_scores, memory.keys, self.score_vector[...]),
+            "context": Partial(attention.context, memory.values),
+        }
+
+
+def _decode(
+    layers: Layers, state: State, token_gates: Array, mask: Array, kept: list
+) -> tuple[State, Float[Array, "batch beam hidden+enc"], Float[Array, "batch beam src"]]:
+    """One target position. It attends with the state that it had before this token."""
+    weights = attention.weights(layers["scores"](layers["query"](state[-1])), mask)
+    context, after = layers["context"](weights), list[Array]()
+    for index, old in enumerate(state):
+        gates = layers[f"below {index}"](after[-1] * kept[index - 1] if index else context)
+        after.append(
+            gru(gates if index else gates + token_gates, layers[f"state {index}"](old), old)
+        )
+    return tuple(after), jnp.concatenate([after[-1], context], -1), weights
+
+
+def _teach(
+    layers: Layers, carry: tuple[State, Array], inputs: tuple[Array, list]
+) -> tuple[tuple[State, Array], Array]:
+    (state, mask), (token_gates, kept) = carry, inputs
+    state, summary, _ = _decode(layers, state, token_gates, mask, kept)
+    return (state, mask), summary
+
+
+def _maxout(x: Float[Array, "... 2*width"]) -> Float[Array, "... width"]:
+    return jnp.maximum(*jnp.split(x, 2, axis=-1))

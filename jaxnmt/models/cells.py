@@ -1,0 +1,77 @@
+"""The LSTM and GRU cells. Each is given its gates, so that the products can be made elsewhere."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+
+class CellState(NamedTuple):
+    cell: Float[Array, "... hidden"]
+    hidden: Float[Array, "... hidden"]
+
+
+class GRUState(NamedTuple):
+    hidden: Float[Array, "... hidden"]
+
+
+@jax.checkpoint  # Redoing five activations costs less than storing them at every step.
+def lstm(gates: Float[Array, "... 4*hidden"], cell: Float[Array, "... hidden"]) -> CellState:
+    """Hochreiter and Schmidhuber's cell, from its input, forget, candidate and output gates."""
+    write, keep, candidate, read = jnp.split(gates, 4, axis=-1)
+    cell = _sigmoid(keep) * cell + _sigmoid(write) * jnp.tanh(candidate)
+    return CellState(cell, _sigmoid(read) * jnp.tanh(cell))
+
+
+@jax.checkpoint
+def gru(
+    from_input: Float[Array, "... 3*hidden"],
+    from_state: Float[Array, "... 3*hidden"],
+    hidden: Float[Array, "... hidden"],
+) -> Float[Array, "... hidden"]:
+    """Cho et al.'s cell, from two shares of its reset, update and candidate gates.
+
+    As in Flax and cuDNN, the reset comes after the state's product, so that one product serves.
+    """
+    inputs, states = jnp.split(from_input, 3, axis=-1), jnp.split(from_state, 3, axis=-1)
+    reset, keep = _sigmoid(inputs[0] + states[0]), _sigmoid(inputs[1] + states[1])
+    return keep * hidden + (1 - keep) * jnp.tanh(inputs[2] + reset * states[2])
+
+
+def _sigmoid(x: Array) -> Array:
+    return 0.5 * jnp.tanh(0.5 * x) + 0.5
+
+
+@dataclasses.dataclass(frozen=True)
+class LSTM:
+    forget_bias: float
+    gates = 4
+
+    def bias(self, size: int) -> Float[Array, "4*hidden"]:
+        return jnp.asarray(np.repeat(np.array([0, self.forget_bias, 0, 0], np.float32), size))
+
+    def start(self, zeros: Float[Array, "batch hidden"]) -> CellState:
+        return CellState(zeros, zeros)
+
+    def __call__(self, from_input: Array, from_state: Array, state: CellState) -> CellState:
+        return lstm(from_input + from_state, state.cell)
+
+
+@dataclasses.dataclass(frozen=True)
+class GRU:
+    gates = 3
+
+    def bias(self, size: int) -> Float[Array, "3*hidden"]:
+        return jnp.zeros(3 * size)
+
+    def start(self, zeros: Float[Array, "batch hidden"]) -> GRUState:
+        return GRUState(zeros)
+
+    def __call__(self, from_input: Array, from_state: Array, state: GRUState) -> GRUState:
+        return GRUState(gru(from_input, from_state, state.hidden))
+
+
+Cell = LSTM | GRU

@@ -1,0 +1,48 @@
+"""Each source unit's likeliest translations."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jaxnmt.batch import PAD
+from jaxnmt.errors import UserError
+from jaxnmt.files import read_raw_lines, write_lines
+from jaxnmt.text.vocabulary import Vocabulary
+
+DICTIONARY = "dictionary.txt"
+
+
+@dataclasses.dataclass(frozen=True)
+class Dictionary:
+    """A word model's dictionary also has the words that its vocabularies leave out."""
+
+    entries: Mapping[str, Sequence[str]]
+
+    @staticmethod
+    def read(path: Path) -> "Dictionary":
+        if not path.is_file():
+            raise UserError(
+                f"{path} is missing. Run `jaxnmt train` again on the model's run folder with "
+                "search.unknown_words=dictionary, which adds one and trains no further."
+            )
+        return _read(path.resolve(), path.stat().st_mtime_ns)
+
+    def write(self, path: Path) -> None:
+        write_lines(path, (" ".join([unit, *own]) for unit, own in sorted(self.entries.items())))
+
+    def table(self, source: Vocabulary, target: Vocabulary, candidates: int) -> np.ndarray:
+        """`[source ids, candidates]` target ids, filled up with PAD."""
+        table = np.full((len(source), candidates), PAD, np.int32)
+        for row, unit in zip(table, source.units, strict=True):
+            known = [target.ids[x] for x in self.entries.get(unit, ()) if x in target][:candidates]
+            row[: len(known)] = known
+        return table
+
+
+@functools.lru_cache(2)
+def _read(path: Path, modified: int) -> Dictionary:
+    rows = (line.split() for line in read_raw_lines(path, hint="Save it as UTF-8."))
+    return Dictionary({row[0]: row[1:] for row in rows if row[1:]})

@@ -1,0 +1,60 @@
+"""The memory that Sennrich et al.'s largest model needs: WDict, with 300,000 and 500,000 words.
+
+    python scripts/benchmark_full_size.py --work DIR    # It writes about 25 GB there.
+
+The real commands train it for a few steps on made-up words, resume it, and translate with it.
+"""
+
+import argparse
+import random
+import sys
+from pathlib import Path
+
+from bench import measure
+
+from jaxnmt.files import blocks, read_stored_lines, write_lines
+
+CONFIG = measure.SCRIPTS.parent / "configs" / "sennrich2016-en-de.yaml"
+WORDS = {"en": 300_000, "de": 500_000}
+PAIRS, LENGTH = 25_000, 20
+
+
+def write_corpus(folder: Path) -> None:
+    for language, size in WORDS.items():
+        words = [f"{language}{n % size}" for n in range(PAIRS * LENGTH)]
+        random.Random(1).shuffle(words)
+        lines = [" ".join(each) for each in blocks(words, LENGTH)]
+        write_lines(folder / f"train.{language}", lines)
+        write_lines(folder / f"dev.{language}", (" ".join(x.split()[:4]) for x in lines[:4]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--work", type=Path, required=True)
+    work = parser.parse_args().work
+    write_corpus(work)
+    settings = [
+        "data.test=",
+        "segmentation.method=words",
+        "segmentation.vocabulary_threshold=1",
+        "segmentation.tokenizers={en: none, de: none}",
+        "search.unknown_words=dictionary",
+        "training.keep_last=0",
+    ]
+    jaxnmt, model = [sys.executable, "-m", "jaxnmt"], work / "run" / "models" / "baseline.en-de"
+    data = [f"data.{name}={work / name}" for name in ("train", "dev")]
+    train = [*jaxnmt, "train", CONFIG, "--out", work / "run", *data, *settings]
+    commands = {
+        "3 steps, with validation and saving": [*train, "training.steps=3"],
+        "resuming for 1 more": [*train, "training.steps=4"],
+        "translating with beam 12": [*jaxnmt, "translate", model, "-i", work / "dev.en"],
+    }
+    rows = ([name, f"{measure.run(x).megabytes:,.0f}"] for name, x in commands.items())
+    measure.print_table(["work", "peak MB"], rows)
+    print(*(f"{len(read_stored_lines(model / f'vocabulary.{x}')):,} {x} units" for x in WORDS))
+
+
+if __name__ == "__main__":
+    main()

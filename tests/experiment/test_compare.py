@@ -1,0 +1,106 @@
+import json
+
+import numpy as np
+import pytest
+import yaml
+from support import pairs, write_config, write_corpus
+
+from jaxnmt.errors import UserError
+from jaxnmt.experiment.compare.plan import load_plan
+from jaxnmt.experiment.compare.stages import compare
+from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.text.dictionary import Dictionary
+
+WORDS = {"segmentation": {"method": "words", "whole_words": 6}}
+VARIANTS = [
+    {"name": "<b>WUnk", **WORDS},
+    {"name": "WDict/2", **WORDS, "search.unknown_words": "dictionary"},
+]
+COUNTED = [{"name": "characters", "segmentation.method": "characters"}]
+SETTINGS = ["model.architecture=bahdanau_gru", "training.validate_every=15", "search.beam_size=1"]
+HOME = "variants/_b_WUnk"
+
+
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compare")
+    section = {"variants": VARIANTS, "segmentations": COUNTED, "rare_rank": 5, "frozen_steps": 2}
+    config = write_config(folder, compare=section)
+    write_corpus(folder / "test", [("<i>책</i>", "<script>"), *pairs(225)[220:]])
+    compare(load_plan(config, SETTINGS), folder / "out")
+    return config, folder / "out"
+
+
+def test_variants_are_scored_alone_and_as_ensembles(compared):
+    results = json.loads((compared[1] / "results.json").read_text())
+    unknown, backed_off = results["variants"]
+    assert (unknown["members"], unknown["single"]["difference"]) == (2, None)
+    assert backed_off["ensemble"]["difference"]["p"] <= 1
+    written = [
+        (compared[1] / "translations" / f"{name}.single" / "output.en").read_text()
+        for name in ("_b_WUnk", "WDict_2")
+    ]
+    assert ["UNK" in text for text in written] == [True, False]
+    words, _, characters = results["segmentations"]
+    text = "".join(en for _, en in pairs(200)).replace(" ", "")
+    assert words["tokens"] < characters["tokens"] == len(text)
+    report = (compared[1] / "report.html").read_text()
+    assert "&lt;b&gt;WUnk" in report
+    assert "&lt;script&gt;" in report
+    assert "<script" not in report
+
+
+def test_a_second_use_redoes_nothing_and_search_variants_share_a_model(compared, jaxnmt):
+    config, out = compared
+    made = {path: path.stat().st_mtime_ns for path in out.glob("*/**/manifest.json")}
+    assert "F1 rare" in jaxnmt("compare", config, "--out", out, *SETTINGS).out
+    stages = [path for path in made if not {"models", "checkpoints"} & set(path.parts)]
+    assert all(made[path] == path.stat().st_mtime_ns for path in stages)
+    assert sorted(x.name for x in out.glob("variants/*")) == ["_b_WUnk", "characters"]
+
+
+def test_further_training_moves_all_but_the_embeddings(compared):
+    before, after = (
+        ModelFolder.open(compared[1] / HOME / path).read_weights()
+        for path in ("checkpoints/baseline.ko-en/15", "models/frozen-15.ko-en")
+    )
+    same = [name for name in before if np.array_equal(before[name], after[name])]
+    assert sorted(same) == ["embeddings/source", "embeddings/target"]
+    assert max(np.abs(before[name] - after[name]).max() for name in before) < 0.03
+
+
+def test_the_dictionary_has_learned_words_outside_the_vocabulary(compared):
+    entries = Dictionary.read(compared[1] / HOME / "models/baseline.ko-en/dictionary.txt").entries
+    assert "yesterday" in [unit.lower() for unit in entries["어제"][:2]]
+
+
+def test_checkpoints_are_averaged(compared, jaxnmt, tmp_path, model):
+    paths = sorted((compared[1] / HOME).glob("checkpoints/*/*"))
+    assert jaxnmt("average", *paths, "--out", "mean").lines == ["mean"]
+    first, second, mean = (ModelFolder.open(x).read_weights() for x in [*paths, tmp_path / "mean"])
+    for name, array in mean.items():
+        np.testing.assert_allclose(array, (first[name] + second[name]) / 2)
+    assert "not empty" in jaxnmt("average", *paths, "--out", "mean").code
+    assert "differ in direction" in jaxnmt("average", paths[0], model, "--out", "other").code
+
+
+def test_a_variant_keeps_its_sections_other_keys_and_overrides_win(tmp_path):
+    variant = {"name": "a", "model": {"dropout": 0.5}, "training.steps": 7}
+    config = write_config(tmp_path, compare={"variants": [variant]})
+    found = load_plan(config, ["training.steps=9"]).variants["a"]
+    assert (found.model.dropout, found.model.hidden_size, found.training.steps) == (0.5, 16, 9)
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        ("{}", "compare.variants is required"),
+        ("{variants: [a]}", "needs a name"),
+        ("{variants: [{name: a/b}, {name: A b}]}", "share the folder"),
+        ("{variants: [{name: a, model.layer: 1}]}", "variant a: .*Did you mean model.layers"),
+        ("{variants: [{name: a}, {name: b, data.test: other}]}", "differ in their languages or"),
+    ],
+)
+def test_a_fault_in_the_plan_is_named(tmp_path, section, message):
+    with pytest.raises(UserError, match=message):
+        load_plan(write_config(tmp_path, compare=yaml.safe_load(section)))

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from support import STORED, STORED_MODEL
+
+from jaxnmt.batch import UNK
+from jaxnmt.files import read_stored_lines, write_lines
+from jaxnmt.inference.alignment import Alignment, Writer
+from jaxnmt.text.dictionary import Dictionary
+from jaxnmt.text.segmenter import StoredSegmenter
+from jaxnmt.text.splitters import Words
+from jaxnmt.text.tokenizer import Tokenizer
+from jaxnmt.text.units import RESERVED
+
+
+def test_attention_between_units_is_summed_into_words():
+    sides = ["학교", "￭에", "<0xEA>", "<0xB0>", "<0x80>", "￭요"], ["go@@", "ing", "there", "￭."]
+    weights = np.eye(6)[[2, 5, 0, 3]]
+    found = Alignment.of(("학교에 가요", "going there."), sides, weights)
+    np.testing.assert_allclose(found.weights, [[0, 1], [0.5, 0.5]])
+    assert str(found) == "1-0 0-1"
+
+
+@pytest.mark.parametrize(
+    ("language", "mode", "expected"),
+    [
+        ("ru", "keep", "UNK UNK"),
+        ("ru", "dictionary", "Борис кошка"),
+        ("de", "copy", "Boris cat"),
+    ],
+)
+def test_an_unknown_word_backs_off_through_attention(tmp_path, language, mode, expected):
+    for each in ("en", language):
+        Words().write(tmp_path / f"codes.{each}")
+        write_lines(tmp_path / f"vocabulary.{each}", RESERVED)
+    Dictionary({"cat": ["кошка", "кот"]}).write(tmp_path / "dictionary")
+    sides = (StoredSegmenter.at(tmp_path, Tokenizer(x, "none")) for x in ("en", language))
+    writer = Writer(*sides, mode, tmp_path / "dictionary", aligns=False)
+    assert writer("cat of Boris", [UNK, UNK], np.eye(3)[[2, 0]]) == (expected, None)
+
+
+def test_translate_prints_a_link_for_each_word_and_draws_hangul(jaxnmt, tmp_path, recwarn):
+    sources = [*read_stored_lines(STORED / "sentences.en")[:2], "", "$ж^$ costs $"]
+    write_lines(tmp_path / "in", sources)
+    options = "-i", "in", "--alignment", "--attention-plot", "plot.png"
+    rows = [line.split("\t") for line in jaxnmt("translate", STORED_MODEL, *options).lines]
+    assert [text for text, _ in rows[:2]] == read_stored_lines(STORED / "sentences.ko")[:2]
+    for source, (text, links) in zip(sources, rows, strict=True):
+        found = [tuple(map(int, link.split("-"))) for link in links.split()]
+        assert [target for _, target in found] == list(range(len(text.split())))
+        assert all(word < len(source.split()) for word, _ in found)
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+    assert not [each for each in recwarn if "Glyph" in str(each.message)]

@@ -18,8 +18,12 @@ from jaxnmt.text.dictionary import DICTIONARY, Dictionary
 MAX_ALIGNED_PAIRS = 10_000_000  # eflomal holds them all in memory.
 
 
+def has_aligner() -> bool:
+    return importlib.util.find_spec("eflomal") is not None
+
+
 def check_aligner() -> None:
-    if importlib.util.find_spec("eflomal") is None:
+    if not has_aligner():
         raise UserError(
             "search.shortlist and search.unknown_words: dictionary need a word aligner. "
             "Run `pip install eflomal`, which needs a C compiler."

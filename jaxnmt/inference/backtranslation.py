@@ -17,7 +17,8 @@ from jaxnmt.errors import UserError
 from jaxnmt.files import blocks, open_output, read_stored_lines, write_lines
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.translator import BLOCK_LINES, Block, Translated, Translator
-from jaxnmt.stages import MANIFEST, RECIPE, Stage, read_manifest
+from jaxnmt.stages import MANIFEST, RECIPE, Stage, digest, read_manifest
+from jaxnmt.text.dictionary import DICTIONARY
 
 SCORES, SKIPPED = "scores.txt", "skipped.tsv"
 _KIND = "back-translation"
@@ -93,6 +94,8 @@ def backtranslate(
             "search": dataclasses.asdict(search),
             "chunk size": chunk_lines,
         }
+        if (search.fast or search.needs_dictionary) and (model.path / DICTIONARY).exists():
+            recipe["dictionary"] = digest(model.path / DICTIONARY)
         if if_model_changed == "keep" and (folder / MANIFEST).exists():
             del recipe["model"]
         stage = Stage(folder, _KIND, recipe)

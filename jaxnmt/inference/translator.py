@@ -19,10 +19,10 @@ from jaxnmt.errors import UserError
 from jaxnmt.files import blocks, normalize
 from jaxnmt.inference.alignment import Alignment, Writer
 from jaxnmt.inference.folder import ModelFolder, open_alike
+from jaxnmt.inference.loading import load_searcher
 from jaxnmt.text.dictionary import DICTIONARY, Dictionary
 from jaxnmt.text.segmenter import StoredSegmenter
 from jaxnmt.text.tokenizer import MAX_TOKEN_CHARACTERS
-from jaxnmt.text.units import RESERVED
 from jaxnmt.workers import INLINE_BLOCKS, mapper_for
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Translator:
         if config.needs_dictionary:
             Dictionary.read(dictionary)
         with ThreadPoolExecutor(1) as thread:  # JAX and Java each take seconds to start.
-            searcher = thread.submit(_load_searcher, folders, config)
+            searcher = thread.submit(load_searcher, folders, config)
             source.tokenizer.start()
         return cls(source, target, searcher.result(), dictionary)
 
@@ -174,20 +174,6 @@ def search_config(folder: ModelFolder, **changes: Any) -> SearchConfig:
     """The model's own settings, with those changes that are not None."""
     given = {key: value for key, value in changes.items() if value is not None}
     return schema.build(SearchConfig, dataclasses.asdict(folder.settings.search) | given, "search")
-
-
-def _load_searcher(folders: Sequence[ModelFolder], config: SearchConfig) -> "Searcher":
-    from jaxnmt.models.shortlist import Shortlist
-    from jaxnmt.search.searcher import Searcher
-
-    source, target = (folders[0].segmenter(each).load() for each in folders[0].languages)
-    frequent, shortlist = len(RESERVED) + config.shortlist, None
-    if config.shortlist and frequent < len(target.vocabulary):
-        dictionary = Dictionary.read(folders[0].path / DICTIONARY)
-        table = dictionary.table(source.vocabulary, target.vocabulary, config.candidates)
-        shortlist = Shortlist(frequent, table)
-    models = [folder.load_model() for folder in folders]
-    return Searcher.for_models(models, config, has_unknown=target.has_unknown, shortlist=shortlist)
 
 
 def _encode(stored: StoredSegmenter, block: Block, keep_units: bool = False) -> _Encoded:

@@ -25,8 +25,8 @@ class Dictionary:
     def read(path: Path) -> "Dictionary":
         if not path.is_file():
             raise UserError(
-                f"{path} is missing. Run `jaxnmt train` again on the model's run folder with "
-                "search.unknown_words=dictionary, which adds one and trains no further."
+                f"{path} is missing. Run `pip install eflomal`, and then the same `jaxnmt train` "
+                "again, which adds a dictionary and trains no further."
             )
         return _read(path.resolve(), path.stat().st_mtime_ns)
 

@@ -11,7 +11,7 @@ import jax
 
 from jaxnmt.batch import Sentences
 from jaxnmt.config import MAX_UNITS, Config, SearchConfig
-from jaxnmt.data.dictionary import check_aligner, learn_dictionary
+from jaxnmt.data.dictionary import check_aligner, has_aligner, learn_dictionary
 from jaxnmt.data.mixture import Mixture, Part
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
@@ -72,7 +72,7 @@ def train_system(
         history = _train(stage.folder, folder, last, settings, prepared, mixture)
         stage.finish(history=dataclasses.asdict(history))
     for each in (ModelFolder(path, described) for path in [folder.path, *last.paths]):
-        if config.search.needs_dictionary:
+        if has_aligner():
             place = run_folder / "dictionary" / f"{source}-{target}"
             each.add(learn_dictionary(parts[0].shards, place))
         if ModelFolder.open(each.path).settings != described:  # The search settings may change.

@@ -15,6 +15,7 @@ from jaxnmt.data.mixture import Mixture, Part
 from jaxnmt.data.prepare import prepare
 from jaxnmt.files import read_stored_lines, write_lines
 from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.inference.loading import load_searcher
 from jaxnmt.inference.translator import search_config
 
 _SEARCHES: dict[Mode, dict] = {
@@ -83,11 +84,9 @@ def _time_training(task: Task, out: Path, steps: int) -> None:
 
 
 def _time_search(task: Task, model: Path, mode: Mode, output: Path) -> None:
-    from jaxnmt.search.searcher import Searcher
-
     folder = ModelFolder.open(model)
     source, target = (folder.segmenter(each).load().vocabulary for each in folder.languages)
-    searcher = Searcher.for_models([folder.load_model()], search_config(folder, **_SEARCHES[mode]))
+    searcher = load_searcher([folder], search_config(folder, **_SEARCHES[mode]))
     lines = read_stored_lines(task.folder / "test.src")
 
     def translate() -> list[str]:

@@ -6,6 +6,7 @@ from support import STORED, STORED_MODEL, english
 
 from jaxnmt.errors import UserError
 from jaxnmt.files import read_stored_lines
+from jaxnmt.inference import loading
 from jaxnmt.inference.translator import Translator
 
 SOURCES, EXPECTED = (read_stored_lines(STORED / f"sentences.{x}") for x in ("en", "ko"))
@@ -69,3 +70,15 @@ def test_models_with_other_vocabularies_make_no_ensemble(model):
         stream.write("새말\n")
     with pytest.raises(UserError, match="differ in direction or vocabulary"):
         Translator.load(STORED_MODEL, model)
+
+
+def test_fast_search_takes_a_shortlist_only_if_the_model_has_a_dictionary(model, monkeypatch):
+    monkeypatch.setattr(loading, "FAST_FEWEST", 320)
+    assert Translator.load(model, fast=True).searcher.shortlist is None
+    with pytest.raises(UserError, match="dictionary.txt is missing"):
+        Translator.load(model, shortlist=10)
+    units = [read_stored_lines(model / f"vocabulary.{x}")[-1] for x in ("en", "ko")]
+    (model / "dictionary.txt").write_bytes(f"\ufeff{units[0]}\tno-such {units[1]}\r\n".encode())
+    frequent, table = Translator.load(model, fast=True).searcher.shortlist
+    last = len(read_stored_lines(model / "vocabulary.ko")) - 1
+    assert (frequent, table[-1].tolist(), table[:-1].any()) == (320, [last, 0, 0, 0], False)

@@ -1,12 +1,15 @@
-# Xu, Ko and Seo (2018), for an accelerator. docs/results.md says where to get the two corpora.
+# Xu, Ko and Seo (2018), for an accelerator. It downloads OpenSubtitles2018 and WMT16.
 # Settings that the paper leaves out follow its first author's code, hkhpub/nmt-ko-en.
 source: ko
 target: en
 data:
-  train: corpus/OpenSubtitles.en-ko
+  train: https://object.pouta.csc.fi/OPUS-OpenSubtitles/v2018/moses/en-ko.txt.zip#member=OpenSubtitles.en-ko
   dev: 5000    # Drawn from train.
   test: 5000
-  monolingual: [corpus/wmt16.en]
+  monolingual:
+    - https://www.statmt.org/wmt13/training-parallel-europarl-v7.tgz#member=training/europarl-v7.de-en.en
+    - https://www.statmt.org/wmt13/training-parallel-commoncrawl.tgz#member=commoncrawl.de-en.en
+    - https://data.statmt.org/wmt16/translation-task/training-parallel-nc-v11.tgz#member=training-parallel-nc-v11/news-commentary-v11.de-en.en
 cleaning:
   min_words: {ko: 4}
   max_words: 49

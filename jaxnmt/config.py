@@ -11,6 +11,7 @@ from jaxnmt.errors import UserError
 from jaxnmt.schema import Between
 
 MAX_UNITS = 512  # The longest sentence that a model reads or writes.
+MAX_TOP_K = 256  # The most units among which top-k and top-p sampling draw.
 MAX_CANDIDATES = 20  # The translations of each unit that a dictionary holds.
 
 Count = Annotated[int, Between(0, 1_000_000_000)]
@@ -145,6 +146,8 @@ class SearchConfig:
     length_penalty: Annotated[float, Between(0, 4)] = 1.0
     lookahead: Annotated[int, Between(0, MAX_UNITS)] = 2
     temperature: Annotated[float, Between(0.01, 100)] = 1.0
+    top_k: Annotated[int, Between(0, MAX_TOP_K)] = 0
+    top_p: Annotated[float, Between(0.01, 1)] = 1.0
     seed: Count = 1
     batch_size: Annotated[int, Between(1, 65_536)] | None = None
     precision: Precision | None = None
@@ -159,12 +162,32 @@ class SearchConfig:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class FilterConfig:
+    unknown: bool = False
+    repetition: bool = False
+    length_ratio: Amount = 0.0
+    lowest_scores: Rate = 0.0
+    round_trip: Annotated[float, Between(0, 100)] = 0.0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class BacktranslationConfig:
     ratio: str = "2:1"
     method: Method = "beam"
     tagged: bool = False
+    noise: Rate = 0.0
+    max_lines: Positive | None = None
+    select: bool = False
+    rounds: Annotated[int, Between(1, 20)] = 1
+    fine_tune_steps: Count = 0
+    one_corpus: bool = False
+    baselines: tuple[str, ...] = ()
+    jobs: tuple[str, ...] = ()
+    filters: FilterConfig = FilterConfig()
 
     def __post_init__(self) -> None:
+        if self.select and not self.max_lines:
+            raise UserError("backtranslation.select needs backtranslation.max_lines. Set it.")
         if not re.fullmatch(r"[1-9][0-9]{0,2} *: *[1-9][0-9]{0,2}", self.ratio):
             raise UserError(
                 f'backtranslation.ratio is {self.ratio!r}; write real:synthetic, as in "2:1".'
@@ -207,6 +230,10 @@ class Config:
     @property
     def languages(self) -> tuple[str, str]:
         return self.source, self.target
+
+
+def with_training(config: Config, **changes: Any) -> Config:
+    return dataclasses.replace(config, training=dataclasses.replace(config.training, **changes))
 
 
 def language_code(code: str, key: str) -> str:

@@ -22,6 +22,8 @@ Beam = Annotated[int | None, Option(metavar="N", help="Beam size; 1 is greedy se
 BatchSize = Annotated[int | None, Option(metavar="N", help="Sentences searched at once.")]
 Method = Annotated[str | None, Option(metavar="NAME", help="beam, greedy or sampling.")]
 Temperature = Annotated[float | None, Option(metavar="T", help="For sampling.")]
+TopK = Annotated[int | None, Option(metavar="K", help="Sample among the K likeliest units.")]
+TopP = Annotated[float | None, Option(metavar="P", help="Sample within this much probability.")]
 Seed = Annotated[int | None, Option(metavar="N", help="For sampling.")]
 Precision = Annotated[str | None, Option(metavar="NAME", help="float32, bfloat16 or int8.")]
 Fast = Annotated[bool | None, Option("--fast/--exact", help="Trade a little BLEU for speed.")]
@@ -41,6 +43,8 @@ def translate(
     ] = None,
     method: Method = None,
     temperature: Temperature = None,
+    top_k: TopK = None,
+    top_p: TopP = None,
     seed: Seed = None,
     precision: Precision = None,
     fast: Fast = None,
@@ -74,6 +78,8 @@ def translate(
             batch_size=batch_size,
             method=method,
             temperature=temperature,
+            top_k=top_k,
+            top_p=top_p,
             seed=seed,
             precision=precision,
             fast=fast,
@@ -125,6 +131,8 @@ def backtranslate(
     batch_size: BatchSize = None,
     method: Method = None,
     temperature: Temperature = None,
+    top_k: TopK = None,
+    top_p: TopP = None,
     seed: Seed = None,
     precision: Precision = None,
     fast: Fast = None,
@@ -146,6 +154,8 @@ def backtranslate(
         batch_size=batch_size,
         method=method,
         temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
         seed=seed,
         precision=precision,
         fast=fast,

@@ -42,6 +42,12 @@ def is_wrong_script(text: str, language: str) -> bool:
     return not _script(language).search(text) and bool(_LETTER.search(text))
 
 
+def length_ratio(sides: Sequence[str]) -> float:
+    """In bytes, in which Hangul and Han text is about as long as its English."""
+    short, long = sorted(len(side.encode()) + _RATIO_SLACK_BYTES for side in sides)
+    return long / short
+
+
 class Cleaner:
     """Cleans one corpus, parallel or monolingual, writing each dropped line to `log`."""
 
@@ -77,9 +83,7 @@ class Cleaner:
             if 0 < config.max_words < words:
                 return "max_words"
         if len(sides) == 2:
-            # In bytes, Hangul and Han text is about as long as its English.
-            short, long = sorted(len(side.encode()) + _RATIO_SLACK_BYTES for side in sides)
-            if 0 < config.max_length_ratio < long / short:
+            if 0 < config.max_length_ratio < length_ratio(sides):
                 return "max_length_ratio"
             if config.copies and sides[0].casefold() == sides[1].casefold():
                 return "copies"

@@ -15,6 +15,7 @@ import numpy as np
 
 from jaxnmt.batch import TAG, Batch, Sentences
 from jaxnmt.data.buckets import Shape, form_batches
+from jaxnmt.data.noise import noised
 from jaxnmt.data.shards import Shards
 from jaxnmt.errors import UserError
 from jaxnmt.files import blocks
@@ -31,6 +32,7 @@ class Part:
     shards: Shards
     weight: int = 1
     tagged: bool = False
+    noise: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,7 +110,9 @@ def _shuffled_shards(
         for (epoch, index, skip), (source, target) in zip(visits, read(paths), strict=True):
             if not len(source) == len(target) == shards.sizes[index]:
                 raise UserError(f"Shard {index} is damaged. Delete {shards.folder} to remake it.")
-            rows = np.random.default_rng([*seed, epoch, index + 1]).permutation(len(source))[skip:]
+            rng = np.random.default_rng([*seed, epoch, index + 1])
+            rows = rng.permutation(len(source))[skip:]
+            source = noised(source, part.noise, rng) if part.noise else source
             yield (source.prefixed(TAG) if part.tagged else source)[rows], target[rows]
 
 

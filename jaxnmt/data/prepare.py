@@ -134,7 +134,8 @@ def _prepare_pairs(stage: Stage, inputs: Inputs, size: int) -> dict[str, Any]:
 
     writer = ShardWriter(folder)
     with open_output(folder / DROPPED) as log:
-        cleaner = Cleaner(config.cleaning, config.languages, _held_out_lines(inputs, folder), log)
+        barred = held_out_lines(config, folder) if config.cleaning.held_out else {}
+        cleaner = Cleaner(config.cleaning, config.languages, barred, log)
         records = cleaner.keep(record for record in inputs.train if record.sides not in drawn)
         counts = writer.tokenize(train.counting(records), tokenizers(config), size)
         check_not_empty(train.lines, cleaner.dropped, "data.train")
@@ -169,7 +170,7 @@ def _prepare_monolingual(inputs: Inputs, language: str, prepared: Path, path: Pa
         return Statistics(**manifest["statistics"])
     statistics = Statistics(f"monolingual {language}", {language: 0})
     with open_output(stage.folder / DROPPED) as log:
-        held_out = _held_out_lines(inputs, prepared)
+        held_out = held_out_lines(inputs.config, prepared)
         cleaner = Cleaner(inputs.config.cleaning, [language], held_out, log)
         write_lines(path, (each.sides[0] for each in statistics.counting(cleaner.keep(corpus))))
     statistics.dropped = dict(cleaner.dropped)
@@ -178,12 +179,12 @@ def _prepare_monolingual(inputs: Inputs, language: str, prepared: Path, path: Pa
     return statistics
 
 
-def _held_out_lines(inputs: Inputs, folder: Path) -> dict[str, set[str]]:
+def held_out_lines(config: Config, folder: Path) -> dict[str, set[str]]:
     """Both directions are trained, so either side of dev and test is some system's source."""
-    names = inputs.held_out if inputs.config.cleaning.held_out else ()
+    names = ["dev", "test"] if config.data.test else ["dev"]
     return {
         language: {x for name in names for x in read_stored_lines(folder / f"{name}.{language}")}
-        for language in inputs.config.languages
+        for language in config.languages
     }
 
 

@@ -1,34 +1,52 @@
 """The last stage: each system's scores, and whether the synthetic pairs helped."""
 
 import dataclasses
-from collections.abc import Sequence
+import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jaxnmt.config import Config
 from jaxnmt.data.prepare import Prepared, Statistics
+from jaxnmt.experiment.breakdown import Slice, by_domain, by_length, read_domains
+from jaxnmt.experiment.systems import System, Systems
 from jaxnmt.experiment.translating import translate_once
 from jaxnmt.metrics.scores import Scores, scorer_for
 from jaxnmt.metrics.significance import Difference, paired_bootstrap
 from jaxnmt.stages import write_manifest
+from jaxnmt.training.history import Validation
+from jaxnmt.training.system import Trained
 
-if TYPE_CHECKING:
-    from jaxnmt.training.system import Trained
-
-BASELINE, AUGMENTED = "baseline", "augmented"
+log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
-class System:
+class Training:
+    """All None for a model that was given. `synthetic_epochs` under 1 is the share trained on."""
+
+    steps: int | None = None
+    best_step: int | None = None
+    dev_bleu: float | None = None
+    converged: bool | None = None
+    synthetic_epochs: float | None = None
+
+    @classmethod
+    def of(cls, trained: Trained) -> "Training":
+        history, config, epochs = trained.history, trained.settings.training, None
+        for part in trained.parts[1:]:
+            share = part.weight / sum(each.weight for each in trained.parts)
+            epochs = history.best.step * config.batch_size * share / len(part.shards)
+        best = history.best
+        return cls(history.step, best.step, best.bleu, history.has_converged(config), epochs)
+
+
+@dataclasses.dataclass(frozen=True)
+class Tested:
     name: str
     scores: Scores
     translations: list[str]
-    steps: int
-    best_step: int
-    dev_bleu: float
-    converged: bool
+    statistics: np.ndarray
+    training: Training
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,9 +57,12 @@ class Direction:
     target: str
     sources: list[str]
     references: list[str]
-    systems: list[System]
+    systems: list[Tested]
     method: str
     difference: Difference | None
+    lengths: list[Slice]
+    domains: list[Slice]
+    curves: dict[str, list[Validation]]
 
     @property
     def name(self) -> str:
@@ -56,7 +77,7 @@ class Direction:
         else:
             effect = "helped" if self.difference.bleu > 0 else "hurt"
         verdict = f"{self.name}: {self.method} {effect}, {self.difference}."
-        if not all(system.converged for system in self.systems):
+        if any(system.training.converged is False for system in self.systems):
             verdict += " Training ended at training.steps, and more steps could change this."
         return verdict
 
@@ -88,13 +109,11 @@ class Results:
                 "name": system.name,
                 "direction": direction.name,
                 **dataclasses.asdict(system.scores),
-                "steps": system.steps,
-                "best_step": system.best_step,
-                "dev_bleu": system.dev_bleu,
-                "converged": system.converged,
+                **dataclasses.asdict(system.training),
+                "domains": {x.name: x.bleu[index] for x in direction.domains},
             }
             for direction in self.directions
-            for system in direction.systems
+            for index, system in enumerate(direction.systems)
         ]
         comparisons = [
             {"direction": each.name, "method": each.method, "verdict": each.verdict}
@@ -113,47 +132,49 @@ class Results:
 
 
 def evaluate_systems(
-    config: Config,
-    prepared: Prepared,
-    folder: Path,
-    systems: Sequence["Trained"],
-    corpora: list[Statistics],
-    generated: bool,
+    config: Config, prepared: Prepared, folder: Path, systems: Systems, generated: bool
 ) -> Results:
     scored_on = "test" if config.data.test else "dev"
-    directions = []
-    for source, target in (config.languages, config.languages[::-1]):
+    labels, size = read_domains(config, scored_on), len(prepared.held_out(scored_on, config.source))
+    if labels and len(labels) != size:
+        log.warning(
+            "data.%s has %d lines, but its .domain %d. It is left out.",
+            scored_on,
+            size,
+            len(labels),
+        )
+        labels = []
+
+    def direction(source: str, target: str) -> Direction:
         sources, references = (prepared.held_out(scored_on, each) for each in (source, target))
         scorer = scorer_for(references, prepared.segmenters[target].tokenizer)
-        scored: list[System] = []
-        statistics: list[np.ndarray] = []
-        for trained in (each for each in systems if each.folder.languages == (source, target)):
-            translations = translate_once(
-                [trained.folder],
-                config.search,
-                sources,
-                folder / "translations" / trained.folder.path.name,
-            )
-            statistics.append(scorer.statistics(translations))
-            scored.append(
-                _system(trained, scorer.scores(translations, statistics[-1]), translations)
-            )
-        method = "back-translation" if target in prepared.monolingual else "self-training"
-        difference = paired_bootstrap(statistics[0], statistics[1]) if scored[1:] else None
-        directions.append(
-            Direction(source, target, sources, references, scored, method, difference)
+
+        def test(system: System) -> Tested:
+            place = folder / "translations" / f"{system.name}.{source}-{target}"
+            lines = translate_once([system.folder], config.search, sources, place)
+            counts = scorer.statistics(lines)
+            training = Training.of(system.trained) if system.trained else Training()
+            return Tested(system.name, scorer.scores(lines, counts), lines, counts, training)
+
+        text = systems.text_for(target)
+        tested = [test(systems.baseline(target)), *([test(systems.final(target))] if text else [])]
+        statistics = [each.statistics for each in tested]
+        return Direction(
+            source,
+            target,
+            sources,
+            references,
+            tested,
+            "back-translation" if text == target else "self-training",
+            paired_bootstrap(statistics[0], statistics[1]) if text else None,
+            by_length(sources, statistics),
+            by_domain(labels, statistics),
+            {
+                x.name: x.history.validations
+                for x in systems.trained
+                if x.folder.settings.target == target
+            },
         )
-    return Results(directions, corpora, scored_on, generated)
 
-
-def _system(trained: "Trained", scores: Scores, translations: list[str]) -> System:
-    history = trained.history
-    return System(
-        name=trained.name,
-        scores=scores,
-        translations=translations,
-        steps=history.step,
-        best_step=history.best.step,
-        dev_bleu=history.best.bleu,
-        converged=history.has_converged(trained.settings.training),
-    )
+    directions = [direction(*config.languages), direction(*config.languages[::-1])]
+    return Results(directions, systems.corpora, scored_on, generated)

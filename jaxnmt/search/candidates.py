@@ -55,6 +55,16 @@ class Candidates(NamedTuple):
         block = pick(chosen, places // BLOCK)
         return values, block // blocks, block % blocks * BLOCK + places % BLOCK
 
+    def likeliest(
+        self, k: int, may_end: Bool[Array, "batch"]
+    ) -> tuple[Float[Array, "batch k"], Int[Array, "batch k"]]:
+        """For a beam of one: the k likeliest tokens, EOS among them, after their scores."""
+        k = min(k, self.maxima.shape[-1] * BLOCK)
+        scores, _, units = self.best(jnp.zeros_like(self.end), k)
+        end = jnp.where(may_end[:, None], self.end - self.normaliser, IMPOSSIBLE)
+        scores, places = top_k(jnp.concatenate([scores, end], -1), k)
+        return scores, pick(jnp.pad(units, ((0, 0), (0, 1)), constant_values=EOS), places)
+
     def sample(
         self, uniform: Float[Array, "batch 2"], temperature: float, may_end: Bool[Array, "batch"]
     ) -> tuple[Float[Array, "batch"], Int[Array, "batch"]]:
@@ -67,10 +77,10 @@ class Candidates(NamedTuple):
 
         head = jnp.where(self.allowed, logits[:, :1], IMPOSSIBLE)
         masses = _with_first(mass(logits), mass(head)[:, 0])
-        block = _invert(jnp.concatenate([masses, mass(end[:, None, None])], -1), uniform[:, 0])
+        block = invert(jnp.concatenate([masses, mass(end[:, None, None])], -1), uniform[:, 0])
         ends = block == masses.shape[-1]
         inside = self._inside(jnp.where(ends, 0, block)[:, None])[:, 0]
-        place = _invert(
+        place = invert(
             jnp.exp((inside - inside.max(-1, keepdims=True)) / temperature), uniform[:, 1]
         )
         logit = jnp.where(ends, end, pick(inside, place[:, None])[:, 0])
@@ -98,7 +108,7 @@ def pick(array: Array, indices: Int[Array, "batch k"]) -> Array:
     return array.at[jnp.arange(len(array))[:, None], indices].get(mode="promise_in_bounds")
 
 
-def _invert(masses: Float[Array, "batch n"], uniform: Float[Array, "batch"]) -> Int[Array, "batch"]:
+def invert(masses: Float[Array, "batch n"], uniform: Float[Array, "batch"]) -> Int[Array, "batch"]:
     """The last entry with any mass whose share of the total begins at or below `uniform`."""
     ends = jnp.cumsum(masses, -1)
     reached = (ends - masses <= uniform[:, None] * ends[:, -1:]) & (masses > 0)

@@ -54,7 +54,7 @@ def search_precision(config: SearchConfig) -> Precision:
 
 def strategy_of(config: SearchConfig, nbest: int = 1) -> Strategy:
     if config.method == "sampling":
-        return Sampling(config.temperature)
+        return Sampling(config.temperature, config.top_k, config.top_p)
     if config.method == "greedy" or config.beam_size == 1:
         return Greedy()
     lookahead = 0 if config.fast else config.lookahead

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxnmt.batch import EOS
+from jaxnmt.config import MAX_TOP_K
 from jaxnmt.models.hashing import uniform
-from jaxnmt.search.candidates import Candidates
+from jaxnmt.search.candidates import Candidates, invert, pick
 from jaxnmt.search.strategy import Hypotheses, Move, Position, append
 
 
@@ -46,9 +47,17 @@ class Sampling(Greedy):
     """A draw depends on the sentence's seed and the position, and so not on the batch."""
 
     temperature: float = 1.0
+    top_k: int = 0
+    top_p: float = 1.0
 
     def _choose(
         self, candidates: Candidates, at: Position
     ) -> tuple[Float[Array, "batch"], Int[Array, "batch"]]:
         draws = uniform(at.seed[:, None], at.length[:, None], jnp.arange(2))
-        return candidates.sample(draws, self.temperature, at.may_end)
+        if not self.top_k and self.top_p == 1:
+            return candidates.sample(draws, self.temperature, at.may_end)
+        scores, tokens = candidates.likeliest(self.top_k or MAX_TOP_K, at.may_end)
+        masses = jax.nn.softmax(scores / self.temperature)
+        in_nucleus = jnp.cumsum(masses, -1) - masses < self.top_p
+        place = invert(jnp.where(in_nucleus, masses, 0), draws[:, 0])[:, None]
+        return pick(scores, place)[:, 0], pick(tokens, place)[:, 0]

@@ -92,6 +92,7 @@ def _recipe(config: Config, prepared: Prepared, parts: Sequence[Part]) -> dict[s
         "backtranslation": {
             "ratio": [part.weight for part in parts],
             "tagged": [part.tagged for part in parts],
+            "noise": [part.noise for part in parts],
         },
         "model": dataclasses.asdict(config.model),
         "training": {key: value for key, value in training.items() if key not in _FREE_TO_CHANGE},

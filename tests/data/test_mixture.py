@@ -11,6 +11,7 @@ from jaxnmt.batch import PAD, TAG
 from jaxnmt.data import shards
 from jaxnmt.data.buckets import choose_shapes, form_batches
 from jaxnmt.data.feed import ShardReader
+from jaxnmt.data.filters import Translated
 from jaxnmt.data.mixture import Mixture, Part
 from jaxnmt.data.prepare import prepare
 from jaxnmt.data.synthetic import prepare_synthetic
@@ -26,7 +27,9 @@ def corpora(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(shards, "SHARD_LINES", 256)
         prepared = prepare(config, folder / "run")
-        synthetic, _ = prepare_synthetic(config, prepared, files, "en", folder / "synthetic")
+        synthetic, _ = prepare_synthetic(
+            config, prepared, Translated("en", files), folder / "synthetic"
+        )
     segmenters = [each.load() for each in prepared.segmenters.values()]
     return prepared.shards, synthetic, segmenters, ShardReader([x.vocabulary for x in segmenters])
 

@@ -3,10 +3,12 @@ import shutil
 
 import pytest
 import yaml
-from support import pairs, write_config, write_corpus
+from support import STORED_MODEL, pairs, write_config, write_corpus
 
 from jaxnmt.config import load_config
+from jaxnmt.data.prepare import prepare
 from jaxnmt.experiment.grammar import conjugate, with_particle
+from jaxnmt.experiment.systems import Homes, Systems
 from jaxnmt.files import read_stored_lines, write_lines
 
 
@@ -14,6 +16,7 @@ def test_the_whole_job_scores_four_systems_and_does_nothing_twice(jaxnmt, tmp_pa
     write_lines(tmp_path / "mono.en", (en for _, en in pairs(270)[240:]))
     config = write_config(tmp_path, data={"monolingual": ["mono.en"]}, search={"beam_size": 1})
     write_corpus(tmp_path / "test", [("<script>책</script>", "<b>A book</b>"), *pairs(225)[220:]])
+    write_lines(tmp_path / "test.domain", ["<u>odd", *["plain"] * 5])
     first, run = jaxnmt("run", config, "--out", "run"), tmp_path / "run"
     assert any(line.startswith("ko-en: back-translation ") for line in first.lines)
     assert any(line.startswith("en-ko: self-training ") for line in first.lines)
@@ -29,6 +32,9 @@ def test_the_whole_job_scores_four_systems_and_does_nothing_twice(jaxnmt, tmp_pa
     report = (run / "report.html").read_text()
     assert "&lt;script&gt;책" in report
     assert "<script" not in report
+    assert "&lt;u&gt;odd" in report
+    assert list(systems[0]["domains"]) == ["plain", "<u>odd"]
+    assert systems[0]["synthetic_epochs"] is None
     assert "jax" in yaml.safe_load((run / "config.yaml").read_text())["versions"]
     assert load_config(run / "config.yaml") == load_config(config)
 
@@ -40,6 +46,31 @@ def test_the_whole_job_scores_four_systems_and_does_nothing_twice(jaxnmt, tmp_pa
     write_corpus(tmp_path / "test", pairs(230)[226:])
     assert jaxnmt("run", config, "--out", "run").lines
     assert len(read_stored_lines(run / "translations" / names[0] / "output.en")) == 4
+
+
+def test_a_given_model_and_job_start_two_rounds_with_fine_tuning(jaxnmt, tmp_path):
+    write_lines(tmp_path / "mono.en", (en for _, en in pairs(270)[240:]))
+    assert jaxnmt("backtranslate", STORED_MODEL, "-i", "mono.en", "--out", "job", "--beam", 1).lines
+    settings = {"baselines": str(STORED_MODEL), "jobs": "job", "rounds": 2, "fine_tune_steps": 2}
+    path = write_config(
+        tmp_path, backtranslation=settings | {"noise": 0.1}, search={"beam_size": 1}
+    )
+    config, run = (
+        load_config(path, ["cleaning.wrong_script=false", "cleaning.max_length_ratio=0"]),
+        tmp_path / "run",
+    )
+    systems = Systems(config, prepare(config, run), Homes(run, run, run))
+    assert systems.baseline("ko").folder.path == STORED_MODEL
+    assert systems.final("en").folder.path == run / "models" / "augmented.ko-en"
+    made = [(x.folder.path.name, [part.noise for part in x.parts]) for x in systems.trained]
+    assert made == [
+        ("round-1-mixed.en-ko", [0, 0]),
+        ("round-1.en-ko", [0]),
+        ("augmented-mixed.ko-en", [0, 0.1]),
+        ("augmented.ko-en", [0]),
+    ]
+    (job,) = run.glob("backtranslation/*/recipe.json")
+    assert json.loads(job.read_text())["model"] == systems.trained[1].folder.content()
 
 
 @pytest.mark.parametrize(

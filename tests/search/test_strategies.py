@@ -134,3 +134,15 @@ def test_of_the_reserved_units_only_a_word_models_unknown_is_written(strategy):
     plain, words = (search(table, strategy, [4], has_unknown=x)[0][0][0] for x in (False, True))
     assert min(plain) >= FIRST_UNIT
     assert words == (UNK,) * 4
+
+
+@pytest.mark.parametrize(("top_k", "top_p"), [(3, 1.0), (0, 0.6)])
+def test_top_k_and_top_p_draw_in_proportion_among_the_likeliest(top_k, top_p):
+    table, draws = random_table(1, 140), 10_000
+    found = search(table, Sampling(1.0, top_k, top_p), [1] * draws, [0] * draws, slots=500)
+    counts = Counter(units[0] for ((units, _),) in found)
+    masses = np.array(jax.nn.softmax(table[0, BOS, BOS, FIRST_UNIT:]))
+    order = np.argsort(-masses)
+    kept = order[: top_k or 1 + np.searchsorted(masses[order].cumsum(), top_p)]
+    expected = dict(zip(FIRST_UNIT + kept, masses[kept] / masses[kept].sum(), strict=True))
+    assert {unit: n / draws for unit, n in counts.items()} == pytest.approx(expected, abs=0.015)

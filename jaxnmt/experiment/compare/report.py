@@ -1,6 +1,5 @@
 """A comparison's files: results.json, the plot of F1 against rank, and report.html."""
 
-import base64
 import dataclasses
 import random
 from itertools import cycle, pairwise
@@ -28,7 +27,7 @@ def write_comparison(folder: Path, comparison: Comparison) -> None:
         folder / "report.html",
         "compare/report.html.jinja",
         comparison=comparison,
-        plot=base64.b64encode(picture).decode(),
+        plot=picture,
         examples=_rare_examples(comparison.judge),
     )
 

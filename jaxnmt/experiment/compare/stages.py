@@ -4,15 +4,15 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxnmt.config import Config
+from jaxnmt.config import Config, with_training
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.compare.plan import Plan, folder_name
 from jaxnmt.experiment.compare.report import write_comparison
 from jaxnmt.experiment.compare.results import Comparison, Judge, Segmentation, Variant
 from jaxnmt.experiment.record import record_config
-from jaxnmt.experiment.run import train_forward
 from jaxnmt.experiment.start import started
+from jaxnmt.experiment.systems import Homes, Systems
 from jaxnmt.experiment.translating import translate_once
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.stages import exclusive
@@ -25,7 +25,7 @@ def compare(plan: Plan, folder: Path) -> Comparison:
         segmentations, judges = [], {}
         # Everything is prepared first, so that a fault shows before any training.
         for name, config in (plan.variants | plan.segmentations).items():
-            with started(config, homes[name]) as prepared:
+            with started(config, homes[name].rest) as prepared:
                 segmentations.append(Segmentation.of(name, config, prepared))
                 if name in plan.variants:
                     judges[name] = Judge.of(config, prepared, plan.settings.rare_rank)
@@ -41,34 +41,42 @@ def compare(plan: Plan, folder: Path) -> Comparison:
     return comparison
 
 
-def _homes(configs: dict[str, Config], folder: Path) -> dict[str, Path]:
-    """Variants that differ only in their search share the first one's run folder."""
-    homes: dict[str, Path] = {}
-    for name, config in configs.items():
-        same = (
-            other
-            for other, earlier in configs.items()
-            # With monolingual text, the search also makes the synthetic pairs.
-            if earlier == config
-            or (not config.data.monolingual and earlier == _searching_as(config, earlier))
+def _homes(configs: dict[str, Config], folder: Path) -> dict[str, Homes]:
+    """Each piece of work is done in the folder of the first variant that needs just that."""
+    firsts: dict[str, Path] = {}
+    return {
+        name: Homes(
+            *(
+                firsts.setdefault(f"{kind} {needs}", folder / "variants" / folder_name(name))
+                for kind, needs in enumerate(_needs(config))
+            )
         )
-        homes[name] = folder / "variants" / folder_name(next(same))
-    return homes
+        for name, config in configs.items()
+    }
 
 
-def _searching_as(config: Config, other: Config) -> Config:
-    return dataclasses.replace(config, search=other.search)
+def _needs(config: Config) -> tuple[object, object, object]:
+    """The settings behind a variant's baselines, its first jobs, and its last system."""
+    data, settings = dataclasses.replace(config.data, monolingual=()), config.backtranslation
+    baselines = data, config.cleaning, config.segmentation, config.model, config.training
+    if not (config.data.monolingual or settings.jobs):
+        return baselines, baselines, baselines
+    text = config.data.monolingual, settings.max_lines, settings.select
+    return baselines, (baselines, text, config.search, settings.method, settings.baselines), config
 
 
-def _test(name: str, plan: Plan, home: Path, outputs: Path, own: Judge, first: Judge) -> Variant:
+def _test(name: str, plan: Plan, homes: Homes, outputs: Path, own: Judge, first: Judge) -> Variant:
     config, runs, members = plan.variants[name], [], list[ModelFolder]()
     for run in range(plan.settings.runs):
-        seeded = _training_with(config, seed=config.training.seed + run)
-        place = home.with_name(f"{home.name}.{run + 1}") if run else home
-        with started(seeded, place) as prepared:
-            runs.append(train_forward(seeded, prepared, place))
-            record_config(place, seeded, prepared, runs[-1:])
-            members += _members(seeded, prepared, place, runs[-1], plan.settings.frozen_steps)
+        seeded = with_training(config, seed=config.training.seed + run)
+        places = Homes(*(x.with_name(f"{x.name}.{run + 1}") if run else x for x in homes))
+        with started(seeded, places.rest) as prepared:
+            systems = Systems(seeded, prepared, places)
+            if not (trained := systems.final(config.target).trained):
+                raise UserError(f"{name} is a given model, with nothing to train. Use `evaluate`.")
+            runs.append(trained)
+            record_config(places.rest, seeded, prepared, systems.trained)
+            members += _members(seeded, prepared, places.rest, trained, plan.settings.frozen_steps)
 
     def translate(models: list[ModelFolder], kind: str) -> list[str]:
         place = outputs / f"{folder_name(name)}.{kind}"
@@ -89,7 +97,7 @@ def _members(
         if not frozen_steps:
             yield ModelFolder.open(path)
             continue
-        further = _training_with(
+        further = with_training(
             config,
             init_from=str(path),
             freeze_embeddings=True,
@@ -98,8 +106,3 @@ def _members(
             seed=config.training.seed + 1000,
         )
         yield train_system(further, prepared, folder, f"frozen-{path.name}", trained.parts).folder
-
-
-def _training_with(config: Config, **changes: object) -> Config:
-    training = dataclasses.replace(config.training, **changes)  # type: ignore[arg-type]
-    return dataclasses.replace(config, training=training)

@@ -1,0 +1,108 @@
+"""The rules that drop synthetic pairs, beyond the cleaning that every corpus gets."""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from jaxnmt.config import FilterConfig
+from jaxnmt.data.cleaning import dropped_line, length_ratio
+from jaxnmt.data.corpus import Corpus, Record
+from jaxnmt.files import read_raw_lines
+from jaxnmt.text import units
+from jaxnmt.text.segmenter import Segmenter
+
+LOOP_TURNS, LOOP_WORDS = 3, 6  # A loop is up to six words, said three times running.
+
+
+@dataclasses.dataclass(frozen=True)
+class Translated:
+    """Aligned files: the text that people wrote, its translation, and what is known of that."""
+
+    original: str
+    files: dict[str, Path]
+    scores: Path | None = None
+    round_trip: Path | None = None
+
+
+class Filter:
+    """Writes each pair that it drops to `log`. Pairs with a blank side are left to cleaning."""
+
+    def __init__(
+        self,
+        config: FilterConfig,
+        text: Translated,
+        segmenters: Sequence[Segmenter],
+        log: IO[bytes],
+    ) -> None:
+        self.dropped: Counter[str] = Counter()
+        self._config, self._text, self._log = config, text, log
+        self._original = [x.tokenizer.language for x in segmenters].index(text.original)
+        self._alphabets = [
+            {*units.join(x.vocabulary.surfaces[len(units.RESERVED) :]), " "} for x in segmenters
+        ]
+
+    def keep(self, corpus: Corpus) -> Iterator[Record]:
+        unlikely = self._unlikely(corpus) if self._config.lowest_scores else repeat(False)
+        back = read_raw_lines(self._text.round_trip) if self._text.round_trip else repeat(None)
+        for record, is_unlikely, returned in zip(corpus, unlikely, back, strict=False):
+            if all(record.sides) and (
+                rule := self._broken_rule(record.sides, is_unlikely, returned)
+            ):
+                self.dropped[rule] += 1
+                self._log.write(dropped_line(rule, record))
+            else:
+                yield record
+
+    def _broken_rule(self, sides: Sequence[str], is_unlikely: bool, back: str | None) -> str | None:
+        config, original, translation = (
+            self._config,
+            sides[self._original],
+            sides[1 - self._original],
+        )
+        if config.unknown and (
+            ("UNK" in translation and "UNK" not in original)
+            or not all(map(set.issuperset, self._alphabets, sides))
+        ):
+            return "unknown"
+        if config.repetition and has_loop(translation) and not has_loop(original):
+            return "repetition"
+        if 0 < config.length_ratio < length_ratio(sides):
+            return "length_ratio"
+        if is_unlikely:
+            return "lowest_scores"
+        if back is not None and _chrf(back, original) < config.round_trip:
+            return "round_trip"
+        return None
+
+    def _unlikely(self, corpus: Corpus) -> np.ndarray:
+        """By log-probability for each character, or long lines would all be the least likely."""
+        assert self._text.scores
+        rows = zip(read_raw_lines(self._text.scores), corpus, strict=True)
+        means = np.fromiter(
+            (float(x) / (len(y.sides[1 - self._original]) + 1) for x, y in rows), float
+        )
+        count = math.floor(self._config.lowest_scores * np.isfinite(means).sum())
+        unlikely = np.zeros(len(means), bool)
+        unlikely[means.argsort(kind="stable")[:count]] = True
+        return unlikely
+
+
+def has_loop(text: str) -> bool:
+    words = [word.strip(",.!?").lower() for word in text.split()]
+    return any(
+        words[start : start + size * LOOP_TURNS] == words[start : start + size] * LOOP_TURNS
+        for size in range(1, LOOP_WORDS + 1)
+        for start in range(len(words) - size * LOOP_TURNS + 1)
+    )
+
+
+def _chrf(hypothesis: str, reference: str) -> float:
+    from sacrebleu import sentence_chrf
+
+    return sentence_chrf(hypothesis, [reference]).score

@@ -1,0 +1,96 @@
+"""The stage that chooses which monolingual lines are worth translating."""
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, compress, islice, pairwise
+from pathlib import Path
+
+import numpy as np
+
+from jaxnmt import progress
+from jaxnmt.batch import BOS, EOS
+from jaxnmt.config import Config
+from jaxnmt.data.prepare import Prepared
+from jaxnmt.data.shards import SHARD_LINES
+from jaxnmt.files import blocks, read_raw_lines, write_lines
+from jaxnmt.stages import Stage, digest
+from jaxnmt.text.segmenter import StoredSegmenter
+from jaxnmt.workers import map_blocks
+
+MODEL_LINES = 100_000  # The most that either language model learns from.
+PRIOR_UNITS = 20  # A context must be seen this often before its bigrams weigh as much as unigrams.
+
+
+def select_lines(config: Config, prepared: Prepared, language: str, folder: Path) -> Path:
+    """At most `backtranslation.max_lines` of the language's text, in their own order."""
+    text, settings = prepared.monolingual[language], config.backtranslation
+    if not settings.max_lines:
+        return text
+    recipe = {
+        "text": digest(text),
+        "corpus": prepared.shards.content,
+        "choice": [settings.max_lines, settings.select, config.data.seed],
+    }
+    stage = Stage(folder, "selected text", recipe)
+    if not stage.begin(start_over=True):
+        lines = sum(1 for _ in read_raw_lines(text))
+        rng = np.random.default_rng(config.data.seed)
+        is_ranked = settings.select and lines > settings.max_lines
+        costs = _differences(prepared, language, lines, rng) if is_ranked else rng.random(lines)
+        chosen = np.zeros(lines, bool)
+        chosen[costs.argsort(kind="stable")[: settings.max_lines]] = True
+        write_lines(folder / text.name, compress(read_raw_lines(text), chosen))
+        stage.finish(lines=lines, chosen=int(chosen.sum()))
+    return folder / text.name
+
+
+class Bigrams:
+    """A language model over ids, whose bigrams are smoothed towards its unigrams."""
+
+    def __init__(self, sentences: Iterable[list[int]], vocabulary: int) -> None:
+        self._pairs = Counter(pair for ids in sentences for pair in pairwise([BOS, *ids, EOS]))
+        self._contexts, units = [0] * vocabulary, np.ones(vocabulary)
+        for (before, unit), count in self._pairs.items():
+            self._contexts[before] += count
+            units[unit] += count
+        self._priors = (PRIOR_UNITS * units / units.sum()).tolist()
+
+    def cross_entropy(self, ids: list[int]) -> float:
+        return -sum(
+            math.log((self._pairs[a, b] + self._priors[b]) / (self._contexts[a] + PRIOR_UNITS))
+            for a, b in pairwise([BOS, *ids, EOS])
+        ) / (len(ids) + 1)
+
+
+def _differences(
+    prepared: Prepared, language: str, lines: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Moore and Lewis (2010): cross-entropy under the real corpus, less that under the pool."""
+    stored, text = prepared.segmenters[language], prepared.monolingual[language]
+    segmenter, size = stored.load(), min(len(prepared.shards), MODEL_LINES)
+    stride, units = len(prepared.shards) // size, len(segmenter.vocabulary)
+    real = islice(prepared.shards.lines(language), 0, size * stride, stride)
+    near = Bigrams(map(segmenter.ids, real), units)
+    # Even and odd lines are each judged by a model of the others, so that none has seen itself.
+    drawn, halves = rng.random(lines) < 2 * size / lines, []
+    for parity in (1, 0):
+        sample = compress(read_raw_lines(text), drawn & (np.arange(lines) % 2 == parity))
+        halves.append(Bigrams(_encoded(stored, sample), units))
+    differences = np.empty(lines, np.float32)
+    with progress.task(f"Choosing {language} text", lines) as update:
+        for row, ids in enumerate(_encoded(stored, read_raw_lines(text))):
+            differences[row] = near.cross_entropy(ids) - halves[row % 2].cross_entropy(ids)
+            if row % SHARD_LINES == 0:
+                update(row)
+    return differences
+
+
+def _encoded(stored: StoredSegmenter, lines: Iterable[str]) -> Iterator[list[int]]:
+    work = functools.partial(_encode, stored)
+    return chain.from_iterable(map_blocks(work, blocks(lines, SHARD_LINES)))
+
+
+def _encode(stored: StoredSegmenter, lines: list[str]) -> list[list[int]]:
+    return list(map(stored.load().encode, lines))

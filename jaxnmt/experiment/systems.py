@@ -1,0 +1,149 @@
+"""An experiment's systems. Each is made when it is first asked for, after those that it needs."""
+
+import dataclasses
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxnmt.config import Config, with_training
+from jaxnmt.data.filters import Translated
+from jaxnmt.data.mixture import Part
+from jaxnmt.data.prepare import Prepared, Statistics
+from jaxnmt.data.selection import select_lines
+from jaxnmt.data.shards import Shards
+from jaxnmt.data.synthetic import prepare_synthetic
+from jaxnmt.experiment.given import given_jobs, given_models
+from jaxnmt.inference.backtranslation import SCORES, Job, backtranslate
+from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.training.system import Trained, train_system
+
+BASELINE, AUGMENTED = "baseline", "augmented"
+
+
+class Homes(NamedTuple):
+    """The run folders of the baselines, of the first round's jobs, and of all else.
+
+    They differ only where the variants of a comparison share work.
+    """
+
+    baselines: Path
+    jobs: Path
+    rest: Path
+
+
+class System(NamedTuple):
+    """`trained` is None for a model that was given."""
+
+    name: str
+    folder: ModelFolder
+    trained: Trained | None
+
+
+class Systems:
+    def __init__(self, config: Config, prepared: Prepared, homes: Homes) -> None:
+        self._config, self._prepared, self._homes = config, prepared, homes
+        self._models, self._jobs = given_models(config), given_jobs(config)
+        self._systems: dict[tuple[str, int], System] = {}
+        self._synthetic: dict[tuple[str, int], tuple[Shards, Statistics]] = {}
+        self.trained: list[Trained] = []
+
+    @property
+    def corpora(self) -> list[Statistics]:
+        return [*self._prepared.statistics, *(counted for _, counted in self._synthetic.values())]
+
+    def text_for(self, target: str) -> str | None:
+        """The language whose text the system into `target` learns from.
+
+        That is the target, if it has any. Else it is the source, as in Xu et al.'s self-training.
+        """
+        config = self._config
+        order = (
+            config.languages[::-1]
+            if config.backtranslation.one_corpus
+            else (target, *config.languages)
+        )
+        return next((x for x in order if x in self._prepared.monolingual or x in self._jobs), None)
+
+    def baseline(self, target: str) -> System:
+        return self._system(target, 0)
+
+    def final(self, target: str) -> System:
+        return self._system(
+            target, self._config.backtranslation.rounds if self.text_for(target) else 0
+        )
+
+    def _system(self, target: str, round: int) -> System:
+        if (target, round) not in self._systems:
+            self._systems[target, round] = self._make(target, round)
+        return self._systems[target, round]
+
+    def _make(self, target: str, round: int) -> System:
+        config, settings = self._config, self._config.backtranslation
+        real = self._prepared.shards.towards(target)
+        if not round:
+            if target in self._models:
+                return System(BASELINE, self._models[target], None)
+            return self._train(config, self._homes.baselines, BASELINE, [Part(real)])
+        language = self.text_for(target)
+        assert language
+        synthetic, weights = self._synthesize(language, round).towards(target), settings.weights
+        noise = settings.noise if language == target else 0.0  # It is for a model's text alone.
+        parts = [Part(real, weights[0]), Part(synthetic, weights[1], settings.tagged, noise)]
+        name = AUGMENTED if round == settings.rounds else f"round-{round}"
+        if not settings.fine_tune_steps:
+            return self._train(config, self._homes.rest, name, parts)
+        mixed = self._train(config, self._homes.rest, f"{name}-mixed", parts)
+        assert mixed.trained and (rate := mixed.trained.settings.training.learning_rate) is not None
+        further = with_training(
+            config,
+            init_from=str(mixed.folder.path),
+            steps=settings.fine_tune_steps,
+            learning_rate=rate / 4,
+        )
+        return self._train(further, self._homes.rest, name, [Part(real)])
+
+    def _train(self, config: Config, home: Path, name: str, parts: list[Part]) -> System:
+        self.trained.append(train_system(config, self._prepared, home, name, parts))
+        return System(name, self.trained[-1].folder, self.trained[-1])
+
+    def _synthesize(self, language: str, round: int) -> Shards:
+        if (language, round) not in self._synthetic:
+            config, home = self._config, self._homes.rest
+            name = language if round == 1 else f"{language}.{round}"
+            job, back = self._job(language, round, name), None
+            if config.backtranslation.filters.round_trip:
+                place = home / "backtranslation" / f"{name}.back"
+                model = self._system(language, round - 1).folder
+                back = self._translate(model, job.synthetic(job.languages[1]), place, "greedy")
+            files = {each: job.synthetic(each) for each in config.languages}
+            text = Translated(
+                language, files, job.folder / SCORES, back and back.synthetic(language)
+            )
+            shards, counted = prepare_synthetic(
+                config, self._prepared, text, home / "synthetic" / name
+            )
+            counted.name += f", round {round}" * (round > 1)
+            self._synthetic[language, round] = shards, counted
+        return self._synthetic[language, round][0]
+
+    def _job(self, language: str, round: int, name: str) -> Job:
+        config, given = self._config, self._jobs.get(language)
+        if given and round == 1:
+            return given
+        (other,) = set(config.languages) - {language}
+        model, home = self._system(other, round - 1).folder, self._homes.jobs
+        text = (
+            given.synthetic(language)
+            if given
+            else select_lines(config, self._prepared, language, home / "selected" / language)
+        )
+        place = (home if round == 1 else self._homes.rest) / "backtranslation" / name
+        return self._translate(model, text, place, config.backtranslation.method)
+
+    def _translate(self, model: ModelFolder, text: Path, folder: Path, method: str) -> Job:
+        search = dataclasses.replace(self._config.search, method=method)  # type: ignore[arg-type]
+        # Giving a finished run more steps must not throw away what was trained on this job.
+        stages = (x for home in self._homes[1:] for x in home.glob("training/*"))
+        is_used = any(not x.name.startswith(f"{BASELINE}.") for x in stages)
+        return backtranslate(
+            model, [text], folder, search, if_model_changed="keep" if is_used else "redo"
+        )

@@ -80,6 +80,8 @@ def override(settings: Mapping[str, Any], assignments: Iterable[str]) -> dict[st
 def merge(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """The settings after changes, whose keys may be nested or dotted."""
     for key, value in changes.items():
+        if _is_null(value) and isinstance(settings.get(key), Mapping):
+            continue  # A section's heading with nothing under it.
         if isinstance(value, Mapping) and "." not in key:  # A section keeps its other keys.
             settings = merge(settings, {f"{key}.{name}": item for name, item in value.items()})
         else:

@@ -11,6 +11,7 @@ from typing import Any
 
 import filelock
 
+from jaxnmt.config import Config
 from jaxnmt.errors import UserError
 from jaxnmt.files import write_lines
 
@@ -53,12 +54,23 @@ def read_manifest(path: Path, kind: str) -> dict[str, Any]:
 
 
 def _changed_keys(old: Any, new: Any, prefix: str = "") -> Iterator[str]:
-    # Keys on one side alone are passed over, so a release that adds a setting opens old folders.
     if isinstance(old, dict) and isinstance(new, dict):
-        for key in old.keys() & new.keys():
-            yield from _changed_keys(old[key], new[key], f"{prefix}{key}.")
+        for key in new:
+            if key in old:
+                yield from _changed_keys(old[key], new[key], f"{prefix}{key}.")
+            elif not _is_default(f"{prefix}{key}", new[key]):  # An older release made the folder.
+                yield f"{prefix}{key}"
     elif old != new:
         yield prefix.removesuffix(".")
+
+
+def _is_default(key: str, value: Any) -> bool:
+    """Whether a setting has the config's default, or else is empty."""
+    section, _, name = key.partition(".")
+    parts = (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    )
+    return value == getattr(getattr(Config, section, None), name, None) or not any(parts)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,8 +84,11 @@ class Stage:
     def changes(self) -> list[str]:
         """The keys in which the recipe differs from the one that the folder was begun with."""
         path = self.folder / RECIPE
-        stored = read_manifest(path, self.kind) if path.exists() else {}
-        return sorted(_changed_keys(stored, json.loads(json.dumps(self.recipe))))
+        if not path.exists():
+            return []
+        return sorted(
+            _changed_keys(read_manifest(path, self.kind), json.loads(json.dumps(self.recipe)))
+        )
 
     def begin(self, *, start_over: bool = False) -> dict[str, Any] | None:
         """Claims the folder, and returns its manifest if the work is already done.

@@ -41,6 +41,9 @@ class System(NamedTuple):
 class Systems:
     def __init__(self, config: Config, prepared: Prepared, homes: Homes) -> None:
         self._config, self._prepared, self._homes = config, prepared, homes
+        self._start = config.training.init_from and ModelFolder.open(
+            Path(config.training.init_from).expanduser()
+        )
         self._models, self._jobs = given_models(config), given_jobs(config)
         self._systems: dict[tuple[str, int], System] = {}
         self._synthetic: dict[tuple[str, int], tuple[Shards, Statistics]] = {}
@@ -79,6 +82,8 @@ class Systems:
     def _make(self, target: str, round: int) -> System:
         config, settings = self._config, self._config.backtranslation
         real = self._prepared.shards.towards(target)
+        if self._start and self._start.languages == real.languages[::-1]:
+            config = with_training(config, init_from=None)  # It is for the other direction.
         if not round:
             if target in self._models:
                 return System(BASELINE, self._models[target], None)
@@ -113,11 +118,10 @@ class Systems:
             if config.backtranslation.filters.round_trip:
                 place = home / "backtranslation" / f"{name}.back"
                 model = self._system(language, round - 1).folder
-                back = self._translate(model, job.synthetic(job.languages[1]), place, "greedy")
+                there = job.synthetic(job.languages[1])
+                back = self._translate(model, there, place, "greedy").synthetic(language)
             files = {each: job.synthetic(each) for each in config.languages}
-            text = Translated(
-                language, files, job.folder / SCORES, back and back.synthetic(language)
-            )
+            text = Translated(language, files, job.folder / SCORES, back)
             shards, counted = prepare_synthetic(
                 config, self._prepared, text, home / "synthetic" / name
             )

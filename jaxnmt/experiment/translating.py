@@ -20,6 +20,7 @@ def translate_once(
     search, text = dataclasses.asdict(config), "\n".join(sources).encode()
     recipe = {
         "model": " ".join(model.content() for model in models),
+        "dictionary": models[0].dictionary_content(config),
         "search": search,
         "input": hashlib.sha256(text).hexdigest(),
     }

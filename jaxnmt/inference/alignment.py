@@ -49,9 +49,10 @@ class Writer:
     aligns: bool
 
     def __call__(
-        self, segmented: str, ids: Sequence[int], weights: np.ndarray
+        self, line: str, ids: Sequence[int], weights: np.ndarray
     ) -> tuple[str, Alignment | None]:
         source, target = self.source.load(), self.target.load()
+        segmented = source.segment(line)
         read = segmented.split()[: weights.shape[1]]
         written = [target.vocabulary.units[each] for each in ids]
         if self.unknown_words != "keep":
@@ -62,7 +63,8 @@ class Writer:
         text = target.undo(" ".join(written))
         if not self.aligns:
             return text, None
-        return text, Alignment.of((source.undo(segmented), text), (read, written), weights)
+        shown = source.undo(segmented) if source.tokenizer.gives_morphemes else line
+        return text, Alignment.of((shown, text), (read, written), weights)
 
     def _back_off(self, word: str) -> str:
         """As Jean et al. (2015): the attended word's translation, or else a copy of it."""

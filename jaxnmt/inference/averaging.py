@@ -24,7 +24,6 @@ def average_models(paths: Sequence[Path], out: Path) -> ModelFolder:
     for other in others:
         sums = {name: sums[name] + array for name, array in other.read_weights().items()}
     folder = ModelFolder(out, first.settings)
-    if (first.path / DICTIONARY).exists():
-        folder.add(first.path / DICTIONARY)
-    folder.save(first.path, {name: np.asarray(total / len(paths)) for name, total in sums.items()})
+    means = {name: np.asarray(total / len(paths)) for name, total in sums.items()}
+    folder.save(first.path, means, list(first.path.glob(DICTIONARY)))
     return folder

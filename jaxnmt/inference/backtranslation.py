@@ -17,8 +17,7 @@ from jaxnmt.errors import UserError
 from jaxnmt.files import blocks, open_output, read_stored_lines, write_lines
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.translator import BLOCK_LINES, Block, Translated, Translator
-from jaxnmt.stages import MANIFEST, RECIPE, Stage, digest, read_manifest
-from jaxnmt.text.dictionary import DICTIONARY
+from jaxnmt.stages import MANIFEST, RECIPE, Stage, read_manifest
 
 SCORES, SKIPPED = "scores.txt", "skipped.tsv"
 _KIND = "back-translation"
@@ -91,15 +90,15 @@ def backtranslate(
             "lines": corpus.check(),
             "input": corpus.fingerprint(),
             "model": model.content(),
+            "dictionary": model.dictionary_content(search),
             "search": dataclasses.asdict(search),
             "chunk size": chunk_lines,
         }
-        if (search.fast or search.needs_dictionary) and (model.path / DICTIONARY).exists():
-            recipe["dictionary"] = digest(model.path / DICTIONARY)
         if if_model_changed == "keep" and (folder / MANIFEST).exists():
-            del recipe["model"]
+            del recipe["model"], recipe["dictionary"]
         stage = Stage(folder, _KIND, recipe)
-        stage.begin(start_over=if_model_changed == "redo" and "model" in stage.changes())
+        has_changed = bool({"model", "dictionary"} & set(stage.changes()))
+        stage.begin(start_over=if_model_changed == "redo" and has_changed)
         job = Job.open(folder)
         if own := {index for index in job.missing_chunks() if index % shard[1] == shard[0]}:
             translator = Translator.load(model.path, **dataclasses.asdict(search))

@@ -1,6 +1,7 @@
 """The model folder: settings, splitters, vocabularies and weights, and nothing that is run."""
 
 import dataclasses
+import filecmp
 import hashlib
 import shutil
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,7 @@ from jaxnmt.config import ModelConfig, SearchConfig, TokenizerName, language_cod
 from jaxnmt.errors import UserError
 from jaxnmt.files import replacing
 from jaxnmt.stages import MANIFEST, digest, read_manifest, write_manifest
+from jaxnmt.text.dictionary import DICTIONARY
 from jaxnmt.text.segmenter import StoredSegmenter, segmenter_files
 from jaxnmt.text.tokenizer import Tokenizer
 
@@ -73,19 +75,24 @@ class ModelFolder:
             raise UserError(f"{missing[0]} is missing. Copy the whole model folder.")
         return folder
 
-    def save(self, segmenters: Path, weights: Mapping[str, np.ndarray]) -> None:
+    def save(
+        self, segmenters: Path, weights: Mapping[str, np.ndarray], extras: Sequence[Path]
+    ) -> None:
         """Only the weights change when a run saves again, so the folder is always whole."""
         for language in self.languages:
-            for file in segmenter_files(segmenters, language):
-                self.add(file)
+            self.add(*segmenter_files(segmenters, language))
+        self.add(*extras)
         with replacing(self.path / WEIGHTS) as scratch:
             safetensors.numpy.save_file(dict(weights), scratch, {"sha256": _checksum(weights)})
             shutil.copymode(self._files[-1], scratch)  # safetensors makes it private.
         self.save_settings()
 
-    def add(self, file: Path) -> None:
-        with replacing(self.path / file.name) as scratch:
-            shutil.copyfile(file, scratch)
+    def add(self, *files: Path) -> None:
+        for file in files:
+            own = self.path / file.name
+            if not (own.exists() and filecmp.cmp(file, own, shallow=False)):
+                with replacing(own) as scratch:
+                    shutil.copyfile(file, scratch)
 
     def save_settings(self) -> None:
         content = {"jaxnmt": __version__, "settings": dataclasses.asdict(self.settings)}
@@ -111,6 +118,11 @@ class ModelFolder:
 
     def content(self) -> str:
         return digest(*self._files)
+
+    def dictionary_content(self, search: SearchConfig) -> str | None:
+        """None if this search does without it."""
+        path = self.path / DICTIONARY
+        return digest(path) if (search.fast or search.needs_dictionary) and path.exists() else None
 
     def units(self) -> list[tuple[Tokenizer, str]]:
         """Equal for two models only if the same ids mean the same text to both."""

@@ -58,10 +58,10 @@ class Translated(NamedTuple):
 
 
 class _Encoded(NamedTuple):
-    """`units` are kept only where attention will be read."""
+    """`lines` are kept only where attention will be read."""
 
     start: int
-    units: list[str]
+    lines: list[str]
     sentences: Sentences
     shortened: list[int]
 
@@ -127,7 +127,7 @@ class Translator:
         spread = mapper_for(count)
         unknown_words = self.searcher.config.unknown_words if self.searcher.has_unknown else "keep"
         attends = align or unknown_words != "keep"
-        encoded = spread(functools.partial(_encode, self.source, keep_units=attends), work)
+        encoded = spread(functools.partial(_encode, self.source, keep_lines=attends), work)
         searched = (self._search(block, nbest, align) for block in encoded)
         writer = Writer(self.source, self.target, unknown_words, self.dictionary, align)
         return spread(functools.partial(_decode, writer, nbest), searched)
@@ -153,7 +153,7 @@ class Translator:
 
         rows = np.flatnonzero(block.sentences.lengths)
         found, scores = self.searcher(block.sentences[rows], block.start + rows, nbest)
-        if not block.units:
+        if not block.lines:
             return _Searched(block, found, scores, {})
         wanted = np.flatnonzero([align or UNK in ids for ids in found.to_lists()])
         sources = block.sentences[rows[wanted // nbest]]
@@ -176,14 +176,14 @@ def search_config(folder: ModelFolder, **changes: Any) -> SearchConfig:
     return schema.build(SearchConfig, dataclasses.asdict(folder.settings.search) | given, "search")
 
 
-def _encode(stored: StoredSegmenter, block: Block, keep_units: bool = False) -> _Encoded:
+def _encode(stored: StoredSegmenter, block: Block, keep_lines: bool = False) -> _Encoded:
     segmenter = stored.load()
     enough = MAX_UNITS * (MAX_TOKEN_CHARACTERS + 1)  # So many characters are too many units.
-    units = [segmenter.segment(normalize(line)[:enough].rstrip()) for line in block.lines]
-    ids = list(map(segmenter.ids, units))
+    lines = [normalize(line)[:enough].rstrip() for line in block.lines]
+    ids = list(map(segmenter.encode, lines))
     shortened = [row for row, sentence in enumerate(ids) if len(sentence) > LONGEST]
     sentences = Sentences.from_lists([x[:LONGEST] for x in ids])
-    return _Encoded(block.start, units if keep_units else [], sentences, shortened)
+    return _Encoded(block.start, lines if keep_lines else [], sentences, shortened)
 
 
 def _decode(writer: Writer, nbest: int, searched: _Searched) -> Translated:
@@ -193,7 +193,7 @@ def _decode(writer: Writer, nbest: int, searched: _Searched) -> Translated:
     def translation(row: int, place: int, ids: list[int], score: float) -> Translation:
         if place not in searched.attention:
             return Translation(decode(ids), score)
-        text, alignment = writer(block.units[row], ids, searched.attention[place])
+        text, alignment = writer(block.lines[row], ids, searched.attention[place])
         return Translation(text, score, alignment)
 
     translations = [

@@ -1,7 +1,10 @@
-"""ISO 9, which gives each letter of Russian a Latin letter of its own."""
+"""ISO 9, which gives each Cyrillic letter a Latin one of its own.
 
-_CYRILLIC = "абвгдеёжзийклмнопрстуфхцчшщыэюя"
-_LATIN = "abvgdeëžzijklmnoprstufhcčšŝyèûâ"
+Left out are ґ, ј, љ, њ and џ, for which Unicode has no single Latin character.
+"""
+
+_CYRILLIC = "абвгдеёжзийклмнопрстуфхцчшщыэюяєіїўѓќѕ"
+_LATIN = "abvgdeëžzijklmnoprstufhcčšŝyèûâêìïŭǵḱẑ"
 # The hard and soft signs have no capitals in ISO 9.
 _PAIRS = [
     *zip(_CYRILLIC + _CYRILLIC.upper() + "ЪЬъь", _LATIN + _LATIN.upper() + "ʺʹʺʹ", strict=True)

@@ -97,7 +97,8 @@ def _kept_units(
         # As in subword-nmt, a rare unit is cut again, down to characters of any frequency.
         marked = product({*"".join(tokens)}, (False, True), (False, True))
         allowed = frequent + Counter(filter(None, (units.spell(*each) for each in marked)))
-        counts = Segmenter(tokenizer, splitter, Vocabulary.from_counts(allowed)).count_units(tokens)
+        segmenter = Segmenter(tokenizer, splitter, Vocabulary.from_counts(allowed))
+        counts = segmenter.count_units(tokens)
     if config.dropout:  # It stops at pieces that whole merging never leaves.
         rng = random.Random(1)
         for token, rate in product(tokens, (config.dropout, 0.5, 1.0)):

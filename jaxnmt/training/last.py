@@ -2,7 +2,7 @@
 
 import dataclasses
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +19,14 @@ class LastModels:
     @property
     def paths(self) -> list[Path]:
         """Oldest first. Each is named by its step."""
-        whole = [each.parent for each in self.folder.glob(f"*/{MANIFEST}")]
-        return sorted((x for x in whole if x.name.isdecimal()), key=lambda x: int(x.name))
+        whole = [path for path in self._numbered() if (path / MANIFEST).exists()]
+        return whole[-self.count :] if self.count else []
+
+    def drop_after(self, step: int) -> None:
+        """Those are from a run that was begun afresh, or that went back to a checkpoint."""
+        for path in self._numbered():
+            if int(path.name) > step:
+                _remove(path)
 
     def add(
         self,
@@ -28,9 +34,18 @@ class LastModels:
         settings: ModelSettings,
         segmenters: Path,
         weights: Mapping[str, np.ndarray],
+        extras: Sequence[Path],
     ) -> None:
         if self.count:
-            ModelFolder(self.folder / str(step), settings).save(segmenters, weights)
-            for old in self.paths[: -self.count]:
-                (old / MANIFEST).unlink()
-                shutil.rmtree(old)
+            ModelFolder(self.folder / str(step), settings).save(segmenters, weights, extras)
+            for old in set(self._numbered()) - set(self.paths):
+                _remove(old)
+
+    def _numbered(self) -> list[Path]:
+        found = (path for path in self.folder.glob("*") if path.name.isdecimal())
+        return sorted(found, key=lambda path: int(path.name))
+
+
+def _remove(path: Path) -> None:
+    (path / MANIFEST).unlink(missing_ok=True)
+    shutil.rmtree(path)

@@ -67,15 +67,16 @@ def train_system(
     folder = ModelFolder(run_folder / "models" / title, described)
     last = LastModels(run_folder / "checkpoints" / title, config.training.keep_last)
     history = History.from_json(manifest["history"]) if manifest else History()
+    place = run_folder / "dictionary" / f"{source}-{target}"
+    extras = [learn_dictionary(parts[0].shards, place)] if has_aligner() else []
     if not history.is_over(settings.training):
         (stage.folder / MANIFEST).unlink(missing_ok=True)
-        history = _train(stage.folder, folder, last, settings, prepared, mixture)
+        history = _train(stage.folder, folder, last, extras, settings, prepared, mixture)
         stage.finish(history=dataclasses.asdict(history))
+    # The search settings may change, and an aligner may have been installed since.
     for each in (ModelFolder(path, described) for path in [folder.path, *last.paths]):
-        if has_aligner():
-            place = run_folder / "dictionary" / f"{source}-{target}"
-            each.add(learn_dictionary(parts[0].shards, place))
-        if ModelFolder.open(each.path).settings != described:  # The search settings may change.
+        each.add(*extras)
+        if ModelFolder.open(each.path).settings != described:
             each.save_settings()
     best = history.best
     log.info("%s: dev BLEU %.2f at step %d of %d.", title, best.bleu, best.step, history.step)
@@ -103,6 +104,7 @@ def _train(
     work: Path,
     folder: ModelFolder,
     last: LastModels,
+    extras: list[Path],
     settings: Settings,
     prepared: Prepared,
     mixture: Mixture,
@@ -122,11 +124,13 @@ def _train(
         jax.eval_shape(create, model_shape(settings.model, sizes))
     ) or (create(_first_model(settings, sizes, prepared, folder)), History())
 
+    last.drop_after(history.step)
+
     def keep(model: Model, history: History) -> None:
         weights = jax.device_get(named_arrays(model))
-        last.add(history.step, folder.settings, prepared.folder, weights)
+        last.add(history.step, folder.settings, prepared.folder, weights, extras)
         if history.best.step == history.step:
-            folder.save(prepared.folder, weights)
+            folder.save(prepared.folder, weights, extras)
 
     if history.step:
         log.info("%s: going on from step %d.", folder.path.name, history.step)

@@ -7,7 +7,7 @@ from support import pairs, write_config, write_corpus
 
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.compare.plan import load_plan
-from jaxnmt.experiment.compare.stages import compare
+from jaxnmt.experiment.compare.stages import compare, plan_homes
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.text.dictionary import Dictionary
 
@@ -35,7 +35,8 @@ def test_variants_are_scored_alone_and_as_ensembles(compared):
     results = json.loads((compared[1] / "results.json").read_text())
     unknown, backed_off = results["variants"]
     assert (unknown["members"], unknown["single"]["difference"]) == (2, None)
-    assert backed_off["ensemble"]["difference"]["p"] <= 1
+    gain = backed_off["ensemble"]["bleu"] - unknown["ensemble"]["bleu"]
+    assert backed_off["ensemble"]["difference"]["bleu"] == pytest.approx(gain)
     written = [
         (compared[1] / "translations" / f"{name}.single" / "output.en").read_text()
         for name in ("_b_WUnk", "WDict_2")
@@ -62,7 +63,7 @@ def test_a_second_use_redoes_nothing_and_search_variants_share_a_model(compared,
 def test_further_training_moves_all_but_the_embeddings(compared):
     before, after = (
         ModelFolder.open(compared[1] / HOME / path).read_weights()
-        for path in ("checkpoints/baseline.ko-en/15", "models/frozen-15.ko-en")
+        for path in ("checkpoints/baseline.ko-en/15", "models/baseline-15-frozen.ko-en")
     )
     same = [name for name in before if np.array_equal(before[name], after[name])]
     assert sorted(same) == ["embeddings/source", "embeddings/target"]
@@ -84,8 +85,22 @@ def test_checkpoints_are_averaged(compared, jaxnmt, tmp_path, model):
     assert "differ in direction" in jaxnmt("average", paths[0], model, "--out", "other").code
 
 
+def test_variants_share_the_work_on_which_their_settings_agree(tmp_path):
+    text = {"data.monolingual": "mono.en"}
+    variants = [
+        {"name": "real"},
+        {"name": "beam", **text},
+        {"name": "tagged", **text, "backtranslation.tagged": "true"},
+        {"name": "sampled", **text, "backtranslation.method": "sampling"},
+        {"name": "deep", **text, "model.layers": 2},
+    ]
+    plan = load_plan(write_config(tmp_path, compare={"variants": variants}))
+    homes = [[path.name for path in each] for each in plan_homes(plan.variants, tmp_path).values()]
+    assert homes[2:] == [["real", "beam", "tagged"], ["real", "sampled", "sampled"], ["deep"] * 3]
+
+
 def test_a_variant_keeps_its_sections_other_keys_and_overrides_win(tmp_path):
-    variant = {"name": "a", "model": {"dropout": 0.5}, "training.steps": 7}
+    variant = {"name": "a", "model": {"dropout": 0.5}, "training.steps": 7, "data": ""}
     config = write_config(tmp_path, compare={"variants": [variant]})
     found = load_plan(config, ["training.steps=9"]).variants["a"]
     assert (found.model.dropout, found.model.hidden_size, found.training.steps) == (0.5, 16, 9)
@@ -95,6 +110,7 @@ def test_a_variant_keeps_its_sections_other_keys_and_overrides_win(tmp_path):
     ("section", "message"),
     [
         ("{}", "compare.variants is required"),
+        ("{variants: [{name: a, compare.runs: 2}]}", "sets a `compare` key"),
         ("{variants: [a]}", "needs a name"),
         ("{variants: [{name: a/b}, {name: A b}]}", "share the folder"),
         ("{variants: [{name: a, model.layer: 1}]}", "variant a: .*Did you mean model.layers"),

@@ -38,13 +38,25 @@ def test_an_unknown_word_backs_off_through_attention(tmp_path, language, mode, e
     assert writer("cat of Boris", [UNK, UNK], np.eye(3)[[2, 0]]) == (expected, None)
 
 
+def test_links_count_the_users_words_whatever_the_tokeniser_does(tmp_path):
+    for each in ("en", "de"):
+        Words().write(tmp_path / f"codes.{each}")
+        write_lines(tmp_path / f"vocabulary.{each}", RESERVED)
+    sides = (StoredSegmenter.at(tmp_path, Tokenizer(x, "moses", False)) for x in ("en", "de"))
+    writer = Writer(*sides, "copy", tmp_path, aligns=True)
+    text, links = writer("a dog/cat runs .", [UNK, UNK], np.eye(6)[[4, 3]])
+    assert (text, str(links)) == ("runs cat", "2-0 1-1")
+
+
 def test_translate_prints_a_link_for_each_word_and_draws_hangul(jaxnmt, tmp_path, recwarn):
     sources = [*read_stored_lines(STORED / "sentences.en")[:2], "", "$ж^$ costs $"]
     write_lines(tmp_path / "in", sources)
-    options = "-i", "in", "--alignment", "--attention-plot", "plot.png"
+    options = "-i", "in", "--alignment", "--attention-plot", "plot.png", "--nbest", 2
     rows = [line.split("\t") for line in jaxnmt("translate", STORED_MODEL, *options).lines]
-    assert [text for text, _ in rows[:2]] == read_stored_lines(STORED / "sentences.ko")[:2]
-    for source, (text, links) in zip(sources, rows, strict=True):
+    assert [int(row[0]) for row in rows] == [1, 1, 2, 2, 3, 4, 4]
+    assert [rows[0][2], rows[2][2]] == read_stored_lines(STORED / "sentences.ko")[:2]
+    for number, _, text, links in rows:
+        source = sources[int(number) - 1]
         found = [tuple(map(int, link.split("-"))) for link in links.split()]
         assert [target for _, target in found] == list(range(len(text.split())))
         assert all(word < len(source.split()) for word, _ in found)

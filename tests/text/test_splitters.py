@@ -88,6 +88,13 @@ def test_the_vocabulary_threshold_cuts_as_subword_nmts(tmp_path):
     assert found == list(map(theirs.segment, LINES)) != list(map(plain.segment, LINES))
 
 
+def test_dropout_brings_back_only_characters_that_the_threshold_took_out(tmp_path):
+    plain, dropped = (
+        learn(tmp_path / str(x), vocabulary_threshold=12, dropout=x)[0].vocabulary for x in (0, 0.1)
+    )
+    assert {len(x.removesuffix("@@")) for x in dropped.units if x not in plain} == {1}
+
+
 def test_through_iso_9_a_name_is_cut_alike_in_both_alphabets(tmp_path):
     texts = {"en": ["Marina Karina Irina Marta Marta"], "ru": ["Марина Карина Ирина Марта"]}
     latin, cyrillic = learn(tmp_path, 5, texts, transliterate=True)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from jaxnmt import schema
 from jaxnmt.config import Config, Count, build_config
+from jaxnmt.data.inputs import tokenizers
 from jaxnmt.errors import UserError
 from jaxnmt.schema import Between
 
@@ -48,6 +49,8 @@ def load_plan(path: Path, overrides: Iterable[str] = ()) -> Plan:
         for entry in entries:
             name = _name(entry, taken)
             changes = {key: value for key, value in entry.items() if key != "name"}
+            if any(key.partition(".")[0] == "compare" for key in changes):
+                raise UserError(f"The variant {name} sets a `compare` key. Set it once, for all.")
             try:
                 found[name] = build_config(
                     schema.override(schema.merge(given, changes), assignments)
@@ -82,10 +85,19 @@ def _check_comparable(configs: Mapping[str, Config]) -> None:
     def task(config: Config) -> tuple:
         return config.languages, config.data.test or config.data.dev
 
+    def morphemes(config: Config) -> str | None:
+        target = tokenizers(config)[1]
+        return target.name if target.gives_morphemes else None
+
     (first, model), *others = configs.items()
     for name, config in others:
         if task(config) != task(model):
             raise UserError(
                 f"The variants {first} and {name} differ in their languages or their test set. "
                 "Compare them apart."
+            )
+        if morphemes(config) != morphemes(model):
+            raise UserError(
+                f"The variants {first} and {name} do not both write ordinary text, or the same "
+                "morphemes, so their scores would not be alike. Compare them apart."
             )

@@ -21,6 +21,7 @@ class Segmentation:
     """The units of the training text's target side, and those of dev that are not among them."""
 
     name: str
+    pairs: int
     tokens: int
     types: int
     unknown: int
@@ -36,7 +37,13 @@ class Segmentation:
             for line in prepared.held_out("dev", config.target)
             for x in segmenter.segment(line).split()
         )
-        return cls(name, seen.total(), len(seen), sum(unit not in seen for unit in dev))
+        return cls(
+            name,
+            len(prepared.shards),
+            seen.total(),
+            len(seen),
+            sum(unit not in seen for unit in dev),
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,10 +130,10 @@ class Comparison:
     def tables(self) -> list[Table]:
         target = self.judge.languages[1]
         counted = [
-            [x.name, *(f"{n:,}" for n in (x.tokens, x.types, x.unknown))]
+            [x.name, *(f"{n:,}" for n in (x.pairs, x.tokens, x.types, x.unknown))]
             for x in self.segmentations
         ]
-        headings = ["segmentation", "tokens", "types", "unknown in dev"]
+        headings = ["segmentation", "pairs kept", "tokens", "types", "unknown in dev"]
         tables = [Table(f"Units of the {target} training text", headings, counted)]
         tables.append(self._scores("single", "The best model on dev"))
         if any(each.ensemble for each in self.variants):

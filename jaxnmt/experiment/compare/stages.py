@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jaxnmt.config import Config, with_training
+from jaxnmt.data.dictionary import check_aligner
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.compare.plan import Plan, folder_name
@@ -20,28 +21,30 @@ from jaxnmt.training.system import Trained, train_system
 
 
 def compare(plan: Plan, folder: Path) -> Comparison:
+    if any(config.search.needs_dictionary for config in plan.variants.values()):
+        check_aligner()
     with exclusive(folder):
-        homes = _homes(plan.variants | plan.segmentations, folder)
-        segmentations, judges = [], {}
+        configs, prepared = plan.variants | plan.segmentations, {}
+        homes = plan_homes(configs, folder)
         # Everything is prepared first, so that a fault shows before any training.
-        for name, config in (plan.variants | plan.segmentations).items():
-            with started(config, homes[name].rest) as prepared:
-                segmentations.append(Segmentation.of(name, config, prepared))
-                if name in plan.variants:
-                    judges[name] = Judge.of(config, prepared, plan.settings.rare_rank)
-        first = next(iter(judges.values()))
-        if others := [name for name, x in judges.items() if x.references != first.references]:
-            raise UserError(f"{others[0]} draws another test set. Give data.test as files.")
-        variants = [
-            _test(name, plan, homes[name], folder / "translations", judges[name], first)
-            for name in plan.variants
-        ]
-        comparison = Comparison(first, segmentations, variants)
+        for name, config in configs.items():
+            with started(config, homes[name].rest) as own:
+                prepared[name] = own
+        segmentations = [Segmentation.of(x, configs[x], prepared[x]) for x in configs]
+        # One judge for all, whose training text is the least that cleaning has cut.
+        widest = max(plan.variants, key=lambda name: len(prepared[name].shards))
+        judge = Judge.of(configs[widest], prepared[widest], plan.settings.rare_rank)
+        for name in plan.variants:
+            if prepared[name].held_out(judge.scored_on, judge.languages[1]) != judge.references:
+                raise UserError(f"{name} draws another test set. Give data.test as files.")
+        outputs = folder / "translations"
+        variants = [_test(name, plan, homes[name], outputs, judge) for name in plan.variants]
+        comparison = Comparison(judge, segmentations, variants)
         write_comparison(folder, comparison)
     return comparison
 
 
-def _homes(configs: dict[str, Config], folder: Path) -> dict[str, Homes]:
+def plan_homes(configs: dict[str, Config], folder: Path) -> dict[str, Homes]:
     """Each piece of work is done in the folder of the first variant that needs just that."""
     firsts: dict[str, Path] = {}
     return {
@@ -65,7 +68,7 @@ def _needs(config: Config) -> tuple[object, object, object]:
     return baselines, (baselines, text, config.search, settings.method, settings.baselines), config
 
 
-def _test(name: str, plan: Plan, homes: Homes, outputs: Path, own: Judge, first: Judge) -> Variant:
+def _test(name: str, plan: Plan, homes: Homes, outputs: Path, judge: Judge) -> Variant:
     config, runs, members = plan.variants[name], [], list[ModelFolder]()
     for run in range(plan.settings.runs):
         seeded = with_training(config, seed=config.training.seed + run)
@@ -80,10 +83,9 @@ def _test(name: str, plan: Plan, homes: Homes, outputs: Path, own: Judge, first:
 
     def translate(models: list[ModelFolder], kind: str) -> list[str]:
         place = outputs / f"{folder_name(name)}.{kind}"
-        return translate_once(models, config.search, own.sources, place)
+        return translate_once(models, config.search, judge.sources, place)
 
     best = max(runs, key=lambda each: each.history.best.bleu)
-    judge = dataclasses.replace(own, ranks=first.ranks)  # Rare must mean the same words for all.
     single = judge.score(translate([best.folder], "single"))
     ensemble = judge.score(translate(members, "ensemble")) if members[1:] else None
     return Variant(name, best.history.best.bleu, best.history.step, len(members), single, ensemble)
@@ -93,7 +95,8 @@ def _members(
     config: Config, prepared: Prepared, folder: Path, trained: Trained, frozen_steps: int
 ) -> Iterator[ModelFolder]:
     """The last checkpoints, each trained further with its embeddings frozen, as in the paper."""
-    for path in trained.last.paths or [trained.folder.path]:
+    kept = {int(path.name): path for path in trained.last.paths}
+    for step, path in (kept or {trained.history.best.step: trained.folder.path}).items():
         if not frozen_steps:
             yield ModelFolder.open(path)
             continue
@@ -105,4 +108,6 @@ def _members(
             keep_last=0,
             seed=config.training.seed + 1000,
         )
-        yield train_system(further, prepared, folder, f"frozen-{path.name}", trained.parts).folder
+        yield train_system(
+            further, prepared, folder, f"{trained.name}-{step}-frozen", trained.parts
+        ).folder

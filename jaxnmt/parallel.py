@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import jax
 import numpy as np
 
 from jaxnmt.batch import Batch
+
+T = TypeVar("T")
 
 AXIS = "devices"
 
@@ -47,6 +49,11 @@ def data_parallel(step: Callable[[Any, Batch, Any], Any]) -> Callable[[Any, Batc
         return mapped(state, Batch(*map(_deal, batch)), settings)
 
     return run
+
+
+def summed(tree: T) -> T:
+    """Over the devices, inside a step. With one device, XLA would copy every array for nothing."""
+    return jax.lax.psum(tree, AXIS) if jax.lax.axis_size(AXIS) > 1 else tree
 
 
 def _deal(ids: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ class Checkpoints:
         if history.step not in self._manager.all_steps():
             arrays = {name.replace("/", "."): x for name, x in named_arrays(state).items()}
             items = ocp.args.Composite(
-                state=ocp.args.StandardSave(jax.device_get(arrays)),
+                state=ocp.args.StandardSave(arrays),
                 history=ocp.args.JsonSave(dataclasses.asdict(history)),
             )
             self._manager.save(history.step, args=items, force=True)

@@ -18,7 +18,7 @@ def sample_vocabulary(
     Zipf's law, which needs no pass over the corpus: a unit's id is its rank by frequency.
     """
     needed = (jnp.arange(units) <= TAG).at[targets].set(True)
-    needed = jax.lax.psum(needed.astype(jnp.int32), parallel.AXIS) > 0
+    needed = parallel.summed(needed.astype(jnp.int32)) > 0
     ranks = jnp.arange(units)
     first_seen = -jnp.log1p(-uniform(2, seed, step, ranks)) * ranks
     return jnp.sort(jax.lax.top_k(jnp.where(needed, 1, -first_seen), size)[1])

@@ -14,6 +14,7 @@ from jaxnmt.config import ModelConfig, TrainingConfig
 from jaxnmt.models.architectures import named_arrays, with_arrays
 from jaxnmt.models.dropout import Dropout
 from jaxnmt.models.protocol import Model
+from jaxnmt.training.adadelta import scale_by_adadelta
 from jaxnmt.training.loss import cross_entropy
 from jaxnmt.training.sampled import sample_vocabulary
 
@@ -30,10 +31,13 @@ class TrainState(NamedTuple):
 
     @classmethod
     def create(cls, model: Model, config: TrainingConfig) -> "TrainState":
+        """The model's arrays are given up to the state."""
+
         def start(model: Model) -> TrainState:
             return cls(model, _optimizer(config).init(model), model if config.averaging else None)
 
-        return jax.jit(start, out_shardings=parallel.everywhere())(model)
+        placed = jax.device_put(model, parallel.everywhere(), donate=True)
+        return jax.jit(start, donate_argnums=0, out_shardings=parallel.everywhere())(placed)
 
     @property
     def best_guess(self) -> Model:
@@ -76,9 +80,9 @@ def device_step(settings: ModelConfig, config: TrainingConfig) -> TrainStep:
         rows = jax.lax.axis_index(parallel.AXIS) * len(batch.source) + jnp.arange(len(batch.source))
         rates = settings.dropout, settings.word_dropout
         dropout = Dropout.at_step(clock.seed, clock.step, rows, *rates)
-        sums = jax.value_and_grad(summed_loss)(state.model, batch, dropout, clock)
-        sums, tokens = jax.lax.psum((sums, (batch.target != PAD).sum()), parallel.AXIS)
-        loss, gradients = jax.tree.map(lambda x: x / tokens, sums)
+        tokens = parallel.summed((batch.target != PAD).sum())
+        share = jax.value_and_grad(lambda model: summed_loss(model, batch, dropout, clock) / tokens)
+        loss, gradients = parallel.summed(share(state.model))
         if config.freeze_embeddings:
             gradients = _without_embeddings(gradients)
         return _update(state, gradients, clock, config), loss
@@ -96,8 +100,8 @@ def _without_embeddings(gradients: Model) -> Model:
 
 def _optimizer(config: TrainingConfig) -> optax.GradientTransformation:
     clip = optax.clip_by_global_norm(config.clip_norm) if config.clip_norm else optax.identity()
-    if config.optimizer == "adadelta":  # With Bahdanau et al. (2015)'s constants.
-        return optax.chain(clip, optax.scale_by_adadelta(rho=0.95, eps=1e-6))
+    if config.optimizer == "adadelta":
+        return optax.chain(clip, scale_by_adadelta())
     return optax.chain(clip, optax.scale_by_adam())
 
 

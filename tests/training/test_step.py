@@ -12,6 +12,7 @@ from jaxnmt.batch import PAD, Batch, Sentences
 from jaxnmt.config import ModelConfig, TrainingConfig
 from jaxnmt.models.architectures import named_arrays
 from jaxnmt.models.dense import Dense
+from jaxnmt.training.adadelta import scale_by_adadelta
 from jaxnmt.training.loss import cross_entropy
 from jaxnmt.training.step import Clock, TrainState, make_train_step
 
@@ -49,6 +50,16 @@ def test_adadelta_over_a_sample_moves_only_the_sampled_units_by_its_first_step()
     assert np.count_nonzero(change) == 20
     # With empty accumulators, a large gradient moves a weight by the root of eps / (1 - rho).
     np.testing.assert_allclose(change[[79, 60, 71]], (1e-6 / 0.05) ** 0.5, rtol=0.01)
+
+
+def test_adadelta_equals_optaxs():
+    def steps(optimizer):
+        gradients = np.random.default_rng(0).normal(size=(4, 6)).astype(np.float32)
+        start = optimizer.init(gradients[0])
+        return jax.lax.scan(lambda state, g: optimizer.update(g, state)[::-1], start, gradients)[1]
+
+    expected = steps(optax.scale_by_adadelta(rho=0.95, eps=1e-6))
+    np.testing.assert_allclose(steps(scale_by_adadelta()), expected, rtol=1e-5)
 
 
 def three_steps():

@@ -47,10 +47,9 @@ class LuongLSTM(RecurrentModel):
         )
         self.values = Dense(initial.kernel(size, size))
 
-        bias = cell.bias(size)
-        self.decoder_input = Dense(initial.kernel(size, 4 * size), bias)
+        self.decoder_input = Dense(initial.kernel(size, 4 * size), cell.bias(size))
         self.decoder = nnx.List(
-            Dense(initial.kernel(2 * size, 4 * size), bias if index else None)
+            Dense(initial.kernel(2 * size, 4 * size), cell.bias(size) if index else None)
             for index in range(config.layers)
         )
         self.combine = Dense(initial.kernel(size, size))

@@ -118,6 +118,8 @@ class ModelConfig:
 class TrainingConfig:
     steps: Positive = 1_000_000
     batch_size: Annotated[int, Between(1, 65_536)] = 128
+    batch_tokens: Annotated[int, Between(0, 10_000_000)] = 0
+    accumulation: Annotated[int, Between(1, 4096)] = 1
     optimizer: Literal["adam", "adadelta"] = "adam"
     learning_rate: Amount | None = None
     warmup_steps: Count = 0
@@ -136,6 +138,8 @@ class TrainingConfig:
     patience: Count = 4
     precision: Literal["float32", "bfloat16"] | None = None
     shapes: Annotated[int, Between(1, 64)] | None = None
+    profile_from: Count = 0
+    profile_steps: Annotated[int, Between(1, 1000)] = 5
     seed: Count = 1
 
 

@@ -17,6 +17,7 @@ from typing import IO, TypeVar
 
 from xopen import xopen
 
+from jaxnmt import remote
 from jaxnmt.errors import UserError
 
 T = TypeVar("T")
@@ -127,7 +128,7 @@ def display_name(path: Path) -> str:
 
 def expand(pattern: str | Path) -> list[Path]:
     """The path itself if it exists, else the sorted matches of it as a glob."""
-    path = Path(pattern).expanduser()
+    path = remote.fetch(pattern)
     if path == STANDARD_STREAM or os.path.exists(path):
         return [path]
     return sorted(map(Path, glob.glob(str(path), recursive=True)))
@@ -158,7 +159,7 @@ def check_aligned(first: Path, first_lines: int, second: Path, second_lines: int
 def replacing(path: Path) -> Iterator[Path]:
     """Lends a scratch path, which takes the place of `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    scratch = path.with_name(f"{remote.PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield scratch
         with scratch.open("rb") as written:

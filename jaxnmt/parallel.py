@@ -1,13 +1,16 @@
 """The devices, what each kind computes fastest, and the one use of `pmap`."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeVar
 
 import jax
 import numpy as np
 
 from jaxnmt.batch import Batch
+from jaxnmt.errors import UserError
 
 T = TypeVar("T")
 
@@ -38,9 +41,10 @@ def everywhere() -> jax.NamedSharding:
 
 
 def data_parallel(step: Callable[[Any, Batch, Any], Any]) -> Callable[[Any, Batch, Any], Any]:
-    """Runs `step(state, batch, settings)` on every device, each with its rows of the batch.
+    """Runs `step(state, batch, settings)` on every device of every host, each with its rows.
 
-    The state is given up to the step, and all that the step returns is the same on each device.
+    Each host gives the whole batch. The state is given up to the step, and all that the step
+    returns is the same on each device.
     """
     mapped = jax.pmap(step, AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
 
@@ -58,5 +62,16 @@ def summed(tree: T) -> T:
 
 def _deal(ids: np.ndarray) -> np.ndarray:
     """Rows of padding, which count for nothing, make the batch divide among the devices."""
-    devices = jax.local_device_count()
-    return np.pad(ids, ((0, -len(ids) % devices), (0, 0))).reshape(devices, -1, ids.shape[1])
+    padded = np.pad(ids, ((0, -len(ids) % jax.device_count()), (0, 0)))
+    shape = jax.process_count(), jax.local_device_count(), -1, ids.shape[1]
+    return padded.reshape(shape)[jax.process_index()]
+
+
+@contextlib.contextmanager
+def if_memory_runs_out(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if not re.search("RESOURCE_EXHAUSTED|Out of memory", str(error)):
+            raise
+        raise UserError(f"The device ran out of memory. {advice}") from None

@@ -1,6 +1,5 @@
 """Manifests, by which a stage knows its own folder and whether it has finished."""
 
-import contextlib
 import dataclasses
 import hashlib
 import json
@@ -9,8 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import filelock
-
+from jaxnmt import hosts, remote
 from jaxnmt.config import Config
 from jaxnmt.errors import UserError
 from jaxnmt.files import write_lines
@@ -35,6 +33,7 @@ def write_json(path: Path, content: Any) -> None:
 
 def write_manifest(path: Path, kind: str, content: Mapping[str, Any]) -> None:
     write_json(path, {"kind": kind, "format_version": FORMAT_VERSION, **content})
+    remote.push(last=path.name)
 
 
 def read_manifest(path: Path, kind: str) -> dict[str, Any]:
@@ -100,37 +99,29 @@ class Stage:
             if not (changed := self.changes()):
                 done = self.folder / MANIFEST
                 return read_manifest(done, self.kind) if done.exists() else None
-            if not start_over:
+            if not (start_over and hosts.is_first()):
                 raise UserError(
                     f"{self.folder} was made with a different {', '.join(changed)}. "
                     "Go back to what it was made with, use another --out, or delete that folder "
                     "to make it afresh."
                 )
-            (self.folder / MANIFEST).unlink(missing_ok=True)
-            shutil.rmtree(self.folder)
-        elif others := [p for p in self.folder.glob("[!.]*") if p.name != RECIPE]:
+            self._empty()
+        elif others := [x for x in remote.names_in(self.folder) if x[0] != "." and x != RECIPE]:
             raise UserError(
-                f"{self.folder} holds files that jaxnmt did not write, such as {others[0].name}. "
+                f"{self.folder} holds files that jaxnmt did not write, such as {min(others)}. "
                 "Use a new or empty folder for --out."
             )
         write_manifest(path, self.kind, self.recipe)
         return None
 
+    def _empty(self) -> None:
+        """The manifest goes first and the recipe stays, so that a kill leaves it unfinished."""
+        (self.folder / MANIFEST).unlink(missing_ok=True)
+        remote.push()
+        for path in set(self.folder.iterdir()) - {self.folder / RECIPE}:
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        remote.push()
+
     def finish(self, **results: Any) -> dict[str, Any]:
         write_manifest(self.folder / MANIFEST, self.kind, results)
         return read_manifest(self.folder / MANIFEST, self.kind)
-
-
-@contextlib.contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Keeps a second process out of a run folder. The lock dies with its owner."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise UserError(f"Another jaxnmt is at work in {folder}. Use another --out.") from None
-    try:
-        yield
-    finally:
-        lock.release()

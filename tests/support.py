@@ -103,14 +103,18 @@ def random_sentences(lengths, vocabulary, seed=0):
     return [rng.integers(5, vocabulary, length).tolist() for length in lengths]
 
 
-def signal_when(arguments, condition, number):
+def wait_until(condition, process):
+    deadline = time.monotonic() + 240
+    while not condition():
+        if process.poll() is not None or time.monotonic() > deadline:
+            process.kill()
+            pytest.fail("The command never reached the point at which to stop it.")
+        time.sleep(0.005)
+
+
+def signal_when(arguments, condition, number, command=COMMAND):
     """Starts the command, signals it as soon as `condition()` holds, and returns its exit code."""
-    with subprocess.Popen([*COMMAND, *map(str, arguments)]) as process:
-        deadline = time.monotonic() + 240
-        while not condition():
-            if process.poll() is not None or time.monotonic() > deadline:
-                process.kill()
-                pytest.fail("The command never reached the point at which to stop it.")
-            time.sleep(0.005)
+    with subprocess.Popen([*command, *map(str, arguments)]) as process:
+        wait_until(condition, process)
         process.send_signal(number)
         return process.wait(120)

@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Iterator
 
-from jaxnmt import progress
+from jaxnmt import progress, remote
 
 SECONDS_BETWEEN_LINES = 30
 
@@ -27,7 +27,7 @@ class _Handler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        print(prefix + remote.shown(record.getMessage()), file=sys.stderr, flush=True)
 
 
 class _Status:

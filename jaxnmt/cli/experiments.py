@@ -10,13 +10,23 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from jaxnmt import hosts, remote
+from jaxnmt.cli.options import part_of, read_argument, written_option
 from jaxnmt.cli.process import tune_for_jax
+from jaxnmt.errors import UserError
 from jaxnmt.workers import collect_garbage_rarely
 
-ConfigFile = Annotated[Path, Argument(metavar="CONFIG", help="A YAML file of settings.")]
-Out = Annotated[Path, Option(metavar="DIR", help="The run folder. Give it again to go on.")]
+ConfigFile = Annotated[Path, read_argument("CONFIG", "A YAML file of settings.")]
+Out = Annotated[Path, written_option(metavar="DIR", help="The run folder. Give it again to go on.")]
 Overrides = Annotated[
     list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in training.steps=50.")
+]
+Coordinator = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="With several hosts: host 0, and a free port.")
+]
+Process = Annotated[str | None, Option(metavar="I/N", help="This is host I of N, counted from 0.")]
+Distributed = Annotated[
+    bool, Option("--distributed", help="Let JAX find the hosts of a TPU pod or a Slurm job.")
 ]
 
 _AFTER_THE_DEMO = """
@@ -43,16 +53,24 @@ def run(
         list[str] | None,
         Argument(metavar="[CONFIG] [KEY=VALUE]...", help="With no CONFIG, the built-in demo."),
     ] = None,
+    coordinator: Coordinator = None,
+    process: Process = None,
+    distributed: Distributed = False,
 ) -> None:
     """Train, back-translate, train again, and say whether that helped."""
     tune_for_jax()
+    _join_hosts(coordinator, process, distributed)
     from jaxnmt.cli.tables import print_corpora, print_results
     from jaxnmt.config import load_config
     from jaxnmt.experiment import demo
 
     first, *rest = arguments or [""]
     is_demo = not arguments or (bool(re.match(r"[\w.]+=", first)) and not os.path.isfile(first))
-    config = demo.demo_config(out, arguments or ()) if is_demo else load_config(Path(first), rest)
+    config = (
+        demo.demo_config(out, arguments or ())
+        if is_demo
+        else load_config(remote.fetch(first), rest)
+    )
     if is_demo:
         print("Running the demo, on generated text. It takes a few minutes.", file=sys.stderr)
 
@@ -61,11 +79,11 @@ def run(
     results = run(config, out, generated=is_demo)
     print_corpora(results.corpora, config.languages)
     print_results(results)
-    print(f"The report is {out / 'report.html'}")
+    print(f"The report is {remote.shown(out / 'report.html')}")
     if is_demo:
         best = results.directions[0]
         model = out / "models" / f"{best.systems[-1].name}.{best.name}"
-        sentence, path = shlex.quote(demo.EXAMPLE), shlex.quote(str(model))
+        sentence, path = shlex.quote(demo.EXAMPLE), shlex.quote(remote.shown(model))
         print(_AFTER_THE_DEMO.format(sentence=sentence, command=_own_command(), model=path))
 
 
@@ -82,27 +100,43 @@ def prepare(config: ConfigFile, out: Out, overrides: Overrides = None) -> None:
         print_corpora(prepared.statistics, settings.languages)
     for folder in (prepared.folder, *(path.parent for path in prepared.monolingual.values())):
         if (folder / DROPPED).stat().st_size:
-            print(f"Dropped lines are listed in {folder / DROPPED}")
+            print(f"Dropped lines are listed in {remote.shown(folder / DROPPED)}")
     sizes = (f"{len(x.load().vocabulary):,} {name}" for name, x in prepared.segmenters.items())
     cause = f"{prepared.merges:,} merges give" if prepared.merges else "The vocabularies have"
     print(f"{cause} {' and '.join(sizes)} units.")
 
 
-def train(config: ConfigFile, out: Out, overrides: Overrides = None) -> None:
+def train(
+    config: ConfigFile,
+    out: Out,
+    overrides: Overrides = None,
+    coordinator: Coordinator = None,
+    process: Process = None,
+    distributed: Distributed = False,
+) -> None:
     """Prepare if needed, and train DIR/models/baseline.SRC-TGT."""
     tune_for_jax()
+    _join_hosts(coordinator, process, distributed)
     from jaxnmt.config import load_config
 
     settings = load_config(config, overrides or ())
 
     from jaxnmt.experiment.run import train
 
-    print(train(settings, out).folder.path)
+    print(remote.shown(train(settings, out).folder.path))
 
 
-def compare(config: ConfigFile, out: Out, overrides: Overrides = None) -> None:
+def compare(
+    config: ConfigFile,
+    out: Out,
+    overrides: Overrides = None,
+    coordinator: Coordinator = None,
+    process: Process = None,
+    distributed: Distributed = False,
+) -> None:
     """Train each variant under the config's `compare` key, and report on them all."""
     tune_for_jax()
+    _join_hosts(coordinator, process, distributed)
     from jaxnmt.cli.tables import print_comparison
     from jaxnmt.experiment.compare.plan import load_plan
 
@@ -111,7 +145,16 @@ def compare(config: ConfigFile, out: Out, overrides: Overrides = None) -> None:
     from jaxnmt.experiment.compare.stages import compare
 
     print_comparison(compare(plan, out))
-    print(f"The report is {out / 'report.html'}")
+    print(f"The report is {remote.shown(out / 'report.html')}")
+
+
+def _join_hosts(coordinator: str | None, process: str | None, distributed: bool) -> None:
+    if bool(coordinator) != bool(process) or (coordinator and distributed):
+        raise UserError("Give --coordinator HOST:PORT with --process I/N, or --distributed alone.")
+    if coordinator and not re.fullmatch(r"\S+:[0-9]{1,5}", coordinator):
+        raise UserError(f"--coordinator is {coordinator!r}; write HOST:PORT, as in node0:8476.")
+    if coordinator or distributed:
+        hosts.join(coordinator, part_of(process, "--process") if process else None)
 
 
 def _own_command() -> str:

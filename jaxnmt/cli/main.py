@@ -2,12 +2,13 @@
 
 import os
 import sys
+import traceback
 from typing import Annotated
 
 import typer
 
-from jaxnmt import __version__
-from jaxnmt.cli import display, experiments, texts
+from jaxnmt import __version__, hosts, remote
+from jaxnmt.cli import display, doctor, experiments, texts
 from jaxnmt.errors import UserError
 
 app = typer.Typer(
@@ -29,6 +30,7 @@ for command in (
     texts.score,
     texts.segment,
     texts.evaluate,
+    doctor.doctor,
 ):
     app.command()(command)
 
@@ -52,9 +54,36 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="jaxnmt")
+        _run_command()
     except UserError as error:
-        sys.exit(f"Error: {error}")
+        _fail(str(error))
     except OSError as error:
         place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        sys.exit(f"Error: {place}{error.strerror or error}. Check the path and the disk.")
+        _fail(f"{place}{error.strerror or error}. Check the path and the disk.")
+    except Exception as error:
+        if hosts.count() == 1:
+            raise
+        traceback.print_exc()
+        _fail(f"{error!s:.300}\nIf a host was lost, give the same command again on every host.")
+    finally:
+        remote.forget()
+
+
+def _run_command() -> None:
+    try:
+        app(prog_name="jaxnmt")
+    except SystemExit as stop:
+        if not stop.code:
+            remote.push()
+        elif hosts.count() > 1:
+            _fail("This host was interrupted.")
+        raise
+
+
+def _fail(message: str) -> None:
+    text = f"Error: {remote.shown(message)}"
+    if hosts.count() > 1:  # On an orderly exit, JAX would wait for hosts that wait for this one.
+        print(text, file=sys.stderr, flush=True)
+        remote.forget()
+        os._exit(1)
+    sys.exit(text)

@@ -2,20 +2,19 @@
 
 import dataclasses
 import json
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from jaxnmt import progress
+from jaxnmt import progress, remote
+from jaxnmt.cli.options import part_of, read_argument, read_option, written_option
 from jaxnmt.cli.process import tune_for_jax
-from jaxnmt.errors import UserError
 
-Model = Annotated[Path, Argument(metavar="MODEL", help="As in DIR/models/baseline.ko-en.")]
-Input = Annotated[Path, Option("-i", "--input", metavar="FILE", help="- is standard input.")]
-Output = Annotated[Path, Option("-o", "--output", metavar="FILE", help="- is standard output.")]
+Model = Annotated[Path, read_argument("MODEL", help="As in DIR/models/baseline.ko-en.")]
+Input = Annotated[Path, read_option("-i", "--input", help="- is standard input.")]
+Output = Annotated[Path, written_option("-o", "--output", help="- is standard output.")]
 Language = Annotated[str, Option(metavar="CODE", help="As in ko or en.")]
 Encoding = Annotated[str, Option(metavar="NAME", help="Of every input, as in cp949 or utf-16.")]
 Beam = Annotated[int | None, Option(metavar="N", help="Beam size; 1 is greedy search.")]
@@ -32,7 +31,7 @@ _STREAM = Path("-")
 
 
 def translate(
-    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Several are an ensemble.")],
+    models: Annotated[list[Path], read_argument("MODEL...", help="Several are an ensemble.")],
     input: Input = _STREAM,
     output: Output = _STREAM,
     beam: Beam = None,
@@ -58,7 +57,7 @@ def translate(
         bool, Option("--alignment", help="Add a tab and links of words, as in 0-0 2-1.")
     ] = False,
     attention_plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the first lines' attention: png, svg, pdf.")
+        Path | None, written_option(help="Draw the first lines' attention: png, svg, pdf.")
     ] = None,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -108,21 +107,23 @@ def translate(
 
 
 def average(
-    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Checkpoints of one run.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The new model folder.")],
+    models: Annotated[list[Path], read_argument("MODEL...", help="Checkpoints of one run.")],
+    out: Annotated[Path, written_option(metavar="DIR", help="The new model folder.")],
 ) -> None:
     """Average the weights of several models into one."""
     from jaxnmt.inference.averaging import average_models
 
-    print(average_models(models, out).path)
+    print(remote.shown(average_models(models, out).path))
 
 
 def backtranslate(
-    out: Annotated[Path, Option(metavar="DIR", help="The job's folder. Give it again to go on.")],
+    out: Annotated[
+        Path, written_option(metavar="DIR", help="The job's folder. Give it again to go on.")
+    ],
     model: Model,
     input: Annotated[
         list[Path] | None,
-        Option("-i", "--input", metavar="FILE", help="A file or a glob. It may be repeated."),
+        read_option("-i", "--input", help="A file or a glob. It may be repeated."),
     ] = None,
     shard: Annotated[str, Option(metavar="I/N", help="Do part I of N, counted from 0.")] = "0/1",
     status: Annotated[bool, Option("--status", help="Only say which chunks are missing.")] = False,
@@ -145,9 +146,9 @@ def backtranslate(
     from jaxnmt.inference.translator import search_config
 
     if status:
-        print(Job.open(out).describe())
+        print(remote.shown(Job.open(out).describe()))
         return
-    part, folder = _parse_shard(shard), ModelFolder.open(model)
+    part, folder = part_of(shard, "--shard"), ModelFolder.open(model)
     search = search_config(
         folder,
         beam_size=beam,
@@ -164,13 +165,13 @@ def backtranslate(
     job = backtranslate(
         folder, inputs, out, search, shard=part, encoding=encoding, chunk_lines=chunk_size
     )
-    print(job.describe())
+    print(remote.shown(job.describe()))
 
 
 def score(
     model: Model,
-    source: Annotated[Path, Option(metavar="FILE", help="The sentences.")],
-    target: Annotated[Path, Option(metavar="FILE", help="Their translations.")],
+    source: Annotated[Path, read_option(help="The sentences.")],
+    target: Annotated[Path, read_option(help="Their translations.")],
     output: Output = _STREAM,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -203,8 +204,8 @@ def segment(
 
 
 def evaluate(
-    hypotheses: Annotated[list[Path], Argument(metavar="HYP...", help="Files of translations.")],
-    reference: Annotated[Path, Option(metavar="FILE", help="The right translations.")],
+    hypotheses: Annotated[list[Path], read_argument("HYP...", help="Files of translations.")],
+    reference: Annotated[Path, read_option(help="The right translations.")],
     language: Language,
     as_json: Annotated[bool, Option("--json", help="Print a JSON list.")] = False,
     tokenize: Annotated[
@@ -216,7 +217,7 @@ def evaluate(
         str | None, Option(metavar="NAME", help="Of all but HYP: translate writes UTF-8.")
     ] = None,
     training_text: Annotated[
-        Path | None, Option(metavar="FILE", help="Its target side. Adds chrF3 and word F1.")
+        Path | None, read_option(help="Its target side. Adds chrF3 and word F1.")
     ] = None,
     rare_rank: Annotated[
         int, Option(metavar="N", min=0, help="A word outside its N most frequent is rare.")
@@ -239,23 +240,16 @@ def evaluate(
     )
     if as_json:
         entries = [
-            {"file": str(path), **dataclasses.asdict(scores)}
+            {"file": remote.shown(path), **dataclasses.asdict(scores)}
             | ({"difference": dataclasses.asdict(difference)} if difference else {})
             | (dataclasses.asdict(rare_words) if rare_words else {})
             for path, scores, difference, rare_words in found
         ]
         print(json.dumps(entries, indent=2))
         return
-    print_scores(["file"], [([str(each.path)], each.scores) for each in found])
+    print_scores(["file"], [([remote.shown(each.path)], each.scores) for each in found])
     if training_text:
-        print_rare_words((str(x.path), x.rare_words) for x in found if x.rare_words)
+        print_rare_words((remote.shown(x.path), x.rare_words) for x in found if x.rare_words)
     print_signatures(found[0].scores)
     for each in found[1:]:
-        print(f"{each.path} against {found[0].path}: {each.difference}")
-
-
-def _parse_shard(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text.strip())
-    if not match or int(match[1]) >= int(match[2]):
-        raise UserError(f"--shard is {text!r}; write I/N with I from 0 to N-1, as in 0/4.")
-    return int(match[1]), int(match[2])
+        print(remote.shown(f"{each.path} against {found[0].path}: {each.difference}"))

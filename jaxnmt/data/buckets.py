@@ -47,6 +47,29 @@ def form_batches(
     return [(batch, shapes[index]) for batch, index in zip(rows, fitting, strict=True)]
 
 
+def form_token_batches(
+    needed: np.ndarray, shapes: Sequence[Shape], tokens: int, rng: np.random.Generator
+) -> list[tuple[np.ndarray, Shape]]:
+    """As `form_batches`, but a shape's pairs are spread evenly over the fewest that hold them."""
+    fitting, batches = _costs(np.array(shapes), needed).argmin(0), []
+    for index in np.unique(fitting):
+        shape, rows = shapes[index], rng.permutation(np.flatnonzero(fitting == index))
+        count = -(-len(rows) // rows_within(tokens, shape))
+        batches += [(each, shape) for each in np.array_split(rows, count)]
+    return [batches[index] for index in rng.permutation(len(batches))]
+
+
+def rows_within(tokens: int, shape: Shape) -> int:
+    return max(1, tokens // max(shape))
+
+
+def mean_rows(lengths: Mapping[Shape, float], shapes: Sequence[Shape], tokens: int) -> float:
+    """The pairs in a batch of so many tokens, on average."""
+    fitting = _costs(np.array(shapes), np.array(list(lengths))).argmin(0)
+    rows = np.array([rows_within(tokens, shape) for shape in shapes])
+    return float(1 / np.average(1 / rows[fitting], weights=list(lengths.values())))
+
+
 def _costs(shapes: np.ndarray, needed: np.ndarray) -> np.ndarray:
     """What each shape costs for each pair; infinity where the pair does not fit."""
     fits = (shapes[:, None] >= needed[None]).all(-1)

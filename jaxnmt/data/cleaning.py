@@ -8,6 +8,7 @@ from typing import IO
 
 import regex
 
+from jaxnmt import remote
 from jaxnmt.config import CleaningConfig, base_language
 from jaxnmt.data.corpus import Record
 from jaxnmt.text.iso9 import CYRILLIC_LANGUAGES
@@ -101,7 +102,7 @@ class Cleaner:
 
 
 def dropped_line(rule: str, record: Record) -> bytes:
-    fields = [rule, str(record.path), str(record.number), *map(_inert, record.sides)]
+    fields = [rule, remote.shown(record.path), str(record.number), *map(_inert, record.sides)]
     return ("\t".join(fields) + "\n").encode(errors="backslashreplace")
 
 

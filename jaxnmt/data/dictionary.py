@@ -15,7 +15,8 @@ from jaxnmt.files import read_raw_lines
 from jaxnmt.stages import Stage
 from jaxnmt.text.dictionary import DICTIONARY, Dictionary
 
-MAX_ALIGNED_PAIRS = 10_000_000  # eflomal holds them all in memory.
+# eflomal holds every pair in memory. `--fast` only adds to a shortlist, and does with few.
+MAX_PAIRS, MAX_PAIRS_FOR_FAST = 10_000_000, 100_000
 
 
 def has_aligner() -> bool:
@@ -30,12 +31,13 @@ def check_aligner() -> None:
         )
 
 
-def learn_dictionary(shards: Shards, folder: Path) -> Path:
+def learn_dictionary(shards: Shards, folder: Path, is_needed: bool = True) -> Path:
     """eflomal samples from a seed of its own, so two dictionaries of one corpus differ a little."""
-    stage = Stage(folder, "dictionary", {"corpus": shards.content})
+    skipped = (len(shards) - 1) // (MAX_PAIRS if is_needed else MAX_PAIRS_FOR_FAST)
+    stage = Stage(folder, "dictionary", {"corpus": shards.content, "skipped": [skipped]})
     if not stage.begin(start_over=True):
         with progress.task("Aligning words", None):
-            links = _count_links(shards)
+            links = _count_links(shards, stride=skipped + 1)
         best = {
             unit: [x for x, _ in own.most_common(MAX_CANDIDATES)] for unit, own in links.items()
         }
@@ -44,11 +46,11 @@ def learn_dictionary(shards: Shards, folder: Path) -> Path:
     return folder / DICTIONARY
 
 
-def _count_links(shards: Shards) -> dict[str, Counter[str]]:
+def _count_links(shards: Shards, stride: int) -> dict[str, Counter[str]]:
     import eflomal
 
     def lines(language: str) -> Iterator[str]:
-        return islice(shards.lines(language), MAX_ALIGNED_PAIRS)
+        return islice(shards.lines(language), 0, None, stride)
 
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     with tempfile.TemporaryDirectory(prefix="jaxnmt-") as scratch:

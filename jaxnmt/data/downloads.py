@@ -27,9 +27,13 @@ def localize(entries: tuple[Entry, ...]) -> tuple[Entry, ...]:
     )
 
 
+def is_url(name: str) -> bool:
+    return name.lower().startswith(("http://", "https://"))
+
+
 def _local(name: str) -> str:
     """An address may end in `#member=PATH&sha256=HASH`. A member may be a stem."""
-    if not name.lower().startswith(("http://", "https://")):
+    if not is_url(name):
         return name
     url, fragment = urldefrag(name)
     options = dict(parse_qsl(fragment.replace("+", "%2B"), keep_blank_values=True))

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxnmt import remote
 from jaxnmt.config import Config, Entry
 from jaxnmt.data.cleaning import Cleaner, is_wrong_script
 from jaxnmt.data.corpus import Corpus, Record, monolingual_corpora, parallel_corpus
@@ -40,7 +41,7 @@ class Inputs:
         others = [*given.values(), *self.monolingual.values()]
         paths = [path for corpus in (self.train, *others) for path in corpus.paths]
         codes = self.config.segmentation.codes
-        for path in paths + [Path(codes).expanduser()] if codes else paths:
+        for path in paths + [remote.place(codes)] if codes else paths:
             if any(path.resolve().is_relative_to(folder.resolve()) for folder in remade):
                 raise UserError(f"{path} is in a folder that this run remakes. Copy it elsewhere.")
         size = self.train.check()
@@ -120,5 +121,5 @@ def open_inputs(config: Config) -> Iterator[Inputs]:
             parallel_corpus(localize(data.train), languages, data.encoding, Path(spool)),
             {name: held_out(entries) for name, entries in named.items() if entries},
             monolingual_corpora(localize(data.monolingual), languages, data.encoding, Path(spool)),
-            Codes.read(Path(codes).expanduser()) if codes else None,
+            Codes.read(remote.fetch(codes)) if codes else None,
         )

@@ -1,8 +1,8 @@
 """Corpora mixed at a fixed ratio into an endless, seekable stream of batches.
 
 Each corpus is an endless stream of its own, reshuffled every epoch. A block takes its share from
-each, and is bucketed and shuffled from the seed and its number. So the number of batches seen
-is the whole position, and going to it reads one block.
+each, and is bucketed and shuffled from the seed and its number. So a position is two numbers,
+and going to it reads one block.
 """
 
 import dataclasses
@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxnmt.batch import TAG, Batch, Sentences
-from jaxnmt.data.buckets import Shape, form_batches
+from jaxnmt.data.buckets import Shape, form_batches, form_token_batches, mean_rows, rows_within
 from jaxnmt.data.noise import noised
 from jaxnmt.data.shards import Shards
 from jaxnmt.errors import UserError
@@ -35,13 +35,22 @@ class Part:
     noise: float = 0.0
 
 
+@dataclasses.dataclass
+class Position:
+    """A block, and how many of its batches are past."""
+
+    block: int = 0
+    batches: int = 0
+
+
 @dataclasses.dataclass(frozen=True)
 class Mixture:
-    """The real corpus comes first."""
+    """The real corpus comes first. `batch_tokens`, if set, sizes the batches."""
 
     parts: Sequence[Part]
     batch_size: int
     seed: int
+    batch_tokens: int = 0
 
     @property
     def epoch_pairs(self) -> int:
@@ -58,27 +67,39 @@ class Mixture:
                 found[source + 1 + part.tagged, target + 1] += pairs * share  # type: ignore[assignment]
         return dict(found)
 
-    def batches(self, read: Reader, shapes: Sequence[Shape], start: int = 0) -> Iterator[Batch]:
-        per_block = max(1, min(self.epoch_pairs, BLOCK_PAIRS) // self.batch_size)
-        size = per_block * self.batch_size
-        first, skip = divmod(start, per_block)
-        streams = [
-            _Stream(part, read, (self.seed, index), position)
-            for index, (part, position) in enumerate(
-                zip(self.parts, self._split(first * size), strict=True)
-            )
-        ]
-        for block in count(first):
-            ends = self._split((block + 1) * size)
+    def pairs_per_batch(self, shapes: Sequence[Shape]) -> float:
+        tokens = self.batch_tokens
+        return mean_rows(self.lengths(), shapes, tokens) if tokens else self.batch_size
+
+    def position_at(self, step: int) -> Position:
+        """Batches sized in tokens vary in number from block to block, so it is not for those."""
+        return Position(*divmod(step, self._block_pairs // self.batch_size))
+
+    def batches(
+        self, read: Reader, shapes: Sequence[Shape], position: Position | None = None
+    ) -> Iterator[Batch]:
+        """They start at `position`, and it moves on as each is taken."""
+        at, size = position or Position(), self._block_pairs
+        starts = zip(self.parts, self._split(at.block * size), strict=True)
+        streams = [_Stream(x, read, (self.seed, i), start) for i, (x, start) in enumerate(starts)]
+        while True:
+            ends = self._split((at.block + 1) * size)
             pieces = [x for stream, end in zip(streams, ends, strict=True) for x in stream.to(end)]
             source, target = (Sentences.concatenate(side) for side in zip(*pieces, strict=True))
             needed = np.stack([source.lengths, target.lengths], 1) + 1
-            rng = np.random.default_rng([self.seed, block])
-            for rows, shape in form_batches(needed, shapes, self.batch_size, rng)[skip:]:
-                yield Batch(
-                    source[rows].pad(len(rows), shape[0]), target[rows].pad(len(rows), shape[1])
-                )
-            skip = 0
+            rng = np.random.default_rng([self.seed, at.block])
+            tokens = self.batch_tokens
+            form = form_token_batches if tokens else form_batches
+            for rows, shape in form(needed, shapes, tokens or self.batch_size, rng)[at.batches :]:
+                height = rows_within(tokens, shape) if tokens else len(rows)
+                at.batches += 1
+                yield Batch(source[rows].pad(height, shape[0]), target[rows].pad(height, shape[1]))
+            at.block, at.batches = at.block + 1, 0
+
+    @property
+    def _block_pairs(self) -> int:
+        pairs = min(self.epoch_pairs, BLOCK_PAIRS)
+        return pairs if self.batch_tokens else max(1, pairs // self.batch_size) * self.batch_size
 
     def _split(self, pairs: int) -> list[int]:
         """Each part's share of the first so many pairs. Rounding errors never add up."""

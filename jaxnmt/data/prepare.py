@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxnmt import progress
+from jaxnmt import progress, remote
 from jaxnmt.config import Config
 from jaxnmt.data.cleaning import Cleaner
 from jaxnmt.data.corpus import Record
@@ -115,7 +115,7 @@ def _recipe(inputs: Inputs) -> dict[str, Any]:
             **dataclasses.asdict(config.segmentation),
             "tokenizers": [each.name for each in tokenizers(config)],
             "whole_words": list(map(config.segmentation.whole_words_of, config.languages)),
-            "codes": codes and digest(Path(codes).expanduser()),
+            "codes": codes and digest(remote.place(codes)),
         },
     }
 

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from sacrebleu import CHRF
 
+from jaxnmt import remote
 from jaxnmt.config import Config
+from jaxnmt.data.downloads import is_url
 from jaxnmt.files import read_lines
 from jaxnmt.metrics.scores import bleu_of
 
@@ -42,7 +43,7 @@ def by_domain(domains: Sequence[str], statistics: Sequence[np.ndarray]) -> list[
 def read_domains(config: Config, name: str) -> list[str]:
     """A label for each line of dev or test, if every stem of it has a file `STEM.domain`."""
     entries = getattr(config.data, name)
-    paths = [Path(f"{x}.domain").expanduser() for x in entries if isinstance(x, str)]
+    paths = [remote.fetch(f"{x}.domain") for x in entries if isinstance(x, str) and not is_url(x)]
     if len(paths) < len(entries) or not all(path.is_file() for path in paths):
         return []
     return [line for path in paths for line in read_lines(path, config.data.encoding)]

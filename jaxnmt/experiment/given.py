@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from jaxnmt import remote
 from jaxnmt.config import Config
 from jaxnmt.errors import UserError
 from jaxnmt.inference.backtranslation import Job
@@ -12,7 +13,7 @@ def given_models(config: Config) -> dict[str, ModelFolder]:
     """By their target language."""
     models: dict[str, ModelFolder] = {}
     for name in config.backtranslation.baselines:
-        model = ModelFolder.open(Path(name).expanduser())
+        model = ModelFolder.open(remote.fetch(name))
         _check_direction(config, model.path, model.languages, model.settings.target in models)
         if model.settings.reversible != config.segmentation.reversible:
             raise UserError(
@@ -26,7 +27,7 @@ def given_jobs(config: Config) -> dict[str, Job]:
     """By the language that they translated from."""
     jobs: dict[str, Job] = {}
     for name in config.backtranslation.jobs:
-        job = Job.open(Path(name).expanduser())
+        job = Job.open(remote.fetch(name))
         _check_direction(config, job.folder, job.languages, job.languages[0] in jobs)
         if not job.is_finished:
             raise UserError(f"{job.folder} is not finished. {job.describe()}")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from jaxnmt import __version__
+from jaxnmt import __version__, hosts, remote
 from jaxnmt.config import Config
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
@@ -25,7 +25,7 @@ _LIBRARIES = (
 
 
 def check_replaceable(folder: Path) -> None:
-    path = folder / "config.yaml"
+    path = remote.fetch(folder / "config.yaml")
     if path.exists() and b"\nversions:" not in path.read_bytes():
         raise UserError(
             f"{path} is yours, and a run would write over it. Use a new folder for --out."
@@ -35,6 +35,8 @@ def check_replaceable(folder: Path) -> None:
 def record_config(
     folder: Path, config: Config, prepared: Prepared, systems: Sequence["Trained"]
 ) -> None:
+    if not hosts.is_first():
+        return
     chosen: dict[str, Any] = {"merges": prepared.merges}
     for system in systems:
         chosen[system.folder.path.name] = {

@@ -35,7 +35,8 @@ class Training:
         history, config, epochs = trained.history, trained.settings.training, None
         for part in trained.parts[1:]:
             share = part.weight / sum(each.weight for each in trained.parts)
-            epochs = history.best.step * config.batch_size * share / len(part.shards)
+            pairs = history.best.step * trained.mixture.pairs_per_batch(trained.settings.shapes)
+            epochs = pairs * share / len(part.shards)
         best = history.best
         return cls(history.step, best.step, best.bleu, history.has_converged(config), epochs)
 

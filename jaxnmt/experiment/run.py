@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from jaxnmt import hosts
 from jaxnmt.config import Config
 from jaxnmt.data.mixture import Part
 from jaxnmt.experiment.record import record_config
@@ -29,6 +30,8 @@ def run(config: Config, folder: Path, *, generated: bool = False) -> Results:
                 make(target)
         record_config(folder, config, prepared, systems.trained)
         results = evaluate_systems(config, prepared, folder, systems, generated)
-        results.write(folder / "results.json")
-        write_report(folder / "report.html", results, (folder / "config.yaml").read_text("utf-8"))
+        if hosts.is_first():
+            results.write(folder / "results.json")
+            settings = (folder / "config.yaml").read_text("utf-8")
+            write_report(folder / "report.html", results, settings)
     return results

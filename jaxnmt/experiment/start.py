@@ -4,18 +4,29 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxnmt import hosts
+from jaxnmt.claims import exclusive
 from jaxnmt.config import Config
 from jaxnmt.data.prepare import Prepared, prepare
+from jaxnmt.errors import UserError
 from jaxnmt.experiment.record import check_replaceable, record_config
-from jaxnmt.stages import exclusive
 
 
 @contextlib.contextmanager
 def started(config: Config, folder: Path) -> Iterator[Prepared]:
     """Holds the run folder, with its data prepared."""
     check_replaceable(folder)
+
+    def prepared_once() -> Prepared:
+        if not hosts.is_first() and not (folder / "prepared").exists():
+            raise UserError(
+                f"Host {hosts.index()} does not see what host 0 wrote in {folder}. "
+                "Give an --out that all hosts share: a network disk, or an address such as gs://."
+            )
+        return prepare(config, folder)
+
     with exclusive(folder):
-        prepared = prepare(config, folder)
+        prepared = hosts.in_turn(folder, prepared_once)
         if not (folder / "training").exists():  # Later, training might yet refuse this config.
             record_config(folder, config, prepared, [])
         yield prepared

@@ -1,9 +1,11 @@
 """An experiment's systems. Each is made when it is first asked for, after those that it needs."""
 
 import dataclasses
+import functools
 from pathlib import Path
 from typing import NamedTuple
 
+from jaxnmt import hosts, remote
 from jaxnmt.config import Config, with_training
 from jaxnmt.data.filters import Translated
 from jaxnmt.data.mixture import Part
@@ -41,9 +43,8 @@ class System(NamedTuple):
 class Systems:
     def __init__(self, config: Config, prepared: Prepared, homes: Homes) -> None:
         self._config, self._prepared, self._homes = config, prepared, homes
-        self._start = config.training.init_from and ModelFolder.open(
-            Path(config.training.init_from).expanduser()
-        )
+        start = config.training.init_from
+        self._start = start and ModelFolder.open(remote.fetch(start))
         self._models, self._jobs = given_models(config), given_jobs(config)
         self._systems: dict[tuple[str, int], System] = {}
         self._synthetic: dict[tuple[str, int], tuple[Shards, Statistics]] = {}
@@ -122,8 +123,9 @@ class Systems:
                 back = self._translate(model, there, place, "greedy").synthetic(language)
             files = {each: job.synthetic(each) for each in config.languages}
             text = Translated(language, files, job.folder / SCORES, back)
-            shards, counted = prepare_synthetic(
-                config, self._prepared, text, home / "synthetic" / name
+            place = home / "synthetic" / name
+            shards, counted = hosts.in_turn(
+                place, functools.partial(prepare_synthetic, config, self._prepared, text, place)
             )
             counted.name += f", round {round}" * (round > 1)
             self._synthetic[language, round] = shards, counted
@@ -135,11 +137,9 @@ class Systems:
             return given
         (other,) = set(config.languages) - {language}
         model, home = self._system(other, round - 1).folder, self._homes.jobs
-        text = (
-            given.synthetic(language)
-            if given
-            else select_lines(config, self._prepared, language, home / "selected" / language)
-        )
+        chosen = home / "selected" / language
+        select = functools.partial(select_lines, config, self._prepared, language, chosen)
+        text = given.synthetic(language) if given else hosts.in_turn(chosen, select)
         place = (home if round == 1 else self._homes.rest) / "backtranslation" / name
         return self._translate(model, text, place, config.backtranslation.method)
 
@@ -149,5 +149,10 @@ class Systems:
         stages = (x for home in self._homes[1:] for x in home.glob("training/*"))
         is_used = any(not x.name.startswith(f"{BASELINE}.") for x in stages)
         return backtranslate(
-            model, [text], folder, search, if_model_changed="keep" if is_used else "redo"
+            model,
+            [text],
+            folder,
+            search,
+            shard=(hosts.index(), hosts.count()),
+            if_model_changed="keep" if is_used else "redo",
         )

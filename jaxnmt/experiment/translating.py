@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxnmt import progress
+from jaxnmt import hosts, progress
 from jaxnmt.config import SearchConfig
 from jaxnmt.files import read_stored_lines, write_lines
 from jaxnmt.inference.folder import ModelFolder
@@ -26,9 +26,13 @@ def translate_once(
     }
     stage = Stage(folder, "translation", recipe)
     path = folder / f"output.{models[0].settings.target}"
-    if not stage.begin(start_over=True):
-        with progress.task(f"Testing {folder.name}", None):
-            translator = Translator.load(*(model.path for model in models), **search)
-            write_lines(path, translator.translate(sources))
-        stage.finish()
-    return read_stored_lines(path)
+
+    def translate() -> list[str]:
+        if not stage.begin(start_over=True):
+            with progress.task(f"Testing {folder.name}", None):
+                translator = Translator.load(*(model.path for model in models), **search)
+                write_lines(path, translator.translate(sources))
+            stage.finish()
+        return read_stored_lines(path)
+
+    return hosts.in_turn(folder, translate)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxnmt import remote
 from jaxnmt.errors import UserError
 from jaxnmt.inference.folder import ModelFolder, open_alike
 from jaxnmt.text.dictionary import DICTIONARY
@@ -12,7 +13,7 @@ from jaxnmt.text.dictionary import DICTIONARY
 
 def average_models(paths: Sequence[Path], out: Path) -> ModelFolder:
     first, *others = open_alike(paths)
-    if any(out.glob("*")):
+    if remote.names_in(out):
         raise UserError(f"{out} is not empty. Use a new folder for --out.")
     for other in others:
         if other.settings.model != first.settings.model:

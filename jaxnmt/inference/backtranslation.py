@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from jaxnmt import progress
+from jaxnmt import hosts, progress, remote
 from jaxnmt.config import SearchConfig
 from jaxnmt.data.corpus import AlignedFiles, Corpus, rereadable
 from jaxnmt.errors import UserError
@@ -19,7 +19,7 @@ from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.translator import BLOCK_LINES, Block, Translated, Translator
 from jaxnmt.stages import MANIFEST, RECIPE, Stage, read_manifest
 
-SCORES, SKIPPED = "scores.txt", "skipped.tsv"
+CHUNKS, SCORES, SKIPPED = "chunks", "scores.txt", "skipped.tsv"
 _KIND = "back-translation"
 
 
@@ -34,6 +34,7 @@ class Job:
 
     @classmethod
     def open(cls, folder: Path) -> "Job":
+        _pull_records(folder)
         if not (folder / RECIPE).is_file():
             raise UserError(f"{folder} holds no back-translation job. Give the job's --out.")
         recipe = read_manifest(folder / RECIPE, _KIND)
@@ -48,10 +49,13 @@ class Job:
         return (self.folder / MANIFEST).exists()
 
     def missing_chunks(self) -> list[int]:
-        return [] if self.is_finished else [i for i in self.chunks if not self.chunk(i).exists()]
+        done = remote.names_in(self.folder / CHUNKS)
+        return (
+            [] if self.is_finished else [i for i in self.chunks if self.chunk(i).name not in done]
+        )
 
     def chunk(self, index: int) -> Path:
-        return self.folder / "chunks" / f"{index:06}.tsv"
+        return self.folder / CHUNKS / f"{index:06}.tsv"
 
     def synthetic(self, language: str) -> Path:
         return self.folder / f"synthetic.{language}"
@@ -81,7 +85,10 @@ def backtranslate(
     chunk_lines: int = BLOCK_LINES,
     if_model_changed: Literal["refuse", "keep", "redo"] = "refuse",
 ) -> Job:
-    """Does the missing chunks of shard I of N, and assembles the corpus if no other is missing."""
+    """Does the missing chunks of shard I of N, and assembles the corpus if no other is missing.
+
+    Hosts that have joined each other all make this call, each with a shard of its own.
+    """
     with tempfile.TemporaryDirectory(prefix="jaxnmt-") as spool:
         paths = [path for pattern in inputs for path in rereadable(pattern, Path(spool))]
         corpus = Corpus(tuple(AlignedFiles((path,), encoding) for path in paths))
@@ -94,18 +101,34 @@ def backtranslate(
             "search": dataclasses.asdict(search),
             "chunk size": chunk_lines,
         }
+        _pull_records(folder)
         if if_model_changed == "keep" and (folder / MANIFEST).exists():
             del recipe["model"], recipe["dictionary"]
         stage = Stage(folder, _KIND, recipe)
-        has_changed = bool({"model", "dictionary"} & set(stage.changes()))
-        stage.begin(start_over=if_model_changed == "redo" and has_changed)
-        job = Job.open(folder)
+
+        def begin() -> Job:
+            has_changed = bool({"model", "dictionary"} & set(stage.changes()))
+            stage.begin(start_over=if_model_changed == "redo" and has_changed)
+            return Job.open(folder)
+
+        def finish() -> None:
+            if not job.is_finished and not job.missing_chunks():
+                remote.pull(folder / CHUNKS)
+                stage.finish(lines=job.lines, skipped=_assemble(job, corpus))
+
+        job = hosts.in_turn(folder, begin)
         if own := {index for index in job.missing_chunks() if index % shard[1] == shard[0]}:
             translator = Translator.load(model.path, **dataclasses.asdict(search))
             _translate(job, translator, corpus, own)
-        if not job.is_finished and not job.missing_chunks():
-            stage.finish(lines=job.lines, skipped=_assemble(job, corpus))
+        hosts.wait()
+        hosts.in_turn(folder, finish)
     return job
+
+
+def _pull_records(folder: Path) -> None:
+    """Of a remote job, a shard needs none of the others' chunks."""
+    for name in (RECIPE, MANIFEST):
+        remote.pull(folder / name)
 
 
 def _chunks_of(job: Job, corpus: Corpus) -> Iterator[tuple[int, list[str]]]:
@@ -118,7 +141,8 @@ def _translate(job: Job, translator: Translator, corpus: Corpus, own: set[int]) 
     with progress.task("Back-translating {}-{}".format(*job.languages), total) as update:
         done = 0
         for block in translator.translate_blocks(work, len(own)):
-            write_lines(job.chunk(block.start // job.chunk_lines), _rows(block))
+            write_lines(chunk := job.chunk(block.start // job.chunk_lines), _rows(block))
+            remote.put(chunk)
             update(done := done + len(block.translations))
 
 

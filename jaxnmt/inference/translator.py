@@ -143,8 +143,8 @@ class Translator:
         _name_shortened(0, sorted({*source.shortened, *target.shortened}))
         rows = np.flatnonzero(source.sentences.lengths * target.sentences.lengths)
         scores = np.full(len(sources), math.nan)
-        decoder = self.searcher.whole_decoder
-        scores[rows] = score_pairs(decoder, source.sentences[rows], target.sentences[rows])
+        decoders = self.searcher.whole_decoders
+        scores[rows] = score_pairs(decoders, source.sentences[rows], target.sentences[rows])
         return scores.tolist()
 
     def _search(self, block: _Encoded, nbest: int, align: bool) -> _Searched:
@@ -157,7 +157,7 @@ class Translator:
             return _Searched(block, found, scores, {})
         wanted = np.flatnonzero([align or UNK in ids for ids in found.to_lists()])
         sources = block.sentences[rows[wanted // nbest]]
-        attention = attention_of(self.searcher.whole_decoder, sources, found[wanted])
+        attention = attention_of(self.searcher.whole_decoders, sources, found[wanted])
         return _Searched(block, found, scores, dict(zip(wanted.tolist(), attention, strict=True)))
 
     def _check_nbest(self, nbest: int) -> None:

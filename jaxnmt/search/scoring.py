@@ -1,6 +1,6 @@
 """The log-probability and the attention that a decoder gives to translations that it is shown."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -9,27 +9,43 @@ from jaxtyping import Array, Float, Int
 
 from jaxnmt import parallel
 from jaxnmt.batch import BOS, PAD, Batch, Sentences
+from jaxnmt.files import blocks
 from jaxnmt.models.protocol import Decoder, State
 
 CPU_POSITIONS, ACCELERATOR_POSITIONS = 2048, 65_536
 _SHORTEST = 16
 
 
-def score_pairs(decoder: Decoder, sources: Sentences, targets: Sentences) -> np.ndarray:
-    """In nats, EOS included."""
+def score_pairs(decoders: Sequence[Decoder], sources: Sentences, targets: Sentences) -> np.ndarray:
+    """In nats, EOS included. `decoders` are copies of one, each on a device of its own."""
     scores = np.zeros(len(sources), np.float32)
-    for rows, batch in _batches(sources, targets):
-        scores[rows] = np.asarray(_score(decoder, *batch))[: len(rows)]
+    for row, score in _each_pair(_score, decoders, sources, targets):
+        scores[row] = score
     return scores
 
 
-def attention_of(decoder: Decoder, sources: Sentences, targets: Sentences) -> list[np.ndarray]:
+def attention_of(
+    decoders: Sequence[Decoder], sources: Sentences, targets: Sentences
+) -> list[np.ndarray]:
     """For each pair, `[target units, source units]` weights."""
-    found = {}
-    for rows, batch in _batches(sources, targets):
-        for row, weights in zip(rows, np.asarray(_attend(decoder, *batch)), strict=False):
-            found[row] = weights[: targets.lengths[row], : sources.lengths[row]].copy()
+    found = {
+        row: weights[: targets.lengths[row], : sources.lengths[row]].copy()
+        for row, weights in _each_pair(_attend, decoders, sources, targets)
+    }
     return [found[row] for row in range(len(sources))]
+
+
+def _each_pair(
+    function: Callable[..., Array],
+    decoders: Sequence[Decoder],
+    sources: Sentences,
+    targets: Sentences,
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Every device is given a batch before any is waited for."""
+    for group in blocks(_batches(sources, targets), len(decoders)):
+        begun = [function(x, *batch) for x, (_, batch) in zip(decoders, group, strict=False)]
+        for (rows, _), results in zip(group, begun, strict=True):
+            yield from zip(rows.tolist(), np.asarray(results), strict=False)
 
 
 def _batches(sources: Sentences, targets: Sentences) -> Iterator[tuple[np.ndarray, Batch]]:

@@ -92,11 +92,11 @@ class Searcher:
         return cls(copies, config, has_unknown, shortlist)
 
     @property
-    def whole_decoder(self) -> Decoder:
-        """With no shortlist, so that it can be given any translation."""
+    def whole_decoders(self) -> tuple[Decoder, ...]:
+        """With no shortlist, so that they can be given any translation."""
         return jax.tree.map(
             lambda node: node.model if isinstance(node, Shortlisted) else node,
-            self.decoders[0],
+            self.decoders,
             is_leaf=lambda node: isinstance(node, Shortlisted),
         )
 
@@ -115,7 +115,10 @@ class Searcher:
             decoder, window = self.decoders[index % len(self.decoders)], windows[index]
             return self._search(decoder, strategy, sources[window.rows], keys[window.rows], window)
 
-        with ThreadPoolExecutor(QUEUES_IN_FLIGHT * len(self.decoders)) as threads:
+        with (
+            parallel.if_memory_runs_out("Lower --batch-size (search.batch_size), or --beam."),
+            ThreadPoolExecutor(QUEUES_IN_FLIGHT * len(self.decoders)) as threads,
+        ):
             parts = list(threads.map(search, range(len(windows))))
         order = np.argsort(np.concatenate([window.rows for window in windows]))
         every = (order[:, None] * nbest + np.arange(nbest)).ravel()

@@ -2,12 +2,17 @@
 
 import dataclasses
 import logging
+import shutil
+import zlib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
-from jaxnmt import parallel
+from jaxnmt import hosts, parallel, remote
 from jaxnmt.errors import UserError
 from jaxnmt.models.architectures import named_arrays, with_arrays
 from jaxnmt.training.history import History
@@ -15,32 +20,59 @@ from jaxnmt.training.step import TrainState
 
 log = logging.getLogger(__name__)
 
+_METADATA = "_CHECKPOINT_METADATA"  # Put at an address last, where it marks a whole checkpoint.
+
 
 class Checkpoints:
-    """Keeps the last two. The history's step is also the feed's position and the random state."""
+    """Keeps the last two. Every host holds the whole state, so the first saves it alone."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        if hosts.is_first():
+            folder.mkdir(parents=True, exist_ok=True)
+            for step in folder.iterdir() if remote.is_remote(folder) else ():
+                if not (step / _METADATA).exists():
+                    shutil.rmtree(step)
+        self._alone = ocp.options.MultiprocessingOptions(
+            primary_host=hosts.index(),
+            active_processes={hosts.index()} if hosts.count() > 1 else None,
+        )
         options = ocp.CheckpointManagerOptions(
-            max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True
+            max_to_keep=2,
+            create=False,
+            enable_async_checkpointing=False,
+            cleanup_tmp_directories=hosts.is_first(),
+            multiprocessing_options=self._alone,
         )
         self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
 
     def save(self, state: TrainState, history: History) -> None:
-        if history.step not in self._manager.all_steps():
-            arrays = {name.replace("/", "."): x for name, x in named_arrays(state).items()}
-            items = ocp.args.Composite(
-                state=ocp.args.StandardSave(arrays),
-                history=ocp.args.JsonSave(dataclasses.asdict(history)),
-            )
+        if not hosts.is_first() or history.step in self._manager.all_steps():
+            return
+        arrays = {name.replace("/", "."): x for name, x in named_arrays(state).items()}
+        items = ocp.args.Composite(
+            # Among hosts, Orbax refuses an array that is on only one host's devices.
+            state=ocp.args.StandardSave(jax.device_get(arrays) if hosts.count() > 1 else arrays),
+            history=ocp.args.JsonSave(dataclasses.asdict(history) | {"crc32": _checksum(arrays)}),
+        )
+        try:
             self._manager.save(history.step, args=items, force=True)
+        except (ValueError, OSError) as error:
+            raise UserError(
+                f"A checkpoint could not be written in {self._folder}: {error!s:.200}. "
+                "If the disk is full, make room. The same command goes on from the last one."
+            ) from None
+        remote.push(last=_METADATA)
 
     def restore(self, shape: TrainState) -> tuple[TrainState, History] | None:
         """From the latest checkpoint that is whole, if there are any. `shape` holds no arrays."""
         damaged: list[int] = []
         for step in sorted(self._manager.all_steps(), reverse=True):
             try:
-                restored = self._restore(step, shape)
+                with parallel.if_memory_runs_out("Resume on a device with more."):
+                    restored = self._restore(step, shape)
+            except (UserError, MemoryError):
+                raise
             except Exception as error:  # Orbax and TensorStore raise many kinds.
                 log.warning("The checkpoint %s is damaged: %.200s", self._folder / str(step), error)
                 damaged.append(step)
@@ -63,5 +95,14 @@ class Checkpoints:
             state=ocp.args.StandardRestore(arrays), history=ocp.args.JsonRestore()
         )
         found = self._manager.restore(step, args=items)
+        if found["history"].pop("crc32", None) not in (None, _checksum(found["state"])):
+            raise ValueError("its checksum is wrong")
         state = with_arrays(like, {name.replace(".", "/"): x for name, x in found["state"].items()})
         return state, History.from_json(found["history"])
+
+
+def _checksum(arrays: Mapping[str, Any]) -> int:
+    total = 0
+    for name in sorted(arrays):
+        total = zlib.crc32(np.ascontiguousarray(arrays[name]).data, total)
+    return total

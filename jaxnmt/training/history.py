@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from jaxnmt.config import TrainingConfig
+from jaxnmt.data.mixture import Position
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,15 +18,20 @@ class Validation:
 
 @dataclasses.dataclass
 class History:
+    """`position` is the feed's. Where it is None, it follows from the step."""
+
     step: int = 0
     validations: list[Validation] = dataclasses.field(default_factory=list)
     loss_sum: float = 0.0
     tokens: int = 0
     seconds: float = 0.0
+    position: Position | None = None
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "History":
-        return cls(**{**stored, "validations": [Validation(**x) for x in stored["validations"]]})
+        validations = [Validation(**each) for each in stored["validations"]]
+        position = stored.get("position") and Position(**stored["position"])
+        return cls(**{**stored, "validations": validations, "position": position})
 
     def record(self, bleu: float) -> None:
         since = self.step - (self.validations[-1].step if self.validations else 0)

@@ -1,14 +1,19 @@
 """A run's last validated models, kept as model folders for ensembles and averages."""
 
 import dataclasses
+import logging
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from jaxnmt.errors import UserError
 from jaxnmt.inference.folder import ModelFolder, ModelSettings
 from jaxnmt.stages import MANIFEST
+from jaxnmt.training.history import History
+
+log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,9 +46,29 @@ class LastModels:
             for old in set(self._numbered()) - set(self.paths):
                 _remove(old)
 
+    def stand_in_for(self, best: ModelFolder, history: History) -> None:
+        """If the best model is damaged, the best of these that is whole takes its place."""
+        if not (damage := _damage(best.path)):
+            return
+        scores = {str(each.step): each.bleu for each in history.validations}
+        for path in sorted(self.paths, key=lambda path: -scores.get(path.name, 0)):
+            if not _damage(path):
+                log.warning("%s The model of step %s takes its place.", damage, path.name)
+                best.save(path, ModelFolder.open(path).read_weights(), [])
+                return
+        raise damage
+
     def _numbered(self) -> list[Path]:
         found = (path for path in self.folder.glob("*") if path.name.isdecimal())
         return sorted(found, key=lambda path: int(path.name))
+
+
+def _damage(path: Path) -> UserError | None:
+    try:
+        ModelFolder.open(path).read_weights()
+    except UserError as error:
+        return error
+    return None
 
 
 def _remove(path: Path) -> None:

@@ -9,30 +9,42 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
+import jax
 import numpy as np
 from jaxtyping import Array
 
-from jaxnmt import progress
+from jaxnmt import hosts, parallel, progress
 from jaxnmt.batch import PAD, Batch
 from jaxnmt.config import TrainingConfig
 from jaxnmt.errors import UserError
 from jaxnmt.models.protocol import Model
+from jaxnmt.training.board import Board
 from jaxnmt.training.checkpoints import Checkpoints
 from jaxnmt.training.history import History
 from jaxnmt.training.step import Clock, TrainState, TrainStep
 
 STEPS_AHEAD = 2  # Losses are read this late, so that the device never waits for the host.
 SECONDS_BETWEEN_CHECKPOINTS = 600
+STEPS_BETWEEN_POINTS = 100  # Of TensorBoard's curves.
+STEPS_BETWEEN_VOTES = 10  # Asking the other hosts drains the device's queue of steps.
+_ADVICE = (
+    "Raise training.accumulation, which changes no result, and give the same command. Or start "
+    "afresh with a lower training.batch_size, training.batch_tokens or model.hidden_size."
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class Loop:
-    """`validate` gives a model's dev BLEU, and `keep` is then given the model and the history."""
+    """`validate` gives a model's dev BLEU, and `keep` is then given the model and the history.
+
+    Only the first host calls them.
+    """
 
     name: str
     config: TrainingConfig
     step: TrainStep
     checkpoints: Checkpoints
+    board: Board
     validate: Callable[[Model], float]
     keep: Callable[[Model, History], None]
 
@@ -40,50 +52,78 @@ class Loop:
         config = self.config
         assert config.validate_every and config.checkpoint_every
         losses: deque[Array] = deque()
-        meter, saved = _Meter(history), time.monotonic()
+        meter, saved, stops = _Meter(history), time.monotonic(), False
         with (
             _deferred_signals() as signals,
+            self.board,
+            parallel.if_memory_runs_out(_ADVICE),
             progress.task(self.name, config.steps, "steps") as update,
         ):
-            while not history.is_over(config) and not signals:
+            while not history.is_over(config) and not stops:
                 batch = next(batches)
                 rate = np.float32(history.learning_rate(config))
                 clock = Clock(np.int32(history.step), np.int32(config.seed), rate)
+                self.board.profile(history.step + 1, state)
                 state, loss = self.step(state, batch, clock)
                 losses.append(loss)
                 history.step += 1
                 meter.count(int((batch.target != PAD).sum()))
 
-                validates = (
-                    history.step % config.validate_every == 0 or history.step == config.steps
-                )
-                overdue = time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS
-                saves = validates or overdue or history.step % config.checkpoint_every == 0
+                step = history.step
+                stops, overdue = _vote(step, signals, time.monotonic() - saved)
+                validates = step % config.validate_every == 0 or step == config.steps
+                saves = validates or stops or overdue or step % config.checkpoint_every == 0
                 self._read_losses(losses, 0 if saves else STEPS_AHEAD, meter)
-                if validates:
-                    self._validate(state, history)
+                if step % STEPS_BETWEEN_POINTS == 0:
+                    self.board.add(step, learning_rate=float(rate), **meter.recent)
                 if saves:
+                    _check_finite(state, self.name, step)
+                    if validates:
+                        self._validate(state, history)
                     self.checkpoints.save(state, history)
+                    hosts.wait()
                     saved = time.monotonic()
-                update(history.step, str(meter), history.soonest_end(config))
-            if signals:
-                self._read_losses(losses, 0, meter)
-                self.checkpoints.save(state, history)
-        if not history.validations or history.validations[-1].step < history.step:
-            self._validate(state, history)  # `steps` was lowered on an interrupted run.
+                update(step, str(meter), history.soonest_end(config))
+            is_tested = history.validations and history.validations[-1].step == history.step
+            if not stops and not is_tested:  # `steps` was lowered on an interrupted run.
+                self._validate(state, history)
 
     def _validate(self, state: TrainState, history: History) -> None:
-        history.record(self.validate(state.best_guess))
-        self.keep(state.best_guess, history)
+        bleu = self.validate(state.best_guess) if hosts.is_first() else 0.0
+        hosts.wait()
+        history.record(hosts.gather(bleu)[0][0])
+        self.board.add(history.step, dev_bleu=bleu)
+        if hosts.is_first():
+            self.keep(state.best_guess, history)
 
     def _read_losses(self, losses: deque[Array], leave: int, meter: "_Meter") -> None:
         while len(losses) > leave:
             if not math.isfinite(loss := float(losses.popleft())):
-                raise UserError(
-                    f"{self.name}: the loss became {loss} near step {meter.history.step}. The last "
-                    "good checkpoint is kept. Start afresh with a lower training.learning_rate."
-                )
+                raise _diverged(self.name, f"the loss became {loss}", meter.history.step)
             meter.add_loss(loss)
+
+
+def _vote(step: int, signals: list[int], unsaved_seconds: float) -> tuple[bool, bool]:
+    """Whether to stop, and whether a checkpoint is overdue. One host's yes holds for all."""
+    if hosts.count() > 1 and step % STEPS_BETWEEN_VOTES:
+        return False, False
+    number, seconds = np.max(hosts.gather(max(signals, default=0), unsaved_seconds), 0)
+    if number:
+        signals.append(int(number))
+    return bool(number), seconds > SECONDS_BETWEEN_CHECKPOINTS
+
+
+def _check_finite(state: TrainState, name: str, step: int) -> None:
+    """A step's loss is from before its update, so it cannot vouch for the state after it."""
+    if not all(np.isfinite(weights).all() for weights in jax.tree.leaves(state.model)):
+        raise _diverged(name, "the weights became infinite or NaN", step)
+
+
+def _diverged(name: str, cause: str, step: int) -> UserError:
+    return UserError(
+        f"{name}: {cause} near step {step}. The last good checkpoint is kept. "
+        "Start afresh with a lower training.learning_rate."
+    )
 
 
 class _Meter:
@@ -104,10 +144,16 @@ class _Meter:
         self.history.loss_sum += loss
         self._losses.append(loss)
 
-    def __str__(self) -> str:
+    @property
+    def recent(self) -> dict[str, float]:
         (then, before), (now, after) = self._marks[0], self._marks[-1]
-        parts = [f"loss {sum(self._losses) / len(self._losses):.2f}"] if self._losses else []
-        parts.append(f"{(after - before) / (now - then):,.0f} tokens/s")
+        loss = {"loss": sum(self._losses) / len(self._losses)} if self._losses else {}
+        return loss | {"tokens_per_second": (after - before) / (now - then)}
+
+    def __str__(self) -> str:
+        recent = self.recent
+        parts = [f"loss {recent['loss']:.2f}"] if "loss" in recent else []
+        parts.append(f"{recent['tokens_per_second']:,.0f} tokens/s")
         if self.history.validations:
             parts.append(f"dev BLEU {self.history.best.bleu:.1f}")
         return ", ".join(parts)

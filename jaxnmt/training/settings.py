@@ -13,6 +13,16 @@ from jaxnmt.stages import read_manifest, write_manifest
 
 T = TypeVar("T")
 
+# These may change on a folder that has been trained in. Every other setting is refused.
+FREE_TO_CHANGE = (
+    "steps",
+    "checkpoint_every",
+    "keep_last",
+    "accumulation",
+    "profile_from",
+    "profile_steps",
+)
+
 LARGE_CORPUS_PAIRS = 200_000
 # Padding falls as 1 / shapes, and each shape takes as long to compile as this many steps to run.
 STEPS_TO_COMPILE, MIN_SHAPES, MAX_SHAPES = 16, 3, 12
@@ -31,7 +41,9 @@ def choose_settings(config: Config, mixture: Mixture) -> Settings:
     size = model.hidden_size or (512 if is_large else 256)
     layers = model.layers or (2 if is_large else 1)
     model = _fill(model, hidden_size=size, layers=layers, encoder_layers=layers)
-    two_epochs = 2 * mixture.epoch_pairs / training.batch_size
+    count = min(max(math.isqrt(training.steps // STEPS_TO_COMPILE), MIN_SHAPES), MAX_SHAPES)
+    shapes = choose_shapes(mixture.lengths(), training.shapes or count)
+    two_epochs = 2 * mixture.epoch_pairs / mixture.pairs_per_batch(shapes)
     validate_every = training.validate_every or int(min(max(round(two_epochs, -2), 200), 5000))
     is_adadelta = training.optimizer == "adadelta"
     training = _fill(
@@ -40,9 +52,9 @@ def choose_settings(config: Config, mixture: Mixture) -> Settings:
         validate_every=validate_every,
         checkpoint_every=validate_every,
         precision=parallel.fastest_float(),
-        shapes=min(max(math.isqrt(training.steps // STEPS_TO_COMPILE), MIN_SHAPES), MAX_SHAPES),
+        shapes=count,
     )
-    return Settings(model, training, choose_shapes(mixture.lengths(), training.shapes or 1))
+    return Settings(model, training, shapes)
 
 
 def fixed_settings(path: Path, config: Config, mixture: Mixture) -> Settings:
@@ -51,15 +63,11 @@ def fixed_settings(path: Path, config: Config, mixture: Mixture) -> Settings:
         write_manifest(path, "settings", dataclasses.asdict(choose_settings(config, mixture)))
     stored = read_manifest(path, "settings")
     training = schema.build(TrainingConfig, stored["training"])
+    free = {key: getattr(config.training, key) for key in (*FREE_TO_CHANGE, "init_from")}
+    free["checkpoint_every"] = config.training.checkpoint_every or training.checkpoint_every
     return Settings(
         schema.build(ModelConfig, stored["model"]),
-        dataclasses.replace(
-            training,
-            steps=config.training.steps,
-            keep_last=config.training.keep_last,
-            init_from=config.training.init_from,
-            checkpoint_every=config.training.checkpoint_every or training.checkpoint_every,
-        ),
+        dataclasses.replace(training, **free),
         [(source, target) for source, target in stored["shapes"]],
     )
 

@@ -63,31 +63,61 @@ def make_train_step(model: ModelConfig, config: TrainingConfig) -> TrainStep:
 def device_step(settings: ModelConfig, config: TrainingConfig) -> TrainStep:
     chunk = CPU_LOSS_CHUNK if parallel.on_cpu() else None
 
-    def summed_loss(model: Model, batch: Batch, dropout: Dropout, clock: Clock) -> Array:
+    def summed_loss(model: Model, batch: Batch, dropout: Dropout, sample: Array | None) -> Array:
         model = model.at_precision(config.precision or "float32")
         previous = jnp.pad(batch.target[:, :-1], ((0, 0), (1, 0)), constant_values=BOS)
         features = model.features(batch.source, previous, dropout)
         flat, targets = features.reshape(-1, features.shape[-1]), batch.target.ravel()
-        layer, units = model.output_layer, model.output_layer.outputs
-        # However small the sample is set, a batch's own targets must fit into it.
-        size = max(config.sampled_vocabulary, config.batch_size * previous.shape[1] + TAG + 1)
-        if config.sampled_vocabulary and size < units:
-            sample = sample_vocabulary(targets, units, size, clock.seed, clock.step)
+        layer = model.output_layer
+        if sample is not None:
             layer, targets = layer.columns(sample), jnp.searchsorted(sample, targets)
         return cross_entropy(layer, flat, targets, config.label_smoothing, chunk)
 
     def step(state: TrainState, batch: Batch, clock: Clock) -> tuple[TrainState, Array]:
         rows = jax.lax.axis_index(parallel.AXIS) * len(batch.source) + jnp.arange(len(batch.source))
-        rates = settings.dropout, settings.word_dropout
-        dropout = Dropout.at_step(clock.seed, clock.step, rows, *rates)
         tokens = parallel.summed((batch.target != PAD).sum())
-        share = jax.value_and_grad(lambda model: summed_loss(model, batch, dropout, clock) / tokens)
-        loss, gradients = parallel.summed(share(state.model))
+        sample = _sample(batch.target, state.model.output_layer.outputs, clock, config)
+
+        def share(batch: Batch, rows: Array) -> tuple[Array, Model]:
+            rates = settings.dropout, settings.word_dropout
+            dropout = Dropout.at_step(clock.seed, clock.step, rows, *rates)
+            mean = jax.value_and_grad(lambda x: summed_loss(x, batch, dropout, sample) / tokens)
+            return mean(state.model)
+
+        loss, gradients = parallel.summed(_accumulated(share, config.accumulation, batch, rows))
         if config.freeze_embeddings:
             gradients = _without_embeddings(gradients)
         return _update(state, gradients, clock, config), loss
 
     return step
+
+
+def _sample(targets: Array, units: int, clock: Clock, config: TrainingConfig) -> Array | None:
+    """The units in this step's softmax, or None for all. The whole batch's targets must fit."""
+    length = targets.shape[1]
+    positions = (
+        max(config.batch_tokens, length) if config.batch_tokens else config.batch_size * length
+    )
+    size = max(config.sampled_vocabulary, positions + TAG + 1)
+    if not config.sampled_vocabulary or size >= units:
+        return None
+    return sample_vocabulary(targets.ravel(), units, size, clock.seed, clock.step)
+
+
+def _accumulated(function: Callable[..., Any], parts: int, *arguments: Any) -> Any:
+    """The sum of `function` over so many parts of its arguments' rows, one part at a time."""
+    if parts == 1:
+        return function(*arguments)
+
+    def cut(x: Array) -> Array:
+        padded = jnp.pad(x, [(0, -len(x) % parts), *[(0, 0)] * (x.ndim - 1)])
+        return padded.reshape(parts, -1, *x.shape[1:])
+
+    def add(total: Any, part: tuple) -> tuple[Any, None]:
+        return jax.tree.map(jnp.add, total, function(*part)), None
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, *arguments))
+    return jax.lax.scan(add, zeros, jax.tree.map(cut, arguments))[0]
 
 
 def _without_embeddings(gradients: Model) -> Model:

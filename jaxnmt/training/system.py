@@ -1,7 +1,6 @@
 """The training stage: one system, in one direction, from shards to a model folder."""
 
 import dataclasses
-import functools
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import jax
 
+from jaxnmt import hosts, parallel, remote
 from jaxnmt.batch import Sentences
 from jaxnmt.config import MAX_UNITS, Config, SearchConfig
 from jaxnmt.data.dictionary import check_aligner, has_aligner, learn_dictionary
@@ -23,13 +23,10 @@ from jaxnmt.search.searcher import Searcher
 from jaxnmt.stages import MANIFEST, Stage
 from jaxnmt.training.history import History
 from jaxnmt.training.last import LastModels
-from jaxnmt.training.settings import Settings, fixed_settings
+from jaxnmt.training.settings import FREE_TO_CHANGE, Settings, fixed_settings
 from jaxnmt.training.step import TrainState, make_train_step
 
 log = logging.getLogger(__name__)
-
-# These may change on a folder that has been trained in. Every other setting is refused.
-_FREE_TO_CHANGE = ("steps", "checkpoint_every", "keep_last")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +36,12 @@ class Trained:
     settings: Settings
     history: History
     last: LastModels
-    parts: Sequence[Part]
+    mixture: Mixture
+    extras: list[Path]
+
+    @property
+    def parts(self) -> Sequence[Part]:
+        return self.mixture.parts
 
 
 def train_system(
@@ -48,12 +50,28 @@ def train_system(
     """Trains in the direction of the parts' shards, or goes on, or finds that it is done."""
     if config.search.needs_dictionary:
         check_aligner()
-    source, target = parts[0].shards.languages
-    title = f"{name}.{source}-{target}"
+    title = "{}.{}-{}".format(name, *parts[0].shards.languages)
     stage = Stage(run_folder / "training" / title, "training", _recipe(config, prepared, parts))
+    system = hosts.in_turn(run_folder, lambda: _begin(config, run_folder, stage, name, parts))
+    if not system.history.is_over(system.settings.training):
+        history = _train(system, prepared, stage.folder, run_folder / "tensorboard" / title)
+        system = dataclasses.replace(system, history=history)
+        if hosts.is_first():
+            stage.finish(history=dataclasses.asdict(history))
+    hosts.in_turn(run_folder, lambda: _refresh_models(system))
+    best, steps = system.history.best, system.history.step
+    log.info("%s: dev BLEU %.2f at step %d of %d.", title, best.bleu, best.step, steps)
+    return system
+
+
+def _begin(
+    config: Config, run_folder: Path, stage: Stage, name: str, parts: Sequence[Part]
+) -> Trained:
+    """The system as it stands. Its history is empty unless it has finished before."""
+    (source, target), training = parts[0].shards.languages, config.training
     has_progress = (stage.folder / MANIFEST).exists() or any(stage.folder.glob("checkpoints/*"))
     manifest = stage.begin(start_over=not has_progress)
-    mixture = Mixture(parts, config.training.batch_size, config.training.seed)
+    mixture = Mixture(parts, training.batch_size, training.seed, training.batch_tokens)
     settings = fixed_settings(stage.folder / "settings.json", config, mixture)
     described = ModelSettings(
         source=source,
@@ -64,29 +82,33 @@ def train_system(
         model=settings.model,
         search=config.search,
     )
-    folder = ModelFolder(run_folder / "models" / title, described)
-    last = LastModels(run_folder / "checkpoints" / title, config.training.keep_last)
+    folder = ModelFolder(run_folder / "models" / stage.folder.name, described)
+    last = LastModels(run_folder / "checkpoints" / stage.folder.name, training.keep_last)
     history = History.from_json(manifest["history"]) if manifest else History()
-    place = run_folder / "dictionary" / f"{source}-{target}"
-    extras = [learn_dictionary(parts[0].shards, place)] if has_aligner() else []
     if not history.is_over(settings.training):
         (stage.folder / MANIFEST).unlink(missing_ok=True)
-        history = _train(stage.folder, folder, last, extras, settings, prepared, mixture)
-        stage.finish(history=dataclasses.asdict(history))
-    # The search settings may change, and an aligner may have been installed since.
-    for each in (ModelFolder(path, described) for path in [folder.path, *last.paths]):
-        each.add(*extras)
+    place, is_needed = (
+        run_folder / "dictionary" / f"{source}-{target}",
+        config.search.needs_dictionary,
+    )
+    extras = [learn_dictionary(parts[0].shards, place, is_needed)] if has_aligner() else []
+    return Trained(name, folder, settings, history, last, mixture, extras)
+
+
+def _refresh_models(system: Trained) -> None:
+    """A model may have been damaged, the search may change, and an aligner may be new."""
+    described = system.folder.settings
+    system.last.stand_in_for(system.folder, system.history)
+    for each in (ModelFolder(x, described) for x in [system.folder.path, *system.last.paths]):
+        each.add(*system.extras)
         if ModelFolder.open(each.path).settings != described:
             each.save_settings()
-    best = history.best
-    log.info("%s: dev BLEU %.2f at step %d of %d.", title, best.bleu, best.step, history.step)
-    return Trained(name, folder, settings, history, last, parts)
 
 
 def _recipe(config: Config, prepared: Prepared, parts: Sequence[Part]) -> dict[str, Any]:
     training = dataclasses.asdict(config.training)
     if start := config.training.init_from:
-        training["init_from"] = ModelFolder.open(Path(start).expanduser()).content()
+        training["init_from"] = ModelFolder.open(remote.fetch(start)).content()
     return {
         "prepared data": prepared.content,
         "corpora": [part.shards.content for part in parts],
@@ -96,57 +118,56 @@ def _recipe(config: Config, prepared: Prepared, parts: Sequence[Part]) -> dict[s
             "noise": [part.noise for part in parts],
         },
         "model": dataclasses.asdict(config.model),
-        "training": {key: value for key, value in training.items() if key not in _FREE_TO_CHANGE},
+        "training": {key: value for key, value in training.items() if key not in FREE_TO_CHANGE},
     }
 
 
-def _train(
-    work: Path,
-    folder: ModelFolder,
-    last: LastModels,
-    extras: list[Path],
-    settings: Settings,
-    prepared: Prepared,
-    mixture: Mixture,
-) -> History:
+def _train(system: Trained, prepared: Prepared, work: Path, curves: Path) -> History:
     # TensorFlow and Orbax take seconds to load, which a finished stage need not pay.
     from jaxnmt.data.feed import ShardReader
+    from jaxnmt.training.board import Board
     from jaxnmt.training.checkpoints import Checkpoints
     from jaxnmt.training.loop import Loop
 
+    folder, settings, config = system.folder, system.settings, system.settings.training
     source, target = (prepared.segmenters[each].load().vocabulary for each in folder.languages)
-    checkpoints = Checkpoints(work / "checkpoints")
-    sizes, create = (
-        (len(source), len(target)),
-        functools.partial(TrainState.create, config=settings.training),
-    )
-    state, history = checkpoints.restore(
-        jax.eval_shape(create, model_shape(settings.model, sizes))
-    ) or (create(_first_model(settings, sizes, prepared, folder)), History())
+    sizes = len(source), len(target)
 
-    last.drop_after(history.step)
+    def create(model: Model) -> TrainState:
+        return TrainState.create(model, config)
+
+    def resume() -> tuple[Checkpoints, TrainState, History]:
+        checkpoints = Checkpoints(work / "checkpoints")
+        found = checkpoints.restore(jax.eval_shape(create, model_shape(settings.model, sizes)))
+        with parallel.if_memory_runs_out("Lower model.hidden_size, or the vocabulary's size."):
+            state, history = found or (
+                create(_first_model(settings, sizes, prepared, folder)),
+                History(),
+            )
+        system.last.drop_after(history.step)
+        return checkpoints, state, history
 
     def keep(model: Model, history: History) -> None:
         weights = jax.device_get(named_arrays(model))
-        last.add(history.step, folder.settings, prepared.folder, weights, extras)
+        system.last.add(history.step, folder.settings, prepared.folder, weights, system.extras)
         if history.best.step == history.step:
-            folder.save(prepared.folder, weights, extras)
+            folder.save(prepared.folder, weights, system.extras)
 
+    checkpoints, state, history = hosts.in_turn(work, resume)
     if history.step:
         log.info("%s: going on from step %d.", folder.path.name, history.step)
+    history.position = history.position or system.mixture.position_at(history.step)
     loop = Loop(
         name=f"Training {folder.path.name}",
-        config=settings.training,
-        step=make_train_step(settings.model, settings.training),
+        config=config,
+        step=make_train_step(settings.model, config),
         checkpoints=checkpoints,
+        board=Board(curves, config, history.step),
         validate=_dev_bleu(prepared, folder),
         keep=keep,
     )
-    loop.run(
-        state,
-        history,
-        mixture.batches(ShardReader([source, target]), settings.shapes, history.step),
-    )
+    read = ShardReader([source, target])
+    loop.run(state, history, system.mixture.batches(read, settings.shapes, history.position))
     return history
 
 
@@ -156,7 +177,7 @@ def _first_model(
     if not settings.training.init_from:
         return build_model(settings.model, sizes, settings.training.seed)
     segmenters = [prepared.segmenters[each] for each in folder.languages]
-    start = ModelFolder.open(Path(settings.training.init_from).expanduser())
+    start = ModelFolder.open(remote.place(settings.training.init_from))
     if start.units() != [(each.tokenizer, each.content) for each in segmenters]:
         raise UserError(
             f"training.init_from is {start.path}, which differs from this run in direction or "

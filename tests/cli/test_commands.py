@@ -106,3 +106,23 @@ def test_a_command_loads_only_what_it_needs(model, tmp_path, command, unloaded):
     loaded = set(re.findall(r"\| +(\S+)$", log, re.M))
     assert "typer" in loaded
     assert not loaded & unloaded
+
+
+def test_the_doctor_names_the_devices_and_what_is_missing(jaxnmt, monkeypatch, tmp_path):
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    rows = dict(line.split(maxsplit=1) for line in jaxnmt("doctor").lines)
+    assert rows["devices"].startswith("1 × cpu")
+    assert rows["Java"].startswith("missing. Komoran needs Java")
+    assert rows["jax"].startswith("0.")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--process", "0/2"], "--coordinator HOST:PORT with --process"),
+        (["--coordinator", "127.0.0.1", "--process", "0/2"], "write HOST:PORT"),
+        (["--coordinator", "127.0.0.1:1", "--process", "2/2"], "--process is '2/2'"),
+    ],
+)
+def test_half_an_address_is_refused_before_any_host_is_called(jaxnmt, flags, message):
+    assert message in jaxnmt("run", "--out", "run", *flags).code

@@ -1,3 +1,4 @@
+import dataclasses
 from collections import Counter
 from itertools import islice
 
@@ -12,7 +13,7 @@ from jaxnmt.data import shards
 from jaxnmt.data.buckets import choose_shapes, form_batches
 from jaxnmt.data.feed import ShardReader
 from jaxnmt.data.filters import Translated
-from jaxnmt.data.mixture import Mixture, Part
+from jaxnmt.data.mixture import Mixture, Part, Position
 from jaxnmt.data.prepare import prepare
 from jaxnmt.data.synthetic import prepare_synthetic
 
@@ -36,8 +37,8 @@ def corpora(tmp_path_factory):
 
 def batches(corpora, parts, count, start=0):
     mixture = Mixture(parts, 20, seed=1)
-    stream = mixture.batches(corpora[-1], choose_shapes(mixture.lengths(), 3), start)
-    return list(islice(stream, count))
+    shapes = choose_shapes(mixture.lengths(), 3)
+    return list(islice(mixture.batches(corpora[-1], shapes, mixture.position_at(start)), count))
 
 
 def test_an_epoch_holds_each_pair_once_exactly_as_written(corpora):
@@ -64,6 +65,32 @@ def test_the_step_is_the_whole_position(corpora, start):
     np.testing.assert_equal(
         batches(corpora, parts, 20, start), batches(corpora, parts, 140)[start:][:20]
     )
+
+
+def test_batches_sized_in_tokens_hold_each_pair_once_and_resume_from_a_position(corpora):
+    _, synthetic, (_, en), read = corpora
+    mixture, position = Mixture([Part(synthetic)], 20, seed=1, batch_tokens=900), Position()
+    shapes = choose_shapes(mixture.lengths(), 3)
+    stream = islice(mixture.batches(read, shapes, position), 60)
+    fed = [(batch, dataclasses.replace(position)) for batch in stream]
+    epoch = [batch for batch, at in fed if at.block == 0]
+    found = [en.decode(row) for batch in epoch for row in batch.target if row.any()]
+    assert sorted(found) == sorted(target for _, target in SYNTHETIC)
+    assert all(800 < max(x.source.size, x.target.size) <= 900 for x in epoch)
+    assert len(SYNTHETIC) / len(epoch) == pytest.approx(mixture.pairs_per_batch(shapes), rel=0.15)
+    for start in (len(epoch), len(epoch) + 2):
+        resumed = islice(mixture.batches(read, shapes, fed[start - 1][1]), 60 - start)
+        np.testing.assert_equal(list(resumed), [batch for batch, _ in fed[start:]])
+
+
+def test_a_late_position_reads_only_its_own_block(corpora):
+    mixture, taken = Mixture([Part(corpora[1])], 20, seed=1), []
+
+    def read(paths):
+        return (taken.append(pairs) or pairs for pairs in corpora[-1](paths))
+
+    next(mixture.batches(read, choose_shapes(mixture.lengths(), 1), mixture.position_at(100_000)))
+    assert len(taken) <= len(corpora[1].sizes) + 1
 
 
 def test_batches_come_in_few_shapes_and_are_mostly_text(corpora):

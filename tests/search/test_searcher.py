@@ -1,8 +1,12 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SIZES, random_model, random_sentences
+from support import ROOT, SIZES, random_model, random_sentences
 
 from jaxnmt.batch import Sentences
 from jaxnmt.config import MAX_UNITS, SearchConfig
@@ -21,7 +25,7 @@ def searcher(**settings):
 def test_a_search_score_equals_the_score_of_its_hypothesis(method):
     search = searcher(method=method)
     found = search(SOURCES)
-    expected = score_pairs(search.decoders[0], SOURCES, found.sentences)
+    expected = score_pairs(search.decoders, SOURCES, found.sentences)
     np.testing.assert_allclose(found.log_probabilities, expected, rtol=1e-4)
 
 
@@ -60,3 +64,29 @@ def test_every_sentence_is_in_one_window_and_shapes_are_bounded(lengths, batch_s
     assert len({window[1:] for window in windows}) <= 6
     for window in windows:
         assert encoder_length(needed[window.rows].max(), window.length) <= window.length
+
+
+def searched_and_scored():
+    """Enough sentences for several queues and several batches of scores."""
+    lengths = np.random.default_rng(0).integers(1, 15, 300)
+    sources = Sentences.from_lists(random_sentences(lengths, SIZES[0]))
+    search = searcher(method="sampling", batch_size=4)
+    found = search(sources)
+    scores = score_pairs(search.decoders, sources, sources)
+    return len(search.decoders), found.sentences.pad(300, 60), scores
+
+
+def test_two_devices_give_one_devices_output_in_order(tmp_path):
+    variables = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "PYTHONPATH": str(ROOT / "tests")}
+    subprocess.run([sys.executable, __file__, tmp_path / "found"], env=variables, check=True)
+    (devices, *found), (_, *expected) = (
+        np.load(tmp_path / "found.npz").values(),
+        searched_and_scored(),
+    )
+    assert devices == 2
+    for several, one in zip(found, expected, strict=True):
+        np.testing.assert_allclose(several, one, rtol=1e-5)
+
+
+if __name__ == "__main__":
+    np.savez(sys.argv[1], *searched_and_scored())

@@ -62,9 +62,15 @@ def test_adadelta_equals_optaxs():
     np.testing.assert_allclose(steps(scale_by_adadelta()), expected, rtol=1e-5)
 
 
-def three_steps():
+def three_steps(accumulation=1):
     """Without clipping, so that Adam's moments show a gradient's scale."""
-    config = TrainingConfig(precision="float32", clip_norm=0, batch_size=5, sampled_vocabulary=50)
+    config = TrainingConfig(
+        precision="float32",
+        clip_norm=0,
+        batch_size=5,
+        sampled_vocabulary=50,
+        accumulation=accumulation,
+    )
     step = make_train_step(ModelConfig(dropout=0.3, word_dropout=0.1), config)
     state, losses = TrainState.create(random_model(layers=1), config), []
     for n in range(3):
@@ -75,17 +81,24 @@ def three_steps():
     return {"losses": np.array(losses), **jax.device_get(named_arrays(state))}
 
 
+@pytest.fixture(scope="module")
+def on_one_device():
+    return three_steps()
+
+
 @pytest.mark.parametrize("devices", [2, 8])
-def test_several_devices_equal_one_dropout_included(tmp_path, devices):
+def test_several_devices_equal_one_dropout_included(tmp_path, on_one_device, devices):
+    """Two devices also take their rows in two pieces."""
     variables = {"JAX_NUM_CPU_DEVICES": str(devices), "PYTHONPATH": str(ROOT / "tests")}
     subprocess.run(
         [sys.executable, __file__, tmp_path / "s"], env=os.environ | variables, check=True
     )
     several = np.load(tmp_path / "s.npz")
     assert several["devices"] == devices
-    for name, expected in three_steps().items():
+    for name, expected in on_one_device.items():
         np.testing.assert_allclose(several[name], expected, rtol=1e-3, atol=1e-6, err_msg=name)
 
 
 if __name__ == "__main__":
-    np.savez(sys.argv[1], devices=jax.local_device_count(), **three_steps())
+    devices = jax.local_device_count()
+    np.savez(sys.argv[1], devices=devices, **three_steps(accumulation=2 if devices == 2 else 1))

@@ -1,15 +1,22 @@
 import json
+import math
+import re
+import resource
 import shutil
 import signal
+import subprocess
+import sys
 
 import pytest
-from support import signal_when, write_config
+from support import ROOT, needs_java, signal_when, write_config
 
+from jaxnmt.claims import exclusive
 from jaxnmt.config import load_config
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.run import train
 from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.stages import exclusive
+from jaxnmt.training.checkpoints import Checkpoints
+from jaxnmt.training.history import History
 
 SETTINGS = ["training.steps=300", "training.checkpoint_every=70", "training.validate_every=100"]
 WORK = "training/baseline.ko-en"
@@ -31,35 +38,108 @@ def test_training_learns(unbroken):
     first, _, last = outcome(unbroken[1])[0]
     assert last["loss"] < first["loss"] - 0.5
     assert last["bleu"] > first["bleu"]
+    (events,) = unbroken[1].glob("tensorboard/baseline.ko-en/events.*")
+    assert events.read_bytes().count(b"dev_bleu") == events.read_bytes().count(b"loss") == 3
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=lambda x: x.name)
-def test_a_killed_and_resumed_run_equals_an_unbroken_one(unbroken, tmp_path, number, caplog):
+@needs_java
+def test_sigterm_saves_even_after_komoran_has_run(unbroken, tmp_path, caplog):
     config, whole = unbroken
-    command = ["train", config, "--out", tmp_path, *SETTINGS]
-    assert signal_when(command, (tmp_path / WORK / "checkpoints/70").exists, number) == -number
+    code = "from jaxnmt.text import komoran; from jaxnmt.cli.main import main; "
+    command = [sys.executable, "-c", f"{code} komoran.morphemes('했어요'); main()"]
+    arguments = ["train", config, "--out", tmp_path, *SETTINGS]
+    saved = (tmp_path / WORK / "checkpoints/70").exists
+    assert signal_when(arguments, saved, signal.SIGTERM, command) == -signal.SIGTERM
     with caplog.at_level("INFO", "jaxnmt"):
         train(load_config(config, SETTINGS), tmp_path)
-    assert "going on from step" in caplog.text
+    assert int(re.findall(r"going on from step (\d+)", caplog.text)[0]) > 70
     assert outcome(tmp_path) == outcome(whole)
 
 
-def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(unbroken, tmp_path, caplog):
+@pytest.mark.processes
+def test_a_run_that_is_killed_at_random_moments_equals_an_unbroken_one(tmp_path):
+    script = [
+        sys.executable,
+        ROOT / "scripts/kill_run.py",
+        "--work",
+        tmp_path / "w",
+        "--kills",
+        "3",
+    ]
+    assert "After 3 kills, 17 files are the same" in subprocess.check_output(script, text=True)
+
+
+@pytest.fixture
+def unfinished(unbroken, tmp_path):
+    """As a kill after the last checkpoint leaves it."""
     run = shutil.copytree(unbroken[1], tmp_path / "run")
     (run / WORK / "manifest.json").unlink()
-    shutil.rmtree(run / WORK / "checkpoints/300/state")
-    train(load_config(unbroken[0], SETTINGS), run)
+    return run
+
+
+@pytest.mark.parametrize("damage", ["missing", "changed"])
+def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(
+    unbroken, unfinished, caplog, damage
+):
+    steps = unfinished / WORK / "checkpoints"
+    shutil.rmtree(steps / "300/state")
+    if damage == "changed":
+        shutil.copytree(steps / "280/state", steps / "300/state")
+    train(load_config(unbroken[0], SETTINGS), unfinished)
     assert "checkpoints/300 is damaged" in caplog.text
-    assert outcome(run) == outcome(unbroken[1])
+    assert outcome(unfinished) == outcome(unbroken[1])
+
+
+def test_a_checkpoint_with_no_position_or_checksum_resumes_the_same(unbroken, unfinished):
+    shutil.rmtree(unfinished / WORK / "checkpoints/300")
+    path = unfinished / WORK / "checkpoints/280/history/metadata"
+    history = json.loads(path.read_text())
+    del history["position"], history["crc32"]
+    path.write_text(json.dumps(history))
+    train(load_config(unbroken[0], SETTINGS), unfinished)
+    assert outcome(unfinished) == outcome(unbroken[1])
+
+
+def test_a_damaged_model_is_named_and_a_kept_one_takes_its_place(unbroken, unfinished, caplog):
+    (unfinished / "models/baseline.ko-en/weights.safetensors").write_bytes(b"torn")
+    train(load_config(unbroken[0], SETTINGS), unfinished)
+    assert "weights.safetensors is damaged" in caplog.text
+    assert outcome(unfinished) == outcome(unbroken[1])
+
+
+def test_a_full_disk_gets_a_message_and_loses_nothing(unbroken, unfinished, monkeypatch):
+    shutil.rmtree(unfinished / WORK / "checkpoints/300")
+    save, limits = Checkpoints.save, resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def save_in_little_room(*arguments):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+        try:
+            save(*arguments)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="If the disk is full"):
+        patch.setattr(Checkpoints, "save", save_in_little_room)
+        train(load_config(unbroken[0], SETTINGS), unfinished)
+    train(load_config(unbroken[0], SETTINGS), unfinished)
+    assert outcome(unfinished) == outcome(unbroken[1])
+
+
+def test_weights_that_are_not_finite_are_never_saved(unbroken, unfinished, monkeypatch):
+    shutil.rmtree(unfinished / WORK / "checkpoints/300")
+    monkeypatch.setattr(History, "learning_rate", lambda x, _: math.inf if x.step == 299 else 0.01)
+    with pytest.raises(UserError, match="NaN near step 300"):
+        train(load_config(unbroken[0], SETTINGS), unfinished)
+    assert [path.name for path in (unfinished / WORK / "checkpoints").iterdir()] == ["280"]
 
 
 def test_more_steps_go_on_and_any_other_change_is_refused(unbroken, tmp_path):
     run = shutil.copytree(unbroken[1], tmp_path / "run")
     with pytest.raises(UserError, match="different model.layers"):
         train(load_config(unbroken[0], [*SETTINGS, "model.layers=2"]), run)
-    longer = train(
-        load_config(unbroken[0], [*SETTINGS, "training.steps=310", "search.beam_size=9"]), run
-    )
+    changes = ["training.steps=310", "search.beam_size=9", "training.profile_from=302"]
+    longer = train(load_config(unbroken[0], [*SETTINGS, *changes]), run)
+    assert list(run.glob("tensorboard/baseline.ko-en/plugins/profile/*/*.xplane.pb"))
     assert ModelFolder.open(longer.folder.path).settings.search.beam_size == 9
     assert [each.step for each in longer.history.validations] == [100, 200, 300, 310]
 
@@ -69,9 +149,7 @@ def test_a_second_run_in_one_folder_is_refused(unbroken, tmp_path):
         train(load_config(unbroken[0]), tmp_path)
 
 
-def test_fewer_steps_than_were_done_end_the_run_with_a_model(unbroken, tmp_path):
-    run = shutil.copytree(unbroken[1], tmp_path / "run")
-    (run / WORK / "manifest.json").unlink()
-    shutil.rmtree(run / WORK / "checkpoints/300")
-    ended = train(load_config(unbroken[0], [*SETTINGS, "training.steps=50"]), run)
+def test_fewer_steps_than_were_done_end_the_run_with_a_model(unbroken, unfinished):
+    shutil.rmtree(unfinished / WORK / "checkpoints/300")
+    ended = train(load_config(unbroken[0], [*SETTINGS, "training.steps=50"]), unfinished)
     assert ended.history.validations[-1].step == 280

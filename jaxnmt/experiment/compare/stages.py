@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxnmt import hosts
+from jaxnmt.claims import exclusive
 from jaxnmt.config import Config, with_training
 from jaxnmt.data.dictionary import check_aligner
 from jaxnmt.data.prepare import Prepared
@@ -16,7 +18,6 @@ from jaxnmt.experiment.start import started
 from jaxnmt.experiment.systems import Homes, Systems
 from jaxnmt.experiment.translating import translate_once
 from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.stages import exclusive
 from jaxnmt.training.system import Trained, train_system
 
 
@@ -40,7 +41,8 @@ def compare(plan: Plan, folder: Path) -> Comparison:
         outputs = folder / "translations"
         variants = [_test(name, plan, homes[name], outputs, judge) for name in plan.variants]
         comparison = Comparison(judge, segmentations, variants)
-        write_comparison(folder, comparison)
+        if hosts.is_first():
+            write_comparison(folder, comparison)
     return comparison
 
 

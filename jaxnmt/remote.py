@@ -1,0 +1,157 @@
+"""fsspec addresses such as `gs://bucket/run`, mirrored in a temporary folder.
+
+All other code sees only local paths. Whole files are got, put and deleted, and none is ever
+renamed or appended to. With a local path, each function here does nothing.
+"""
+
+import contextlib
+import functools
+import glob
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxnmt.errors import UserError
+
+PARTIAL, LOCK, CLAIM = ".partial-", ".lock", ".claim"  # Files that are never mirrored.
+
+
+class _Copy(NamedTuple):
+    """A file that is alike on both sides. `version` is None if it was put from here."""
+
+    version: str | None
+    stamp: tuple[int, int, int]
+
+
+_copies: dict[Path, _Copy] = {}
+
+
+def place(name: str | Path) -> Path:
+    """The local path that stands for an address, or else the path itself."""
+    match = re.fullmatch(r"([A-Za-z][A-Za-z0-9]+)://(.*)", str(name), re.DOTALL)
+    if not match or match[1].lower() == "file":
+        return Path(os.path.expanduser(match[2] if match else name))
+    inside = Path(match[2].lstrip("/"))
+    if ".." in inside.parts or not inside.parts:
+        raise UserError(f"{name} is no full address. Write it as in gs://bucket/folder.")
+    return Path(_mirror().name).resolve() / match[1].lower() / inside
+
+
+def fetch(name: str | Path) -> Path:
+    """As `place`, with the file, the folder or the glob's matches brought there."""
+    pull(path := place(name))
+    return path
+
+
+def is_remote(path: Path) -> bool:
+    return any(path.is_relative_to(root) for root in _roots())
+
+
+def shown(text: object) -> str:
+    """A path or a message as the user knows it, with addresses in the place of their copies."""
+    for root in _roots():
+        return re.sub(rf"{re.escape(str(root))}/(\w+)/", r"\1://", str(text))
+    return str(text)
+
+
+def names_in(folder: Path) -> set[str]:
+    """What a folder holds, here or at its address, whether it has been fetched or not."""
+    names = set(os.listdir(folder)) if folder.is_dir() else set()
+    if is_remote(folder):
+        with store(folder) as (system, key), contextlib.suppress(FileNotFoundError):
+            inside = (name.rstrip("/") for name in system.ls(key, detail=False))
+            names |= {name.rpartition("/")[2] for name in inside if name != key}
+    return names
+
+
+def pull(path: Path) -> None:
+    """Gets what has changed at the address, and drops the copies of what has gone."""
+    if not is_remote(path):
+        return
+    base = next(x for x in (path, *path.parents) if not glob.has_magic(shown(x)))
+    with store(base) as (system, root):
+        found = system.find(root + str(path).removeprefix(str(base)), detail=True)
+        if not found and base != path:
+            found = system.glob(f"{root}/{path.relative_to(base)}", detail=True)
+        wanted = {base / key.removeprefix(root).lstrip("/"): key for key in found}
+        for file, key in wanted.items():
+            if found[key]["type"] == "file" and _is_mirrored(file) and not key.endswith("/"):
+                _get(system, key, repr(found[key]), file)
+    for file in [x for x in _copies if x.is_relative_to(path) and x not in wanted]:
+        del _copies[file]
+        file.unlink(missing_ok=True)
+
+
+def _get(system: Any, key: str, version: str, file: Path) -> None:
+    if file in _copies and _copies[file].version in (None, version):
+        _copies[file] = _copies[file]._replace(version=version)
+    else:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        system.get_file(key, str(file))
+        _copies[file] = _Copy(version, _stamp(file))
+
+
+def push(last: str = "") -> None:
+    """Puts every changed file, those named `last` last, and then deletes what has gone."""
+    files = [x for root in _roots() for x in root.rglob("*") if x.is_file() and _is_mirrored(x)]
+    for file in sorted(files, key=lambda file: (file.name == last, file)):
+        put(file)
+    for file in sorted(_copies.keys() - set(files)):
+        with store(file) as (system, key), contextlib.suppress(FileNotFoundError):
+            system.rm_file(key)
+        del _copies[file]
+
+
+def put(file: Path) -> None:
+    if is_remote(file) and (file not in _copies or _copies[file].stamp != _stamp(file)):
+        stamp = _stamp(file)
+        with store(file) as (system, key):
+            system.put_file(str(file), key)
+        _copies[file] = _Copy(None, stamp)
+
+
+@contextlib.contextmanager
+def store(path: Path) -> Iterator[tuple[Any, str]]:
+    """The file system behind a mirrored path, and the path's name there."""
+    import fsspec
+
+    try:
+        system, key = fsspec.url_to_fs(shown(path))
+        system.invalidate_cache()  # Other machines write there too.
+        yield system, key
+    except UserError:
+        raise
+    except Exception as error:  # Each file system raises kinds of its own.
+        raise UserError(
+            f"{shown(path)} cannot be reached: {error}. Check the address and your access."
+        ) from None
+
+
+def forget() -> None:
+    """Deletes the copies."""
+    if _roots():
+        _mirror().cleanup()
+        _mirror.cache_clear()
+        _copies.clear()
+
+
+@functools.cache
+def _mirror() -> tempfile.TemporaryDirectory:
+    return tempfile.TemporaryDirectory(prefix="jaxnmt-")
+
+
+def _roots() -> list[Path]:
+    """The mirror, once an address has been named."""
+    return [Path(_mirror().name).resolve()] if _mirror.cache_info().currsize else []
+
+
+def _is_mirrored(file: Path) -> bool:
+    return not file.name.startswith((PARTIAL, LOCK, CLAIM)) and ".." not in file.parts
+
+
+def _stamp(file: Path) -> tuple[int, int, int]:
+    status = file.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns

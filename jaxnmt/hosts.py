@@ -33,6 +33,8 @@ def join(coordinator: str | None, process: tuple[int, int] | None) -> None:
     import jax
 
     jax.config.update("jax_enable_preemption_service", False)  # It would take SIGTERM for itself.
+    # Only host 0 fills the cache, and a program from it deadlocks against one compiled afresh.
+    jax.config.update("jax_enable_compilation_cache", False)
     try:
         jax.distributed.initialize(
             coordinator,

@@ -22,6 +22,7 @@ def pytest_configure(config):
     config.add_cleanup(cache.cleanup)
     os.environ |= {
         "JAX_PLATFORMS": "cpu",
+        "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",  # Tiny models spend their time compiling.
         "XDG_CACHE_HOME": cache.name,
         "JAX_COMPILATION_CACHE_DIR": cache.name,
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",

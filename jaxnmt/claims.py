@@ -2,8 +2,8 @@
 
 import contextlib
 import logging
-import os
 import signal
+import sys
 import threading
 import time
 import uuid
@@ -46,8 +46,6 @@ def _locked(folder: Path) -> Iterator[None]:
     except filelock.Timeout:
         raise _taken(folder) from None
     try:
-        for torn in folder.rglob(f"{remote.PARTIAL}*"):
-            torn.unlink()
         yield
     finally:
         lock.release()
@@ -55,6 +53,17 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _taken(folder: Path) -> UserError:
     return UserError(f"Another jaxnmt is at work in {folder}. Use another --out.")
+
+
+@contextlib.contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """So that the claim is given up, and the next start need not wait for it to expire."""
+    is_free = signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    with contextlib.ExitStack() as stack:
+        if is_free and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+        yield
 
 
 class _Claim:
@@ -70,10 +79,13 @@ class _Claim:
         renewing = threading.Thread(target=self._renew, daemon=True)
         renewing.start()
         _claimed.append(self._folder)
+        remote.guards.append(self._check)
         try:
-            yield
+            with _unwinding_on_sigterm():
+                yield
         finally:
             _claimed.remove(self._folder)
+            remote.guards.remove(self._check)
             self._released.set()
             renewing.join()
             with contextlib.suppress(UserError), self._file() as (system, key):
@@ -90,16 +102,19 @@ class _Claim:
                 raise _taken(self._folder)
         self._write()
         time.sleep(SECONDS_TO_SETTLE)  # Of two that start at once, the later writer wins.
-        if not self._is_ours():
-            raise _taken(self._folder)
+        self._check()
 
     def _renew(self) -> None:
         while not self._released.wait(SECONDS_TO_RENEW):
             with contextlib.suppress(UserError):  # The network may be back before it expires.
-                if self._read() and not self._is_ours():
-                    log.error("Another jaxnmt has taken over %s. This one stops.", self._folder)
-                    os.kill(os.getpid(), signal.SIGKILL)  # Saving would damage the other's work.
+                if not self._is_ours():
+                    return
                 self._write()
+
+    def _check(self) -> None:
+        """An owner that was cut off for too long must not write over its successor's work."""
+        if not self._is_ours():
+            raise _taken(self._folder)
 
     def _is_ours(self) -> bool:
         return self._read().startswith(self._owner)

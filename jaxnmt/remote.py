@@ -4,15 +4,19 @@ All other code sees only local paths. Whole files are got, put and deleted, and 
 renamed or appended to. With a local path, each function here does nothing.
 """
 
+import atexit
 import contextlib
-import functools
 import glob
 import os
 import re
+import shutil
 import tempfile
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import filelock
 
 from jaxnmt.errors import UserError
 
@@ -26,18 +30,44 @@ class _Copy(NamedTuple):
     stamp: tuple[int, int, int]
 
 
+class _Mirror:
+    """The folder of copies. It is locked, so that one whose process was killed can be told."""
+
+    def __init__(self) -> None:
+        for old in Path(tempfile.gettempdir()).glob(f"jaxnmt-mirror-*/{LOCK}"):
+            with contextlib.suppress(OSError), filelock.FileLock(old, blocking=False):
+                shutil.rmtree(old.parent)
+        self.root = Path(tempfile.mkdtemp(prefix="jaxnmt-mirror-")).resolve()
+        self.lock = filelock.FileLock(self.root / LOCK, thread_local=False)
+        self.lock.acquire()
+        atexit.register(forget)
+
+
+_mirror: _Mirror | None = None
 _copies: dict[Path, _Copy] = {}
+guards: list[Callable[[], None]] = []  # Each may refuse a push, by raising.
 
 
 def place(name: str | Path) -> Path:
     """The local path that stands for an address, or else the path itself."""
-    match = re.fullmatch(r"([A-Za-z][A-Za-z0-9]+)://(.*)", str(name), re.DOTALL)
+    global _mirror
+    match = re.fullmatch(r"([A-Za-z][\w:]+)://(.*)", str(name), re.DOTALL)
     if not match or match[1].lower() == "file":
         return Path(os.path.expanduser(match[2] if match else name))
-    inside = Path(match[2].lstrip("/"))
-    if ".." in inside.parts or not inside.parts:
-        raise UserError(f"{name} is no full address. Write it as in gs://bucket/folder.")
-    return Path(_mirror().name).resolve() / match[1].lower() / inside
+    inside = Path(match[2])
+    if ":" in match[1] or inside.is_absolute() or ".." in inside.parts or not inside.parts:
+        raise UserError(f"{name} is no plain, full address. Write it as in gs://bucket/folder.")
+    _mirror = _mirror or _Mirror()
+    return _mirror.root / match[1].lower() / inside
+
+
+def writable(name: str | Path) -> Path:
+    """As `place`, but an address that cannot be written is refused now, not after the work."""
+    if is_remote(path := place(name)):
+        with store(path) as (system, key):
+            system.pipe_file(probe := f"{key}{PARTIAL}{uuid.uuid4().hex[:8]}", b"")
+            system.rm_file(probe)
+    return path
 
 
 def fetch(name: str | Path) -> Path:
@@ -47,14 +77,14 @@ def fetch(name: str | Path) -> Path:
 
 
 def is_remote(path: Path) -> bool:
-    return any(path.is_relative_to(root) for root in _roots())
+    return _mirror is not None and path.is_relative_to(_mirror.root)
 
 
 def shown(text: object) -> str:
     """A path or a message as the user knows it, with addresses in the place of their copies."""
-    for root in _roots():
-        return re.sub(rf"{re.escape(str(root))}/(\w+)/", r"\1://", str(text))
-    return str(text)
+    if not _mirror:
+        return str(text)
+    return re.sub(rf"{re.escape(str(_mirror.root))}/(\w+)/", r"\1://", str(text))
 
 
 def names_in(folder: Path) -> set[str]:
@@ -83,6 +113,8 @@ def pull(path: Path) -> None:
     for file in [x for x in _copies if x.is_relative_to(path) and x not in wanted]:
         del _copies[file]
         file.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            os.removedirs(file.parent)  # Orbax would take an empty folder for a checkpoint.
 
 
 def _get(system: Any, key: str, version: str, file: Path) -> None:
@@ -96,7 +128,11 @@ def _get(system: Any, key: str, version: str, file: Path) -> None:
 
 def push(last: str = "") -> None:
     """Puts every changed file, those named `last` last, and then deletes what has gone."""
-    files = [x for root in _roots() for x in root.rglob("*") if x.is_file() and _is_mirrored(x)]
+    if not _mirror:
+        return
+    for guard in guards:
+        guard()
+    files = [x for x in _mirror.root.rglob("*") if x.is_file() and _is_mirrored(x)]
     for file in sorted(files, key=lambda file: (file.name == last, file)):
         put(file)
     for file in sorted(_copies.keys() - set(files)):
@@ -132,20 +168,22 @@ def store(path: Path) -> Iterator[tuple[Any, str]]:
 
 def forget() -> None:
     """Deletes the copies."""
-    if _roots():
-        _mirror().cleanup()
-        _mirror.cache_clear()
+    global _mirror
+    if _mirror:
+        shutil.rmtree(_mirror.root, ignore_errors=True)
+        _mirror.lock.release()
+        _mirror = None
         _copies.clear()
 
 
-@functools.cache
-def _mirror() -> tempfile.TemporaryDirectory:
-    return tempfile.TemporaryDirectory(prefix="jaxnmt-")
-
-
-def _roots() -> list[Path]:
-    """The mirror, once an address has been named."""
-    return [Path(_mirror().name).resolve()] if _mirror.cache_info().currsize else []
+def push_or_keep() -> None:
+    """For a command's end. If its output cannot be put, that is moved to where it will stay."""
+    try:
+        push()
+    except UserError as error:
+        assert _mirror
+        kept = _mirror.root.rename(tempfile.mkdtemp(prefix="jaxnmt-unsent-"))
+        raise UserError(f"{error} The output is kept in {kept}.") from None
 
 
 def _is_mirrored(file: Path) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -14,10 +15,12 @@ from support import COMMAND, pairs, wait_until, write_config
 from jaxnmt.config import load_config
 from jaxnmt.experiment.run import train
 from jaxnmt.files import write_lines
+from jaxnmt.hosts import SECONDS_TO_MISS_A_HOST
+from jaxnmt.inference.translator import BLOCK_LINES
 
 pytestmark = pytest.mark.processes
 
-SETTINGS = ["training.steps=90", "training.validate_every=30", "training.checkpoint_every=5"]
+SETTINGS = ["training.steps=90", "training.validate_every=30", "training.checkpoint_every=7"]
 WORK = "training/baseline.ko-en"
 
 
@@ -39,8 +42,8 @@ def two_hosts(*arguments):
         yield hosts
 
 
-def ends(host):
-    log = host.communicate(timeout=300)[1]
+def ends(host, seconds=600):
+    log = host.communicate(timeout=seconds)[1]
     return host.returncode, log
 
 
@@ -50,18 +53,19 @@ def losses(run):
 
 
 def test_two_hosts_stop_together_resume_and_follow_one_hosts_curve(tmp_path):
-    write_lines(tmp_path / "mono.en", (en for _, en in pairs(270)[240:]))
+    write_lines(tmp_path / "mono.en", (en for _, en in pairs(BLOCK_LINES + 300)[240:]))
     data, run = {"monolingual": [str(tmp_path / "mono.en")]}, tmp_path / "run"
     config = write_config(tmp_path, data=data, search={"beam_size": 1})
     with two_hosts("train", config, "--out", run, *SETTINGS) as hosts:
-        wait_until((run / WORK / "checkpoints/5").exists, hosts[1])
+        wait_until((run / WORK / "checkpoints/7").exists, hosts[1])
         hosts[1].terminate()
         assert [ends(host)[0] for host in hosts] == [-signal.SIGTERM] * 2
     with two_hosts("run", config, "--out", run, *SETTINGS) as hosts:
         for code, log in map(ends, hosts):
             assert code == 0, log
-            assert "baseline.ko-en: going on from step" in log
+            assert re.search(r"baseline.ko-en: going on from step [12]0\.", log)
     assert len(json.loads((run / "results.json").read_text())["systems"]) == 4
+    assert len(list(run.glob("backtranslation/en/chunks/*"))) == 2  # One from each host.
 
     longer = load_config(config, [*SETTINGS, "training.steps=120"])
     train(longer, run)
@@ -72,8 +76,8 @@ def test_two_hosts_stop_together_resume_and_follow_one_hosts_curve(tmp_path):
 
 def test_a_lost_host_ends_the_other_with_a_message(tmp_path):
     with two_hosts("train", write_config(tmp_path), "--out", tmp_path / "run", *SETTINGS) as hosts:
-        wait_until((tmp_path / "run" / WORK / "checkpoints/5").exists, hosts[1])
+        wait_until((tmp_path / "run" / WORK / "checkpoints/7").exists, hosts[1])
         hosts[1].kill()
-        code, log = ends(hosts[0])
+        code, log = ends(hosts[0], 2 * SECONDS_TO_MISS_A_HOST)
     assert code != 0
     assert "If a host was lost" in log or "distributed service detected fatal errors" in log

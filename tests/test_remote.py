@@ -1,6 +1,8 @@
 import json
 import shutil
-import threading
+import signal
+import tempfile
+from pathlib import Path
 
 import fsspec
 import pytest
@@ -11,16 +13,17 @@ from jaxnmt import claims, remote
 from jaxnmt.errors import UserError
 from jaxnmt.files import write_lines
 
-SETTINGS = ["training.validate_every=10", "search.beam_size=1"]
+SETTINGS = ["training.validate_every=10", "training.batch_tokens=256", "training.batch_size=999"]
 MODEL = "models/baseline.ko-en/weights.safetensors"
 
 
 @pytest.fixture
-def bucket(monkeypatch):
+def bucket(monkeypatch, tmp_path_factory):
     """An empty store that, like a cloud's, cannot rename."""
     monkeypatch.setattr(MemoryFileSystem, "store", {})
     monkeypatch.setattr(MemoryFileSystem, "pseudo_dirs", [""])
     monkeypatch.setattr(MemoryFileSystem, "mv", None)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path_factory.mktemp("temporary")))
     for name, seconds in {"RENEW": 0.02, "EXPIRE": 1.0, "SETTLE": 0.01}.items():
         monkeypatch.setattr(claims, f"SECONDS_TO_{name}", seconds)
     yield fsspec.filesystem("memory")
@@ -76,7 +79,7 @@ def test_inputs_and_outputs_of_the_small_commands_can_be_addresses(jaxnmt, bucke
     assert json.loads(scored.out)[0]["file"] == text
     assert "memory://b/no does not exist" in jaxnmt("translate", "m", "-i", "memory://b/no").code
     assert "nosuch://b/m cannot be reached" in jaxnmt("translate", "nosuch://b/m").code
-    assert "no full address" in jaxnmt("translate", "memory://b/../../m").code
+    assert "no plain, full address" in jaxnmt("translate", "memory://b/../../m").code
 
 
 def test_what_is_deleted_on_one_side_goes_on_the_other(bucket):
@@ -91,21 +94,35 @@ def test_what_is_deleted_on_one_side_goes_on_the_other(bucket):
     assert bucket.find("b") == ["/b/run/c", "/b/running"]
 
 
-def test_a_living_owner_keeps_its_folder_and_a_dead_ones_claim_expires(bucket):
-    folder, done = remote.place("memory://b/run"), threading.Event()
+def test_an_output_that_cannot_be_put_is_refused_early_or_else_kept(jaxnmt, bucket, monkeypatch):
+    command = ["segment", STORED_MODEL, "--language", "en", "--undo", "-o"]
+    assert "cannot be reached" in jaxnmt(*command, "nosuch://b/out", "-i", "missing").code
+    monkeypatch.setattr(MemoryFileSystem, "put_file", None)
+    message = jaxnmt(*command, "memory://b/out", stdin=b"book").code
+    kept = Path(message.partition("is kept in ")[2].removesuffix("."))
+    assert (kept / "memory/b/out").read_text() == "book\n"
 
-    def renew():
-        while not done.wait(0.02):
-            bucket.pipe("b/run/.claim", bucket.cat("b/run/.claim") + b".")
 
-    bucket.pipe("b/run/.claim", b"another")
-    (owner := threading.Thread(target=renew)).start()
-    try:
-        with pytest.raises(UserError, match="Another jaxnmt"), claims.exclusive(folder):
+def test_the_copies_of_a_killed_process_are_deleted(bucket):
+    (old := Path(tempfile.mkdtemp(prefix="jaxnmt-mirror-"), remote.LOCK)).touch()
+    remote.place("memory://b/run")
+    assert not old.parent.exists()
+
+
+def test_a_living_owner_keeps_its_folder_and_gives_it_up_on_sigterm(bucket):
+    folder = remote.place("memory://b/run")
+    with pytest.raises(SystemExit), claims.exclusive(folder):
+        with pytest.raises(UserError, match="Another jaxnmt"), claims._Claim(folder).held():
             pass
-    finally:
-        done.set()
-        owner.join()
-    with claims.exclusive(folder):
-        assert not bucket.cat("b/run/.claim").startswith(b"another")
+        signal.raise_signal(signal.SIGTERM)
     assert not bucket.exists("b/run/.claim")
+
+
+def test_a_dead_owners_claim_expires_and_an_ousted_one_writes_nothing(bucket, monkeypatch):
+    monkeypatch.setattr(claims, "SECONDS_TO_RENEW", 60)
+    bucket.pipe("b/run/.claim", b"dead")
+    folder = remote.place("memory://b/run")
+    with pytest.raises(UserError, match="Another jaxnmt"), claims.exclusive(folder):
+        write_lines(folder / "late", [])
+        bucket.pipe("b/run/.claim", b"successor")
+    assert bucket.cat(bucket.find("b")) == {"/b/run/.claim": b"successor"}

@@ -11,13 +11,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from jaxnmt import hosts, remote
-from jaxnmt.cli.options import part_of, read_argument, written_option
+from jaxnmt.cli.options import folder_option, part_of, read_argument
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.errors import UserError
 from jaxnmt.workers import collect_garbage_rarely
 
 ConfigFile = Annotated[Path, read_argument("CONFIG", "A YAML file of settings.")]
-Out = Annotated[Path, written_option(metavar="DIR", help="The run folder. Give it again to go on.")]
+Out = Annotated[Path, folder_option("The run folder. Give it again to go on.")]
 Overrides = Annotated[
     list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in training.steps=50.")
 ]

@@ -73,10 +73,10 @@ def _run_command() -> None:
     try:
         app(prog_name="jaxnmt")
     except SystemExit as stop:
-        if not stop.code:
-            remote.push()
-        elif hosts.count() > 1:
+        if stop.code and hosts.count() > 1:
             _fail("This host was interrupted.")
+        if not stop.code and hosts.is_first():
+            remote.push_or_keep()
         raise
 
 

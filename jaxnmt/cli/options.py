@@ -18,8 +18,12 @@ def read_option(*flags: str, help: str) -> Any:
     return Option(*flags, metavar="FILE", help=help, parser=remote.fetch)
 
 
-def written_option(*flags: str, metavar: str = "FILE", help: str) -> Any:
-    return Option(*flags, metavar=metavar, help=help, parser=remote.place)
+def written_option(*flags: str, help: str) -> Any:
+    return Option(*flags, metavar="FILE", help=help, parser=remote.writable)
+
+
+def folder_option(help: str) -> Any:
+    return Option(metavar="DIR", help=help, parser=remote.place)
 
 
 def part_of(text: str, flag: str) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from jaxnmt import progress, remote
-from jaxnmt.cli.options import part_of, read_argument, read_option, written_option
+from jaxnmt.cli.options import folder_option, part_of, read_argument, read_option, written_option
 from jaxnmt.cli.process import tune_for_jax
 
 Model = Annotated[Path, read_argument("MODEL", help="As in DIR/models/baseline.ko-en.")]
@@ -108,7 +108,7 @@ def translate(
 
 def average(
     models: Annotated[list[Path], read_argument("MODEL...", help="Checkpoints of one run.")],
-    out: Annotated[Path, written_option(metavar="DIR", help="The new model folder.")],
+    out: Annotated[Path, folder_option("The new model folder.")],
 ) -> None:
     """Average the weights of several models into one."""
     from jaxnmt.inference.averaging import average_models
@@ -117,9 +117,7 @@ def average(
 
 
 def backtranslate(
-    out: Annotated[
-        Path, written_option(metavar="DIR", help="The job's folder. Give it again to go on.")
-    ],
+    out: Annotated[Path, folder_option("The job's folder. Give it again to go on.")],
     model: Model,
     input: Annotated[
         list[Path] | None,

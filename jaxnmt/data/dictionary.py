@@ -33,16 +33,17 @@ def check_aligner() -> None:
 
 def learn_dictionary(shards: Shards, folder: Path, is_needed: bool = True) -> Path:
     """eflomal samples from a seed of its own, so two dictionaries of one corpus differ a little."""
-    skipped = (len(shards) - 1) // (MAX_PAIRS if is_needed else MAX_PAIRS_FOR_FAST)
-    stage = Stage(folder, "dictionary", {"corpus": shards.content, "skipped": [skipped]})
-    if not stage.begin(start_over=True):
+    stride = -(-len(shards) // (MAX_PAIRS if is_needed else MAX_PAIRS_FOR_FAST))
+    stage = Stage(folder, "dictionary", {"corpus": shards.content})
+    manifest = stage.begin(start_over=True)
+    if not manifest or manifest.get("stride", 1) > stride:
         with progress.task("Aligning words", None):
-            links = _count_links(shards, stride=skipped + 1)
+            links = _count_links(shards, stride)
         best = {
             unit: [x for x, _ in own.most_common(MAX_CANDIDATES)] for unit, own in links.items()
         }
         Dictionary(best).write(folder / DICTIONARY)
-        stage.finish()
+        stage.finish(stride=stride)
     return folder / DICTIONARY
 
 

@@ -32,18 +32,19 @@ class Inputs:
     monolingual: dict[str, Corpus]
     codes: Codes | None
 
-    def check(self, remade: list[Path]) -> int:
-        """Reads everything through, and returns the size of `train`.
-
-        Nothing may lie in a folder that is `remade`, since that deletes it.
-        """
-        given = {name: each for name, each in self.held_out.items() if isinstance(each, Corpus)}
-        others = [*given.values(), *self.monolingual.values()]
-        paths = [path for corpus in (self.train, *others) for path in corpus.paths]
+    def check_outside(self, remade: list[Path]) -> None:
+        """Nothing may lie in a folder that is remade, since that deletes it."""
+        corpora = self.train, *self.held_out.values(), *self.monolingual.values()
+        paths = [path for each in corpora if isinstance(each, Corpus) for path in each.paths]
         codes = self.config.segmentation.codes
         for path in paths + [remote.place(codes)] if codes else paths:
             if any(path.resolve().is_relative_to(folder.resolve()) for folder in remade):
                 raise UserError(f"{path} is in a folder that this run remakes. Copy it elsewhere.")
+
+    def check(self) -> int:
+        """Reads everything through, and returns the size of `train`."""
+        given = {name: each for name, each in self.held_out.items() if isinstance(each, Corpus)}
+        others = [*given.values(), *self.monolingual.values()]
         size = self.train.check()
         for corpus in others:
             corpus.check()

@@ -72,8 +72,8 @@ class Mixture:
         return mean_rows(self.lengths(), shapes, tokens) if tokens else self.batch_size
 
     def position_at(self, step: int) -> Position:
-        """Batches sized in tokens vary in number from block to block, so it is not for those."""
-        return Position(*divmod(step, self._block_pairs // self.batch_size))
+        """Blocks vary in their number of token-sized batches, so for those only 0 is known."""
+        return Position(*divmod(step, self._block_pairs // self.batch_size)) if step else Position()
 
     def batches(
         self, read: Reader, shapes: Sequence[Shape], position: Position | None = None

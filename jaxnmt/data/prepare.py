@@ -15,7 +15,7 @@ from jaxnmt.data.inputs import Inputs, open_inputs, tokenizers
 from jaxnmt.data.shards import Shards, ShardWriter
 from jaxnmt.errors import UserError
 from jaxnmt.files import open_output, read_stored_lines, write_lines
-from jaxnmt.stages import Stage, digest
+from jaxnmt.stages import MANIFEST, Stage, digest
 from jaxnmt.text.bpe import Codes
 from jaxnmt.text.learning import learn_segmenters
 from jaxnmt.text.segmenter import StoredSegmenter
@@ -74,8 +74,12 @@ def default_merges(pairs: int) -> int:
 def prepare(config: Config, run_folder: Path) -> Prepared:
     folder = run_folder / "prepared"
     with open_inputs(config) as inputs:
-        size = inputs.check(remade=[folder, run_folder / "monolingual"])
+        inputs.check_outside([folder, run_folder / "monolingual"])
+        is_finished = (folder / MANIFEST).exists()
+        size = 0 if is_finished else inputs.check()
         stage = Stage(folder, "prepared data", _recipe(inputs))
+        if is_finished and stage.changes():  # Text with the same hash need not be read again.
+            size = inputs.check()
         # Until something has been trained on it, nothing is lost by preparing afresh.
         untrained = not (run_folder / "training").exists()
         manifest = stage.begin(start_over=untrained) or _prepare_pairs(stage, inputs, size)

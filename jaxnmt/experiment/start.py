@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxnmt import hosts
+from jaxnmt import hosts, remote
 from jaxnmt.claims import exclusive
 from jaxnmt.config import Config
 from jaxnmt.data.prepare import Prepared, prepare
@@ -26,7 +26,16 @@ def started(config: Config, folder: Path) -> Iterator[Prepared]:
         return prepare(config, folder)
 
     with exclusive(folder):
+        if hosts.is_first():
+            _remove_torn_files(folder)
         prepared = hosts.in_turn(folder, prepared_once)
         if not (folder / "training").exists():  # Later, training might yet refuse this config.
             record_config(folder, config, prepared, [])
         yield prepared
+
+
+def _remove_torn_files(folder: Path) -> None:
+    """A kill leaves them. Elsewhere in the folder, one may be another command's output."""
+    for stage in ("prepared", "monolingual", "synthetic", "models", "checkpoints"):
+        for torn in (folder / stage).rglob(f"{remote.PARTIAL}*"):
+            torn.unlink()

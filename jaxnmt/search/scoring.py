@@ -43,9 +43,11 @@ def _each_pair(
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Every device is given a batch before any is waited for."""
     for group in blocks(_batches(sources, targets), len(decoders)):
-        begun = [function(x, *batch) for x, (_, batch) in zip(decoders, group, strict=False)]
-        for (rows, _), results in zip(group, begun, strict=True):
-            yield from zip(rows.tolist(), np.asarray(results), strict=False)
+        with parallel.if_memory_runs_out("Use a larger one, or the CPU: JAX_PLATFORMS=cpu."):
+            begun = [function(x, *batch) for x, (_, batch) in zip(decoders, group, strict=False)]
+            found = jax.device_get(begun)
+        for (rows, _), results in zip(group, found, strict=True):
+            yield from zip(rows.tolist(), results, strict=False)
 
 
 def _batches(sources: Sentences, targets: Sentences) -> Iterator[tuple[np.ndarray, Batch]]:

@@ -77,7 +77,7 @@ class Checkpoints:
                 log.warning("The checkpoint %s is damaged: %.200s", self._folder / str(step), error)
                 damaged.append(step)
             else:
-                for newer in damaged:
+                for newer in damaged if hosts.is_first() else ():
                     self._manager.delete(newer)
                 return restored
         if damaged:

@@ -87,10 +87,8 @@ def _begin(
     history = History.from_json(manifest["history"]) if manifest else History()
     if not history.is_over(settings.training):
         (stage.folder / MANIFEST).unlink(missing_ok=True)
-    place, is_needed = (
-        run_folder / "dictionary" / f"{source}-{target}",
-        config.search.needs_dictionary,
-    )
+    place = run_folder / "dictionary" / f"{source}-{target}"
+    is_needed = config.search.needs_dictionary
     extras = [learn_dictionary(parts[0].shards, place, is_needed)] if has_aligner() else []
     return Trained(name, folder, settings, history, last, mixture, extras)
 
@@ -154,6 +152,11 @@ def _train(system: Trained, prepared: Prepared, work: Path, curves: Path) -> His
             folder.save(prepared.folder, weights, system.extras)
 
     checkpoints, state, history = hosts.in_turn(work, resume)
+    if len(set(map(tuple, hosts.gather(history.step, config.steps)))) > 1:
+        raise UserError(
+            f"The hosts differ in training.steps, or in what they can read of {work}. "
+            "Give each the same command again."
+        )
     if history.step:
         log.info("%s: going on from step %d.", folder.path.name, history.step)
     history.position = history.position or system.mixture.position_at(history.step)
@@ -197,7 +200,7 @@ def _dev_bleu(prepared: Prepared, folder: ModelFolder) -> Callable[[Model], floa
     lines = prepared.held_out("dev", folder.settings.source)
     sources = Sentences.from_lists([source.encode(line)[: MAX_UNITS - 1] for line in lines])
     scorer = scorer_for(prepared.held_out("dev", folder.settings.target), target.tokenizer)
-    config = SearchConfig(method="greedy")
+    config = SearchConfig(method="greedy", batch_size=folder.settings.search.batch_size)
 
     def bleu(model: Model) -> float:
         searcher = Searcher.for_models([model], config, has_unknown=target.has_unknown)

@@ -2,8 +2,8 @@
 
     python scripts/kill_run.py --work DIR [--kills 50]
 
-A clock would spend most kills on start-up. So each moment is a short, random time after a random
-one of the files that the unbroken run made has appeared, scratch files included.
+A clock would spend most kills on start-up. So the stages take turns, and each moment is a short,
+random time after a random one of that stage's files has appeared, scratch files included.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 
 KILLS_PER_RUN, LONGEST_DELAY = 10, 0.02
@@ -46,16 +47,20 @@ def watch(folder: Path) -> Iterator[tuple[subprocess.Popen, set[str]]]:
         raise SystemExit(f"The run failed. See {log.name}.")
 
 
-def kill_after(folder: Path, names: set[str], delay: float) -> bool:
-    """Whether any of the files appeared before the run ended."""
-    killed, before = False, None
+def kill_after(folder: Path, names: list[str], delay: float) -> str | None:
+    """Returns the first of the files to appear, or None if the run ended before the kill."""
+    last_seen, before = None, None
     for process, found in watch(folder):
         before = found if before is None else before
-        if names & (found - before):
+        if new := (found - before).intersection(names):
             time.sleep(delay)
             process.kill()
-            killed = process.wait() < 0
-    return killed
+            last_seen = min(new, key=names.index) if process.wait() < 0 else None
+    return last_seen
+
+
+def stage_of(name: str) -> str:
+    return name.partition("/")[0] if "/" in name else "the run folder"
 
 
 def outcome(folder: Path) -> dict[str, bytes]:
@@ -75,16 +80,17 @@ def main() -> None:
     options.work.mkdir(parents=True)
     rng, whole = random.Random(options.seed), options.work / "unbroken"
     order = list(dict.fromkeys(name for _, found in watch(whole) for name in sorted(found)))
-    stage_of = [name.partition("/")[0] if "/" in name else "the run folder" for name in order]
-    sizes, expected, kills = Counter(stage_of), outcome(whole), Counter[str]()
-    weights = [sizes[stage] ** -0.5 for stage in stage_of]  # Checkpoints are most of the files.
+    stages, expected, kills = sorted(set(map(stage_of, order))), outcome(whole), Counter[str]()
+    turns = cycle(rng.sample(stages, len(stages)))
+
+    def moment_in(stage: str) -> int:
+        return rng.choice([place for place, name in enumerate(order) if stage_of(name) == stage])
 
     while (left := options.kills - kills.total()) > 0:
         folder = options.work / f"killed-{kills.total()}"
-        moments = rng.choices(range(len(order)), weights, k=min(left, KILLS_PER_RUN))
-        for moment in sorted(moments):
-            if kill_after(folder, set(order[moment:]), rng.uniform(0, LONGEST_DELAY)):
-                kills[stage_of[moment]] += 1
+        for moment in sorted(map(moment_in, islice(turns, min(left, KILLS_PER_RUN)))):
+            if name := kill_after(folder, order[moment:], rng.uniform(0, LONGEST_DELAY)):
+                kills[stage_of(name)] += 1
         list(watch(folder))
         found = outcome(folder)
         if differing := sorted(x for x in expected | found if expected.get(x) != found.get(x)):

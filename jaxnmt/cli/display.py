@@ -6,11 +6,13 @@ import logging
 import sys
 import time
 import warnings
+from collections import deque
 from collections.abc import Iterator
 
 from jaxnmt import progress, remote
 
 SECONDS_BETWEEN_LINES = 30
+SECONDS_OF_PACE = 60
 
 
 def install() -> None:
@@ -31,15 +33,18 @@ class _Handler(logging.Handler):
 
 
 class _Status:
-    """The pace is taken from the first update on, which leaves out start-up and resumed work."""
+    """The pace is the last minute's, which soon leaves out compiling and resumed work."""
 
     def __init__(self, total: int | None, unit: str) -> None:
         self._total, self._unit = total, unit
-        self._first: tuple[float, int] | None = None
+        self._marks: deque[tuple[float, int]] = deque()
 
     def __call__(self, done: int, note: str, total: int | None) -> str:
         now, self._total = time.monotonic(), total or self._total
-        then, before = self._first = self._first or (now, done)
+        self._marks.append((now, done))
+        while len(self._marks) > 2 and now - self._marks[1][0] >= SECONDS_OF_PACE:
+            self._marks.popleft()
+        then, before = self._marks[0]
         of_total = f"/{self._total:,}" if self._total else ""
         parts = [f"{done:,}{of_total} {self._unit}", note]
         if done > before and now > then:

@@ -17,7 +17,7 @@ from jaxnmt.errors import UserError
 from jaxnmt.files import blocks, open_output, read_stored_lines, write_lines
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.translator import BLOCK_LINES, Block, Translated, Translator
-from jaxnmt.stages import MANIFEST, RECIPE, Stage, read_manifest
+from jaxnmt.stages import MANIFEST, RECIPE, Stage, read_manifest, write_manifest
 
 CHUNKS, SCORES, SKIPPED = "chunks", "scores.txt", "skipped.tsv"
 _KIND = "back-translation"
@@ -43,6 +43,10 @@ class Job:
     @property
     def chunks(self) -> range:
         return range(-(-self.lines // self.chunk_lines))
+
+    @property
+    def is_begun(self) -> bool:
+        return len(self.missing_chunks()) < len(self.chunks)
 
     @property
     def is_finished(self) -> bool:
@@ -107,7 +111,10 @@ def backtranslate(
         stage = Stage(folder, _KIND, recipe)
 
         def begin() -> Job:
-            has_changed = bool({"model", "dictionary"} & set(stage.changes()))
+            changes = set(stage.changes())
+            if changes == {"search.batch_size"} and not Job.open(folder).is_begun:
+                write_manifest(folder / RECIPE, _KIND, recipe)  # The first size ran out of memory.
+            has_changed = bool({"model", "dictionary"} & changes)
             stage.begin(start_over=if_model_changed == "redo" and has_changed)
             return Job.open(folder)
 

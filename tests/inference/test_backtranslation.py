@@ -53,6 +53,12 @@ def test_a_changed_setting_or_input_is_refused_by_name(jaxnmt, job, tmp_path):
     assert "different input" in jaxnmt(*job("out")).code
 
 
+def test_the_batch_size_may_change_until_a_chunk_is_done(jaxnmt, job):
+    assert "0 of 30 chunks" in jaxnmt(*job("out"), "--shard", "30/31", "--batch-size", 9999).out
+    assert "1 of 30 chunks" in jaxnmt(*job("out"), "--shard", "0/30").out
+    assert "different search.batch_size" in jaxnmt(*job("out"), "--batch-size", 8).code
+
+
 def test_blank_and_over_long_lines_keep_their_place_and_are_listed(jaxnmt, tmp_path):
     lines = ["The boy reads a book.", "", "book " * 600 + "end", "The girl eats rice."]
     text = "\n".join(lines).encode()

@@ -1,0 +1,11 @@
+from types import SimpleNamespace
+
+from jaxnmt.cli import display
+
+
+def test_the_time_left_forgets_a_slow_start(monkeypatch):
+    seconds = [0, 500, 1000, *range(1001, 1098)]
+    monkeypatch.setattr(display, "time", SimpleNamespace(monotonic=iter(seconds).__next__))
+    status = display._Status(220, "steps")
+    lines = [status(step, "", None) for step in range(1, 101)]
+    assert lines[-1] == "100/220 steps, 1 steps/s, 0:02:00 left"

@@ -144,4 +144,6 @@ def _update(
         return TrainState(model, optimizer, None)
     # Early on, the average looks back over a tenth of the steps so far.
     share = jnp.maximum(1 - config.averaging, 10 / (clock.step + 10))
-    return TrainState(model, optimizer, optax.incremental_update(model, state.average, share))
+    # Unlike optax's form, this leaves a frozen weight exactly as it is.
+    average = jax.tree.map(lambda old, new: old + share * (new - old), state.average, model)
+    return TrainState(model, optimizer, average)

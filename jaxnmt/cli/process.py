@@ -11,7 +11,8 @@ import platformdirs
 from jaxnmt.workers import collect_garbage_rarely
 
 COMPILATION_CACHE_BYTES = 2**30
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+LARGEST_KEPT_BYTES = 2**30
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
 
 
 def tune_for_jax() -> None:
@@ -25,10 +26,14 @@ def tune_for_jax() -> None:
 
 
 def _keep_freed_memory() -> None:
-    """glibc gives XLA's large buffers back after each step, and faults their pages in again."""
+    """glibc gives XLA's large buffers back after each step, and faults their pages in again.
+
+    The very largest still go back, or a huge model's step would leave a hole of its own size.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
+        if not mallopt(_M_MMAP_THRESHOLD, LARGEST_KEPT_BYTES):  # Older glibc allows only 32 MB.
+            mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
         mallopt(_M_ARENA_MAX, 1)
 

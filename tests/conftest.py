@@ -11,6 +11,7 @@ from support import STORED_MODEL, Outcome
 
 from jaxnmt import progress
 from jaxnmt.cli.main import main
+from jaxnmt.cli.process import tune_for_jax
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -25,8 +26,8 @@ def pytest_configure(config):
         "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",  # Tiny models spend their time compiling.
         "XDG_CACHE_HOME": cache.name,
         "JAX_COMPILATION_CACHE_DIR": cache.name,
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     }
+    tune_for_jax()  # Or this process would round differently from the commands that it starts.
 
 
 @pytest.fixture

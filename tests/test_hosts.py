@@ -9,7 +9,6 @@ import socket
 import subprocess
 
 import numpy as np
-import pytest
 from support import COMMAND, pairs, wait_until, write_config
 
 from jaxnmt.config import load_config
@@ -17,8 +16,6 @@ from jaxnmt.experiment.run import train
 from jaxnmt.files import write_lines
 from jaxnmt.hosts import SECONDS_TO_MISS_A_HOST
 from jaxnmt.inference.translator import BLOCK_LINES
-
-pytestmark = pytest.mark.processes
 
 SETTINGS = ["training.steps=90", "training.validate_every=30", "training.checkpoint_every=7"]
 WORK = "training/baseline.ko-en"

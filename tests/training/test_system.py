@@ -56,7 +56,6 @@ def test_sigterm_saves_even_after_komoran_has_run(unbroken, tmp_path, caplog):
     assert outcome(tmp_path) == outcome(whole)
 
 
-@pytest.mark.processes
 def test_a_run_that_is_killed_at_random_moments_equals_an_unbroken_one(tmp_path):
     script = [
         sys.executable,

@@ -90,14 +90,25 @@ class SegmentationConfig:
         return (self.tokenizers or {}).get(language, default)
 
 
+_OWNERS = {
+    "embedding_size": "bahdanau_gru",
+    "encoder_size": "bahdanau_gru",
+    "heads": "transformer",
+    "feed_forward_size": "transformer",
+}
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelConfig:
-    architecture: Literal["luong_lstm", "bahdanau_gru"] = "luong_lstm"
+    architecture: Literal["luong_lstm", "bahdanau_gru", "transformer"] = "luong_lstm"
+    preset: Literal["tiny", "base", "big"] | None = None
     layers: Depth | None = None
     encoder_layers: Depth | None = None
     hidden_size: Size | None = None
     embedding_size: Size | None = None
     encoder_size: Size | None = None
+    heads: Annotated[int, Between(1, 128)] | None = None
+    feed_forward_size: Annotated[int, Between(1, 65_536)] | None = None
     attention: Literal["general", "scaled"] = "general"
     dropout: Rate = 0.2
     word_dropout: Rate = 0.1
@@ -108,10 +119,15 @@ class ModelConfig:
     def __post_init__(self) -> None:
         for key in ("hidden_size", "encoder_size"):
             if (getattr(self, key) or 0) % 2:
-                raise UserError(f"model.{key} must be even: the encoder reads half each way.")
-        for key in ("embedding_size", "encoder_size"):
-            if getattr(self, key) and self.architecture == "luong_lstm":
-                raise UserError(f"model.{key} is for bahdanau_gru. The LSTM has one size.")
+                raise UserError(f"model.{key} must be even: the encoder uses it in two halves.")
+        for key, owner in _OWNERS.items():
+            if getattr(self, key) and self.architecture != owner:
+                raise UserError(f"model.{key} is for {owner}, not {self.architecture}. Unset it.")
+        if self.heads and (self.hidden_size or 0) % self.heads:
+            raise UserError(
+                f"model.hidden_size is {self.hidden_size}, which {self.heads} heads cannot share. "
+                "Set model.heads to a number that divides it."
+            )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -122,7 +138,7 @@ class TrainingConfig:
     accumulation: Annotated[int, Between(1, 4096)] = 1
     optimizer: Literal["adam", "adadelta"] = "adam"
     learning_rate: Amount | None = None
-    warmup_steps: Count = 0
+    warmup_steps: Count | None = None
     decay_from: Count = 0
     decay_every: Count = 0
     decay_on_plateau: bool = True
@@ -176,7 +192,7 @@ class FilterConfig:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BacktranslationConfig:
-    ratio: str = "2:1"
+    ratio: str | None = None
     method: Method = "beam"
     tagged: bool = False
     noise: Rate = 0.0
@@ -192,15 +208,23 @@ class BacktranslationConfig:
     def __post_init__(self) -> None:
         if self.select and not self.max_lines:
             raise UserError("backtranslation.select needs backtranslation.max_lines. Set it.")
-        if not re.fullmatch(r"[1-9][0-9]{0,2} *: *[1-9][0-9]{0,2}", self.ratio):
+        if self.ratio and not re.fullmatch(r"[1-9][0-9]{0,2} *: *[1-9][0-9]{0,2}", self.ratio):
             raise UserError(
                 f'backtranslation.ratio is {self.ratio!r}; write real:synthetic, as in "2:1".'
             )
 
-    @property
-    def weights(self) -> tuple[int, int]:
-        real, synthetic = self.ratio.split(":")
-        return int(real), int(synthetic)
+    def weights(self, real: int, synthetic: int) -> tuple[int, int]:
+        """The ratio that is set, or else the one for corpora of these sizes."""
+        if self.ratio:
+            first, second = self.ratio.split(":")
+            return int(first), int(second)
+        if synthetic < real:
+            return round(real / synthetic), 1
+        return 1, min(max(round(synthetic / real / 4), 1), 4)
+
+    def lines_for(self, real: int) -> int:
+        """Unless it is set, as many as ten passes over the real pairs use at 1:4."""
+        return self.max_lines or 40 * real
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -42,6 +42,12 @@ def normalize(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def check_sentences(sentences: Iterable[str]) -> Iterable[str]:
+    if isinstance(sentences, str | bytes | os.PathLike):
+        raise TypeError("Give a list of sentences, not one string or a path.")
+    return sentences
+
+
 def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """The normalised lines of a text file."""
     return map(normalize, read_raw_lines(path, encoding))

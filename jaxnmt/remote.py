@@ -48,7 +48,7 @@ _copies: dict[Path, _Copy] = {}
 guards: list[Callable[[], None]] = []  # Each may refuse a push, by raising.
 
 
-def place(name: str | Path) -> Path:
+def place(name: str | os.PathLike[str]) -> Path:
     """The local path that stands for an address, or else the path itself."""
     global _mirror
     match = re.fullmatch(r"([A-Za-z][\w:]+)://(.*)", str(name), re.DOTALL)
@@ -61,7 +61,7 @@ def place(name: str | Path) -> Path:
     return _mirror.root / match[1].lower() / inside
 
 
-def writable(name: str | Path) -> Path:
+def writable(name: str | os.PathLike[str]) -> Path:
     """As `place`, but an address that cannot be written is refused now, not after the work."""
     if is_remote(path := place(name)):
         with store(path) as (system, key):
@@ -70,7 +70,7 @@ def writable(name: str | Path) -> Path:
     return path
 
 
-def fetch(name: str | Path) -> Path:
+def fetch(name: str | os.PathLike[str]) -> Path:
     """As `place`, with the file, the folder or the glob's matches brought there."""
     pull(path := place(name))
     return path
@@ -174,6 +174,17 @@ def forget() -> None:
         _mirror.lock.release()
         _mirror = None
         _copies.clear()
+
+
+@contextlib.contextmanager
+def mirrored() -> Iterator[None]:
+    """Round a call from Python. The copies stay, since a loaded model may yet read its files."""
+    try:
+        yield
+    except UserError as error:
+        error.args = (shown(error),)
+        raise
+    push_or_keep()
 
 
 def push_or_keep() -> None:

@@ -4,6 +4,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 VENV=${VENV:-.venv}
+unset PYTHONDONTWRITEBYTECODE  # Only what is imported gets compiled, and that must be kept.
 
 find_python() {
     for python in ${PYTHON:-python3.12 python3.11 python3 python}; do
@@ -39,7 +40,7 @@ if [ "$(cat "$VENV/installed" 2>/dev/null)" != "$wanted" ]; then
     find_python
     echo "Installing jaxnmt into $VENV. This takes a few minutes, once." >&2
     [ -x "$VENV/bin/pip" ] || "$python" -m venv "$VENV"
-    "$VENV/bin/python" -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+    "$VENV/bin/python" -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
     has_java || install_java
     echo "$wanted" >"$VENV/installed"
 fi

@@ -93,6 +93,8 @@ def random_model(seed=0, sizes=SIZES, **settings):
 
     from jaxnmt.models.architectures import build_model
 
+    if settings.get("architecture") == "transformer":
+        settings = {"heads": 2, "feed_forward_size": 12} | settings
     model = build_model(ModelConfig(**{"hidden_size": 8, "layers": 2} | settings), sizes)
     rng = np.random.default_rng(seed)
     return jax.tree.map(lambda x: jax.numpy.asarray(rng.normal(0, 0.7, x.shape), x.dtype), model)

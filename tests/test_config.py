@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import ROOT
 
 from jaxnmt import schema
-from jaxnmt.config import Config, load_config
+from jaxnmt.config import BacktranslationConfig, Config, load_config
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.compare.plan import CompareConfig, load_plan
 
@@ -23,7 +23,15 @@ def test_values_that_yaml_misreads_mean_what_they_say(tmp_path):
     text = "training: {learning_rate: 1e-4, steps: 1e5}\nbacktranslation:\n  ratio: 3:1\n"
     config = load(tmp_path, REQUIRED.replace("ko", "no") + text)
     assert (config.source, config.training.learning_rate) == ("no", 0.0001)
-    assert (config.training.steps, config.backtranslation.weights) == (100_000, (3, 1))
+    assert (config.training.steps, config.backtranslation.weights(1, 9)) == (100_000, (3, 1))
+
+
+@pytest.mark.parametrize(
+    ("synthetic", "ratio"),
+    [(100, (10, 1)), (900, (1, 1)), (3000, (1, 1)), (8000, (1, 2)), (10**6, (1, 4))],
+)
+def test_the_ratio_follows_the_corpora(synthetic, ratio):
+    assert BacktranslationConfig().weights(1000, synthetic) == ratio
 
 
 def test_a_config_saved_on_windows_or_typed_in_capitals_is_the_same(tmp_path):
@@ -69,7 +77,7 @@ def test_any_override_gives_a_config_or_a_message(key, value):
 def test_shipped_configs_load(path):
     assert "en" in load_config(path).languages
     if "compare:" in path.read_text():
-        assert len(load_plan(path).variants) >= 6
+        assert len(load_plan(path).variants) >= 2
 
 
 def test_the_manual_lists_exactly_the_keys():

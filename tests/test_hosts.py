@@ -9,7 +9,7 @@ import socket
 import subprocess
 
 import numpy as np
-from support import COMMAND, pairs, wait_until, write_config
+from support import COMMAND, STORED_MODEL, pairs, wait_until, write_config
 
 from jaxnmt.config import load_config
 from jaxnmt.experiment.run import train
@@ -52,7 +52,8 @@ def losses(run):
 def test_two_hosts_stop_together_resume_and_follow_one_hosts_curve(tmp_path):
     write_lines(tmp_path / "mono.en", (en for _, en in pairs(BLOCK_LINES + 300)[240:]))
     data, run = {"monolingual": [str(tmp_path / "mono.en")]}, tmp_path / "run"
-    config = write_config(tmp_path, data=data, search={"beam_size": 1})
+    given = {"baselines": str(STORED_MODEL)}
+    config = write_config(tmp_path, data=data, search={"beam_size": 1}, backtranslation=given)
     with two_hosts("train", config, "--out", run, *SETTINGS) as hosts:
         wait_until((run / WORK / "checkpoints/7").exists, hosts[1])
         hosts[1].terminate()

@@ -29,7 +29,7 @@ def lowered(function, *arguments):
     return jax.export.export(flat, platforms=["tpu", "cuda"])(*leaves).mlir_module()
 
 
-@pytest.mark.parametrize("architecture", ["luong_lstm", "bahdanau_gru"])
+@pytest.mark.parametrize("architecture", ["luong_lstm", "bahdanau_gru", "transformer"])
 def test_the_training_step_lowers_for_tpu_and_cuda(architecture):
     config = TrainingConfig(
         precision="bfloat16", batch_size=1, sampled_vocabulary=30, accumulation=2
@@ -47,6 +47,7 @@ def test_the_training_step_lowers_for_tpu_and_cuda(architecture):
         ("luong_lstm", "beam", "bfloat16"),
         ("luong_lstm", "sampling", "int8"),
         ("bahdanau_gru", "greedy", "bfloat16"),
+        ("transformer", "beam", "bfloat16"),
     ],
 )
 def test_the_search_lowers_for_tpu_and_cuda_as_one_loop(architecture, method, precision):

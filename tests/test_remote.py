@@ -3,6 +3,7 @@ import shutil
 import signal
 import tempfile
 from pathlib import Path
+from zlib import crc32
 
 import fsspec
 import pytest
@@ -49,7 +50,7 @@ def test_a_new_machine_goes_on_from_an_upload_that_was_cut(jaxnmt, bucket, tmp_p
     assert resumed.lines == ["memory://b/run/models/baseline.ko-en"]
     assert "going on from step 10" in resumed.err
     assert jaxnmt("train", config, "--out", "local", *SETTINGS).lines
-    assert bucket.cat(f"b/run/{MODEL}") == (tmp_path / "local" / MODEL).read_bytes()
+    assert crc32(bucket.cat(f"b/run/{MODEL}")) == crc32((tmp_path / "local" / MODEL).read_bytes())
     kept = bucket.find("b/run/training/baseline.ko-en/checkpoints")
     assert {name.split("/")[6] for name in kept} == {"20", "30"}
 

@@ -11,7 +11,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from jaxnmt import hosts, remote
-from jaxnmt.cli.options import folder_option, part_of, read_argument
+from jaxnmt.cli.options import (
+    STREAM,
+    Encoding,
+    Output,
+    folder_option,
+    part_of,
+    read_argument,
+    read_option,
+)
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.errors import UserError
 from jaxnmt.workers import collect_garbage_rarely
@@ -34,17 +42,36 @@ Try the model:
 
   echo {sentence} | {command} translate {model}
 
-To train on your own files, one sentence a line, write my.yaml:
+To train on your own files, such as corpus/train.ko, corpus/train.en and corpus/mono.en:
 
-  source: ko
-  target: en
-  data:
-    train: corpus/train    # corpus/train.ko and corpus/train.en
-    dev: corpus/dev
-    test: corpus/test
-    monolingual: [corpus/mono.en]
+  {command} init corpus -o my.yaml
+  {command} run my.yaml --out runs/mine"""
 
-and run: {command} run my.yaml --out runs/mine"""
+
+def init(
+    files: Annotated[list[Path], read_argument("FILE...", "Your corpus files, or their folder.")],
+    source: Annotated[str | None, Option(metavar="CODE", help="As in ko.")] = None,
+    target: Annotated[str | None, Option(metavar="CODE", help="As in en.")] = None,
+    monolingual: Annotated[
+        list[Path] | None, read_option(help="Text with no translation. It may be repeated.")
+    ] = None,
+    architecture: Annotated[
+        str, Option(metavar="NAME", help="luong_lstm, bahdanau_gru or transformer.")
+    ] = "luong_lstm",
+    encoding: Encoding = "utf-8",
+    output: Output = STREAM,
+) -> None:
+    """Write a short config for your files, sized for them."""
+    from jaxnmt.experiment.first_config import Wishes, first_config
+    from jaxnmt.files import write_lines
+
+    remote.pull(output)
+    if output.is_file() and output.parent != Path("/dev"):
+        raise UserError(f"{output} exists. Delete it, or give -o another name.")
+    wishes = Wishes(source, target, architecture, encoding)
+    write_lines(output, first_config(files, monolingual or [], wishes))
+    name = "CONFIG" if output == STREAM else shlex.quote(remote.shown(output))
+    print(f"Check the config, and then run: jaxnmt run {name} --out runs/mine", file=sys.stderr)
 
 
 def run(

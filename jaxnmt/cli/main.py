@@ -20,12 +20,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    experiments.init,
     experiments.run,
     experiments.prepare,
     experiments.train,
     experiments.compare,
     texts.translate,
     texts.average,
+    texts.export,
     texts.backtranslate,
     texts.score,
     texts.segment,

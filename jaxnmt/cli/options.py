@@ -1,7 +1,8 @@
 """Kinds of argument that several commands take."""
 
 import re
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -24,6 +25,11 @@ def written_option(*flags: str, help: str) -> Any:
 
 def folder_option(help: str) -> Any:
     return Option(metavar="DIR", help=help, parser=remote.place)
+
+
+STREAM = Path("-")
+Output = Annotated[Path, written_option("-o", "--output", help="- is standard output.")]
+Encoding = Annotated[str, Option(metavar="NAME", help="Of every input, as in cp949 or utf-16.")]
 
 
 def part_of(text: str, flag: str) -> tuple[int, int]:

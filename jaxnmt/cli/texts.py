@@ -1,22 +1,28 @@
 """The commands that take text and a finished model."""
 
-import dataclasses
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from jaxnmt import progress, remote
-from jaxnmt.cli.options import folder_option, part_of, read_argument, read_option, written_option
+from jaxnmt.cli.bursts import bursts
+from jaxnmt.cli.options import (
+    STREAM,
+    Encoding,
+    Output,
+    folder_option,
+    part_of,
+    read_argument,
+    read_option,
+    written_option,
+)
 from jaxnmt.cli.process import tune_for_jax
 
 Model = Annotated[Path, read_argument("MODEL", help="As in DIR/models/baseline.ko-en.")]
 Input = Annotated[Path, read_option("-i", "--input", help="- is standard input.")]
-Output = Annotated[Path, written_option("-o", "--output", help="- is standard output.")]
 Language = Annotated[str, Option(metavar="CODE", help="As in ko or en.")]
-Encoding = Annotated[str, Option(metavar="NAME", help="Of every input, as in cp949 or utf-16.")]
 Beam = Annotated[int | None, Option(metavar="N", help="Beam size; 1 is greedy search.")]
 BatchSize = Annotated[int | None, Option(metavar="N", help="Sentences searched at once.")]
 Method = Annotated[str | None, Option(metavar="NAME", help="beam, greedy or sampling.")]
@@ -27,13 +33,11 @@ Seed = Annotated[int | None, Option(metavar="N", help="For sampling.")]
 Precision = Annotated[str | None, Option(metavar="NAME", help="float32, bfloat16 or int8.")]
 Fast = Annotated[bool | None, Option("--fast/--exact", help="Trade a little BLEU for speed.")]
 
-_STREAM = Path("-")
-
 
 def translate(
     models: Annotated[list[Path], read_argument("MODEL...", help="Several are an ensemble.")],
-    input: Input = _STREAM,
-    output: Output = _STREAM,
+    input: Input = STREAM,
+    output: Output = STREAM,
     beam: Beam = None,
     batch_size: BatchSize = None,
     nbest: Annotated[
@@ -69,7 +73,6 @@ def translate(
 
     lines, total = open_text(input, encoding)
     plot = AttentionPlot(attention_plot) if attention_plot else None
-    is_typed = input == _STREAM and sys.stdin.isatty()
     with open_output(output) as stream:
         translator = Translator.load(
             *models,
@@ -85,23 +88,22 @@ def translate(
             shortlist=shortlist,
             unknown_words=unknown_words,
         )
-        wanted, block_lines = 1 if nbest is None else nbest, 1 if is_typed else BLOCK_LINES
-        answers = translator.translate_nbest(
-            lines, wanted, block_lines, align=alignment or bool(plot)
-        )
+        wanted, aligns, number = 1 if nbest is None else nbest, alignment or bool(plot), 0
+        translator.check_nbest(wanted)
         # A bar would be drawn among the translations if they too went to the terminal.
         with progress.task("Translating", total, shown=not stream.isatty()) as update:
-            for number, found in enumerate(answers, 1):
-                for text, score, links in found:
-                    before = f"{number}\t{score:.4f}\t" if nbest else ""
-                    after = f"\t{links or ''}" if alignment else ""
-                    stream.write(f"{before}{text}{after}\n".encode())
-                if plot:
-                    plot.add(number, found[0].alignment)
-                if is_typed:
-                    stream.flush()
-                if number % BLOCK_LINES == 0:
-                    update(number)
+            for burst in bursts(lines) if total is None else [lines]:
+                for found in translator.stream(burst, wanted, align=aligns, start=number):
+                    number += 1
+                    for text, score, links in found:
+                        before = f"{number}\t{score:.4f}\t" if nbest else ""
+                        after = f"\t{links or ''}" if alignment else ""
+                        stream.write(f"{before}{text}{after}\n".encode())
+                    if plot:
+                        plot.add(number, found[0].alignment)
+                    if number % BLOCK_LINES == 0:
+                        update(number)
+                stream.flush()
     if plot:
         plot.save()
 
@@ -114,6 +116,21 @@ def average(
     from jaxnmt.inference.averaging import average_models
 
     print(remote.shown(average_models(models, out).path))
+
+
+def export(
+    model: Model,
+    out: Annotated[Path, folder_option("The new CTranslate2 folder.")],
+    quantization: Annotated[
+        str, Option(metavar="NAME", help="float32, float16 or int8.")
+    ] = "float32",
+) -> None:
+    """Write a Transformer as a CTranslate2 model."""
+    from jaxnmt.inference.export import export_model
+    from jaxnmt.inference.folder import ModelFolder
+
+    export_model(ModelFolder.open(model), out, quantization)
+    print(remote.shown(out))
 
 
 def backtranslate(
@@ -159,7 +176,7 @@ def backtranslate(
         precision=precision,
         fast=fast,
     )
-    inputs = input or [_STREAM]
+    inputs = input or [STREAM]
     job = backtranslate(
         folder, inputs, out, search, shard=part, encoding=encoding, chunk_lines=chunk_size
     )
@@ -170,7 +187,7 @@ def score(
     model: Model,
     source: Annotated[Path, read_option(help="The sentences.")],
     target: Annotated[Path, read_option(help="Their translations.")],
-    output: Output = _STREAM,
+    output: Output = STREAM,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Print each pair's log-probability, or nan if a side is blank."""
@@ -187,8 +204,8 @@ def segment(
     model: Model,
     language: Language,
     undo: Annotated[bool, Option("--undo", help="Join units into text again.")] = False,
-    input: Input = _STREAM,
-    output: Output = _STREAM,
+    input: Input = STREAM,
+    output: Output = STREAM,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Cut text into a model's subword units, or join them again."""
@@ -223,7 +240,7 @@ def evaluate(
 ) -> None:
     """Score translations by BLEU and chrF, and test each later file against the first."""
     from jaxnmt.cli.tables import print_rare_words, print_scores, print_signatures
-    from jaxnmt.metrics.files import evaluate_files
+    from jaxnmt.metrics.evaluation import evaluate_files
 
     found = evaluate_files(
         hypotheses,
@@ -236,18 +253,13 @@ def evaluate(
         training_text,
         rare_rank,
     )
+    named = list(zip(map(remote.shown, hypotheses), found, strict=True))
     if as_json:
-        entries = [
-            {"file": remote.shown(path), **dataclasses.asdict(scores)}
-            | ({"difference": dataclasses.asdict(difference)} if difference else {})
-            | (dataclasses.asdict(rare_words) if rare_words else {})
-            for path, scores, difference, rare_words in found
-        ]
-        print(json.dumps(entries, indent=2))
+        print(json.dumps([{"file": name, **each.to_json()} for name, each in named], indent=2))
         return
-    print_scores(["file"], [([remote.shown(each.path)], each.scores) for each in found])
+    print_scores(["file"], [([name], each.scores) for name, each in named])
     if training_text:
-        print_rare_words((remote.shown(x.path), x.rare_words) for x in found if x.rare_words)
+        print_rare_words((name, each.rare_words) for name, each in named if each.rare_words)
     print_signatures(found[0].scores)
-    for each in found[1:]:
-        print(remote.shown(f"{each.path} against {found[0].path}: {each.difference}"))
+    for name, each in named[1:]:
+        print(f"{name} against {named[0][0]}: {each.difference}")

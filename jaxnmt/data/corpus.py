@@ -147,7 +147,7 @@ def _files_of_stem(stem: str, language: str) -> list[Path]:
     for code in (language, language.upper(), *regional):
         for suffix in ("", *files.COMPRESSION_SUFFIXES):
             for path in files.expand(f"{stem}.{code}{suffix}"):
-                found.setdefault(_stem(path), path)
+                found.setdefault(stem_of(path), path)
     if not found:
         raise UserError(
             f"{stem}.{language} does not exist. A corpus is named by its stem, the path without "
@@ -156,14 +156,14 @@ def _files_of_stem(stem: str, language: str) -> list[Path]:
     return [found[stem] for stem in sorted(found)]
 
 
-def _stem(path: Path) -> Path:
+def stem_of(path: Path) -> Path:
     compressed = path.suffix.lower() in files.COMPRESSION_SUFFIXES
     return (path.with_suffix("") if compressed else path).with_suffix("")
 
 
 def _check_same_stems(sides: Sequence[list[Path]]) -> None:
     for first, second in zip(*sides, strict=True):
-        if _stem(first) != _stem(second):
+        if stem_of(first) != stem_of(second):
             raise UserError(f"{min(first, second)} has no other side. Add it, or narrow the glob.")
 
 

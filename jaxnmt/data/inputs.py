@@ -102,8 +102,8 @@ def tokenizers(config: Config) -> list[Tokenizer]:
 
 
 @contextlib.contextmanager
-def open_inputs(config: Config) -> Iterator[Inputs]:
-    for tokenizer in tokenizers(config):
+def open_inputs(config: Config, *, tokenizes: bool = True) -> Iterator[Inputs]:
+    for tokenizer in tokenizers(config) if tokenizes else ():
         tokenizer.check_available()
         if config.segmentation.method == "hyphenation":
             Hyphenation.of(tokenizer.language)

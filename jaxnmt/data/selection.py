@@ -1,6 +1,7 @@
 """The stage that chooses which monolingual lines are worth translating."""
 
 import functools
+import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,8 @@ from jaxnmt.stages import Stage, digest
 from jaxnmt.text.segmenter import StoredSegmenter
 from jaxnmt.workers import map_blocks
 
+log = logging.getLogger(__name__)
+
 MODEL_LINES = 100_000  # The most that either language model learns from.
 PRIOR_UNITS = 20  # A context must be seen this often before its bigrams weigh as much as unigrams.
 
@@ -26,21 +29,23 @@ PRIOR_UNITS = 20  # A context must be seen this often before its bigrams weigh a
 def select_lines(config: Config, prepared: Prepared, language: str, folder: Path) -> Path:
     """At most `backtranslation.max_lines` of the language's text, in their own order."""
     text, settings = prepared.monolingual[language], config.backtranslation
-    if not settings.max_lines:
+    most, lines = settings.lines_for(len(prepared.shards)), sum(1 for _ in read_raw_lines(text))
+    if lines <= most:
         return text
     recipe = {
         "text": digest(text),
         "corpus": prepared.shards.content,
-        "choice": [settings.max_lines, settings.select, config.data.seed],
+        "choice": [most, settings.select, config.data.seed],
     }
+    log.info("Translating %s of the %s lines of %s text.", f"{most:,}", f"{lines:,}", language)
     stage = Stage(folder, "selected text", recipe)
     if not stage.begin(start_over=True):
-        lines = sum(1 for _ in read_raw_lines(text))
         rng = np.random.default_rng(config.data.seed)
-        is_ranked = settings.select and lines > settings.max_lines
-        costs = _differences(prepared, language, lines, rng) if is_ranked else rng.random(lines)
+        costs = (
+            _differences(prepared, language, lines, rng) if settings.select else rng.random(lines)
+        )
         chosen = np.zeros(lines, bool)
-        chosen[costs.argsort(kind="stable")[: settings.max_lines]] = True
+        chosen[costs.argsort(kind="stable")[:most]] = True
         write_lines(folder / text.name, compress(read_raw_lines(text), chosen))
         stage.finish(lines=lines, chosen=int(chosen.sum()))
     return folder / text.name

@@ -43,6 +43,8 @@ def record_config(
             **_filled(config.model, system.settings.model),
             **_filled(config.training, system.settings.training),
         }
+        if system.parts[1:] and not config.backtranslation.ratio:
+            chosen[system.folder.path.name]["ratio"] = ":".join(str(x.weight) for x in system.parts)
     versions = {"jaxnmt": __version__, "python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in _LIBRARIES.split()}
     content = {**dataclasses.asdict(config), "chosen": chosen, "versions": versions}

@@ -91,7 +91,8 @@ class Systems:
             return self._train(config, self._homes.baselines, BASELINE, [Part(real)])
         language = self.text_for(target)
         assert language
-        synthetic, weights = self._synthesize(language, round).towards(target), settings.weights
+        synthetic = self._synthesize(language, round).towards(target)
+        weights = settings.weights(len(real), len(synthetic))
         noise = settings.noise if language == target else 0.0  # It is for a model's text alone.
         parts = [Part(real, weights[0]), Part(synthetic, weights[1], settings.tagged, noise)]
         name = AUGMENTED if round == settings.rounds else f"round-{round}"

@@ -41,8 +41,10 @@ class ModelSettings:
     def __post_init__(self) -> None:
         language_code(self.source, "source")
         language_code(self.target, "target")
-        if not (self.model.hidden_size and self.model.layers):
-            raise UserError("model.hidden_size or model.layers is missing.")
+        own = ("heads", "feed_forward_size") * (self.model.architecture == "transformer")
+        for key in ("hidden_size", "layers", *own):
+            if not getattr(self.model, key):
+                raise UserError(f"model.{key} is missing.")
 
 
 @dataclasses.dataclass(frozen=True)

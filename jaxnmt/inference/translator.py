@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import logging
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
@@ -12,11 +13,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from jaxnmt import schema
+from jaxnmt import remote, schema
 from jaxnmt.batch import UNK, Sentences
 from jaxnmt.config import MAX_UNITS, SearchConfig
 from jaxnmt.errors import UserError
-from jaxnmt.files import blocks, normalize
+from jaxnmt.files import blocks, check_sentences, normalize
 from jaxnmt.inference.alignment import Alignment, Writer
 from jaxnmt.inference.folder import ModelFolder, open_alike
 from jaxnmt.inference.loading import load_searcher
@@ -77,15 +78,17 @@ class _Searched(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Translator:
+    """Make one with `load`."""
+
     source: StoredSegmenter
     target: StoredSegmenter
     searcher: "Searcher"
     dictionary: Path
 
     @classmethod
-    def load(cls, *models: str | Path, **search: Any) -> "Translator":
+    def load(cls, *models: str | os.PathLike[str], **search: Any) -> "Translator":
         """Several model folders make an ensemble. Keywords override the stored `search` keys."""
-        folders = open_alike([Path(model) for model in models])
+        folders = open_alike(list(map(remote.fetch, models)))
         config, dictionary = search_config(folders[0], **search), folders[0].path / DICTIONARY
         source, target = map(folders[0].segmenter, folders[0].languages)
         if config.needs_dictionary:
@@ -96,26 +99,25 @@ class Translator:
         return cls(source, target, searcher.result(), dictionary)
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
-        return [best.text for (best,) in self.translate_nbest(sentences, 1)]
+        """The best translation of each sentence."""
+        return [best.text for (best,) in self.stream(sentences)]
 
     def translate_nbest(
-        self,
-        sentences: Iterable[str],
-        nbest: int,
-        block_lines: int = BLOCK_LINES,
-        *,
-        align: bool = False,
+        self, sentences: Iterable[str], nbest: int = 1, *, align: bool = False
+    ) -> list[list[Translation]]:
+        """Up to `nbest` translations of each sentence, best first, with their scores."""
+        return list(self.stream(sentences, nbest, align=align))
+
+    def stream(
+        self, sentences: Iterable[str], nbest: int = 1, *, align: bool = False, start: int = 0
     ) -> Iterator[list[Translation]]:
-        """Up to `nbest` translations of each sentence, as they come and in flat memory."""
-        if isinstance(sentences, str):
-            raise TypeError("Give a list of sentences, not one string.")
-        self._check_nbest(nbest)
+        """`translate_nbest` in flat memory. `start` counts the lines that came before."""
+        self.check_nbest(nbest)
         numbered: Iterator[Block] = (
-            Block(index * block_lines, lines)
-            for index, lines in enumerate(blocks(sentences, block_lines))
+            Block(start + index * BLOCK_LINES, lines)
+            for index, lines in enumerate(blocks(check_sentences(sentences), BLOCK_LINES))
         )
-        # A person who types line by line must not be read ahead of.
-        first = list(islice(numbered, INLINE_BLOCKS + 1 if block_lines > 1 else 0))
+        first = list(islice(numbered, INLINE_BLOCKS + 1))
         for block in self.translate_blocks(chain(first, numbered), len(first), nbest, align):
             _name_shortened(block.start, block.shortened)
             yield from block.translations
@@ -132,10 +134,11 @@ class Translator:
         writer = Writer(self.source, self.target, unknown_words, self.dictionary, align)
         return spread(functools.partial(_decode, writer, nbest), searched)
 
-    def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
+    def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """Each target's log-probability in nats, or NaN where a side is blank."""
         from jaxnmt.search.scoring import score_pairs
 
+        sources, targets = list(check_sentences(sources)), list(check_sentences(targets))
         if len(sources) != len(targets):
             raise UserError(f"{len(sources):,} sources have {len(targets):,} targets. Align them.")
         source = _encode(self.source, Block(0, sources))
@@ -160,7 +163,7 @@ class Translator:
         attention = attention_of(self.searcher.whole_decoders, sources, found[wanted])
         return _Searched(block, found, scores, dict(zip(wanted.tolist(), attention, strict=True)))
 
-    def _check_nbest(self, nbest: int) -> None:
+    def check_nbest(self, nbest: int) -> None:
         config = self.searcher.config
         width = config.beam_size if config.method == "beam" else 1
         if not 1 <= nbest <= width:

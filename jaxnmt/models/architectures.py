@@ -9,10 +9,12 @@ from jaxnmt.config import ModelConfig
 from jaxnmt.models.bahdanau import BahdanauGRU
 from jaxnmt.models.luong import LuongLSTM
 from jaxnmt.models.protocol import Model
+from jaxnmt.models.transformer import Transformer
 
 ARCHITECTURES: dict[str, Callable[[ModelConfig, tuple[int, int], int | None], Model]] = {
     "luong_lstm": LuongLSTM,
     "bahdanau_gru": BahdanauGRU,
+    "transformer": Transformer,
 }
 
 

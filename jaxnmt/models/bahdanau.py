@@ -35,19 +35,15 @@ class BahdanauGRU(RecurrentModel):
         size, layers, initial = config.hidden_size, config.layers, Initializer(config, seed)
         width, encoded = config.embedding_size or size, config.encoder_size or size
         super().__init__(config, sizes, GRU(), initial)
-
-        def affine(inputs: int, outputs: int) -> Dense:
-            return Dense(initial.kernel(inputs, outputs), jnp.zeros(outputs))
-
         self.size = size
-        self.bridge = affine(encoded // 2, layers * size)
-        self.keys = affine(encoded, size)
+        self.bridge = initial.affine(encoded // 2, layers * size)
+        self.keys = initial.affine(encoded, size)
         self.query = Dense(initial.kernel(size, size))
         self.score_vector = nnx.Param(initial.kernel(size, 1).reshape(size))
         # A token's share of the first layer's gates, and then its share of the maxout layer.
-        self.decoder_input = affine(width, 3 * size + 2 * width)
+        self.decoder_input = initial.affine(width, 3 * size + 2 * width)
         self.from_below = nnx.List(
-            affine(size, 3 * size) if index else Dense(initial.kernel(encoded, 3 * size))
+            initial.affine(size, 3 * size) if index else Dense(initial.kernel(encoded, 3 * size))
             for index in range(layers)
         )
         self.from_state = nnx.List(Dense(initial.kernel(size, 3 * size)) for _ in range(layers))
@@ -60,7 +56,7 @@ class BahdanauGRU(RecurrentModel):
         _, backward = jnp.split(finals[-1].hidden, 2, axis=-1)
         return Memory(self.keys(outputs), outputs, mask, jnp.tanh(self.bridge(backward)))
 
-    def start(self, memory: Memory) -> State:
+    def start(self, memory: Memory, beam: int = 1, steps: int = 1) -> State:
         return tuple(jnp.split(memory.first[:, None], len(self.from_state), axis=-1))
 
     def advance(

@@ -15,11 +15,15 @@ from jaxnmt.models.hashing import mix
 
 @dataclasses.dataclass(frozen=True)
 class Dropout:
-    """`rows` has a random number for each sentence. `word_rate` drops whole embeddings."""
+    """`rows` has a random number for each sentence. `word_rate` drops whole embeddings.
+
+    Arrays are `[time, batch, width]`, unless `batch_first`.
+    """
 
     rows: UInt32[Array, "batch"] | None = None
     rate: float = 0.0
     word_rate: float = 0.0
+    batch_first: bool = False
 
     @classmethod
     def at_step(
@@ -41,9 +45,12 @@ class Dropout:
     def _mask(self, shape: tuple[int, ...], site: str, rate: float) -> Array:
         if self.rows is None or not rate:
             return jnp.ones(shape)
-        time, _, width = shape
-        place = zlib.crc32(site.encode()), jnp.arange(time)[:, None, None], jnp.arange(width)
-        kept = mix(self.rows[:, None], *place) >= np.uint32(rate * 2**32)
+        if self.batch_first:
+            rows, time = self.rows[:, None, None], jnp.arange(shape[1])[:, None]
+        else:
+            rows, time = self.rows[:, None], jnp.arange(shape[0])[:, None, None]
+        place = zlib.crc32(site.encode()), time, jnp.arange(shape[2])
+        kept = mix(rows, *place) >= np.uint32(rate * 2**32)
         return jnp.where(kept, np.float32(1 / (1 - rate)), np.float32(0))
 
 

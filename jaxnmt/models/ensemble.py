@@ -18,8 +18,9 @@ class Ensemble(NamedTuple):
     def encode(self, source: Array) -> Memory:
         return tuple(member.encode(source) for member in self.members)
 
-    def start(self, memory: Memory) -> State:
-        return tuple(member.start(own) for member, own in zip(self.members, memory, strict=True))
+    def start(self, memory: Memory, beam: int, steps: int) -> State:
+        parts = zip(self.members, memory, strict=True)
+        return tuple(member.start(own, beam, steps) for member, own in parts)
 
     def step(self, memory: Memory, state: State, tokens: Array) -> tuple[Array, Array, State]:
         parts = zip(self.members, memory, state, strict=True)

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxnmt.config import ModelConfig
+from jaxnmt.models.dense import Dense
 
 
 class Initializer:
@@ -21,6 +22,9 @@ class Initializer:
 
     def kernel(self, inputs: int, outputs: int) -> Float[Array, "inputs outputs"]:
         return self._draw((inputs, outputs), math.sqrt(1 / inputs))
+
+    def affine(self, inputs: int, outputs: int) -> Dense:
+        return Dense(self.kernel(inputs, outputs), jnp.zeros(outputs))
 
     def embedding(self, units: int, width: int) -> Float[Array, "units width"]:
         return self._draw((units, width), math.sqrt(1 / width))

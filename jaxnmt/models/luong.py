@@ -65,7 +65,7 @@ class LuongLSTM(RecurrentModel):
         outputs, mask, finals = self._read(source, dropout)
         return Memory(self.keys(outputs) * self.key_scale, self.values(outputs), mask, finals)
 
-    def start(self, memory: Memory) -> State:
+    def start(self, memory: Memory, beam: int = 1, steps: int = 1) -> State:
         """Each layer starts where the encoder's layer at its depth, or else the last, ended."""
         final = jax.tree.map(lambda x: x[:, None], memory.final)
         cells = tuple(final[min(index, len(final) - 1)] for index in range(len(self.decoder)))

@@ -1,7 +1,9 @@
 """All that search and training know of a model."""
 
-from typing import Any, Protocol, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, Self
 
+import jax
 from jaxtyping import Array, Float, Int
 
 from jaxnmt.config import Precision
@@ -13,8 +15,27 @@ IMPOSSIBLE = -1e30  # Finite, so that sums and differences of it are never NaN.
 
 # A tree of `[batch, ...]` arrays, with no beam axis. Zeros appended to it change no result.
 Memory = Any
-# A tree of `[batch, beam, ...]` arrays.
+# A tree of `[batch, beam, ...]` arrays, and of any `Cache`.
 State = Any
+
+
+class Cache(NamedTuple):
+    """`[batch, ...]` arrays in a state, which search neither reorders nor clears.
+
+    So a step must use only what the same sentence wrote there.
+    """
+
+    arrays: Any
+
+
+def map_beams(function: Callable[..., Array], state: State, *others: State) -> State:
+    """`jax.tree.map`, but that each `Cache` of the first state is passed on as it is."""
+    return jax.tree.map(
+        lambda own, *rest: own if isinstance(own, Cache) else function(own, *rest),
+        state,
+        *others,
+        is_leaf=lambda node: isinstance(node, Cache),
+    )
 
 
 class Decoder(Protocol):
@@ -22,8 +43,8 @@ class Decoder(Protocol):
 
     def encode(self, source: Int[Array, "batch src"]) -> Memory: ...
 
-    def start(self, memory: Memory) -> State:
-        """The state before the first token, for a beam of one."""
+    def start(self, memory: Memory, beam: int, steps: int) -> State:
+        """The state before the first token, for a beam of one, with room for so many of each."""
 
     def step(
         self, memory: Memory, state: State, tokens: Int[Array, "batch beam"]

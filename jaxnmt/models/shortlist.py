@@ -48,8 +48,8 @@ class Shortlisted(NamedTuple):
         listed = self.translations[source].reshape(len(source), -1)
         return self.model.encode(source), jax.vmap(_without_repeats)(listed)
 
-    def start(self, memory: Memory) -> State:
-        return self.model.start(memory[0])
+    def start(self, memory: Memory, beam: int, steps: int) -> State:
+        return self.model.start(memory[0], beam, steps)
 
     def step(self, memory: Memory, state: State, tokens: Array) -> tuple[Array, Array, State]:
         own, listed = memory

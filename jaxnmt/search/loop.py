@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Int, UInt32
 from jaxnmt.batch import BOS
 from jaxnmt.config import MAX_UNITS
 from jaxnmt.models.hashing import mix
-from jaxnmt.models.protocol import Decoder, Memory, State
+from jaxnmt.models.protocol import Decoder, Memory, State, map_beams
 from jaxnmt.search.candidates import Candidates, pick
 from jaxnmt.search.strategy import Hypotheses, Position, Strategy
 
@@ -89,19 +89,20 @@ def drain(
 
     def beginning(sentence: Array, memory: Memory) -> Slots:
         tokens = jnp.full((len(sentence), strategy.width), BOS)
-        state = jax.tree.map(lambda x: jnp.repeat(x, strategy.width, 1), decoder.start(memory))
+        single = decoder.start(memory, strategy.width, length + 1)
+        state = map_beams(lambda x: jnp.repeat(x, strategy.width, 1), single)
         own = strategy.start(len(sentence), length)
         return Slots(sentence, jnp.zeros_like(sentence), tokens, state, own)
 
     def step(carry: Carry) -> Carry:
         now, taken, results = carry
         memory, limit, number = rows_of((queue.memory, queue.limits, queue.numbers), now.sentence)
-        now = _choose(now.length == 0, beginning(now.sentence, memory), now)
+        now = _choose(now.length > 0, now, beginning(now.sentence, memory))
         logits, _, state = decoder.step(memory, now.state, now.tokens)
         at = Position(now.length, limit, mix(1, queue.seed, number))
         own, move = strategy.advance(now.own, Candidates.of(logits, has_unknown), at)
         if move.parents is not None:
-            state = jax.tree.map(functools.partial(pick, indices=move.parents), state)
+            state = map_beams(functools.partial(pick, indices=move.parents), state)
 
         done = move.done & (now.sentence < queue.size)
         rows = jnp.where(done, now.sentence, capacity)
@@ -129,4 +130,4 @@ def _choose(condition: Bool[Array, "batch"], first: Slots, second: Slots) -> Slo
     def choose(a: Array, b: Array) -> Array:
         return jnp.where(condition.reshape(-1, *[1] * (a.ndim - 1)), a, b)
 
-    return jax.tree.map(choose, first, second)
+    return map_beams(choose, first, second)

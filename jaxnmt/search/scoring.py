@@ -73,7 +73,8 @@ def _attend(
         return state, weights[:, 0]
 
     previous = jnp.pad(target[:, :-1], ((0, 0), (1, 0)), constant_values=BOS)
-    return jax.lax.scan(step, decoder.start(memory), previous.T)[1].swapaxes(0, 1)
+    start = decoder.start(memory, 1, target.shape[1])
+    return jax.lax.scan(step, start, previous.T)[1].swapaxes(0, 1)
 
 
 @jax.jit
@@ -91,5 +92,5 @@ def _score(
             wanted == PAD, 0, logit - jax.nn.logsumexp(logits[:, 0], -1)
         )
 
-    start = decoder.start(memory), jnp.zeros(len(source))
+    start = decoder.start(memory, 1, target.shape[1]), jnp.zeros(len(source))
     return jax.lax.fori_loop(0, (target != PAD).sum(-1).max(), step, start)[1]

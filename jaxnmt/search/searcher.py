@@ -7,13 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxnmt import parallel
 from jaxnmt.batch import Sentences
 from jaxnmt.config import Precision, SearchConfig
 from jaxnmt.models.ensemble import Ensemble
-from jaxnmt.models.protocol import IMPOSSIBLE, Decoder, Model
+from jaxnmt.models.protocol import IMPOSSIBLE, Decoder, Memory, Model, State
 from jaxnmt.models.shortlist import Shortlist, Shortlisted
 from jaxnmt.search import loop
 from jaxnmt.search.beam import BeamSearch
@@ -26,6 +27,7 @@ FEW = 16  # A job of up to twice this many sentences gets this many slots.
 QUEUE_BATCHES, BEAM_QUEUE_BATCHES = 6, 20  # A beam has fewer slots, so its batches are smaller.
 QUEUES_IN_FLIGHT = 2  # On each device: one fills the gaps between the other's operations.
 CPU_ROWS, ACCELERATOR_ROWS = 256, 8192  # Hypotheses in flight, unless a batch size is set.
+CPU_BYTES, ACCELERATOR_BYTES = 2**31, 2**32  # A large model gets as few slots as fit a queue in.
 
 
 class Found(NamedTuple):
@@ -108,7 +110,7 @@ class Searcher:
             return Found(sources, np.zeros(0, np.float32))
         keys = np.arange(len(sources)) if numbers is None else numbers
         strategy = strategy_of(self.config, nbest)
-        sizes = queue_sizes(strategy.width, self.config.batch_size)
+        sizes = queue_sizes(self.decoders[0], strategy.width, self.config.batch_size)
         windows = list(plan_windows(sources.lengths + 1, *sizes))
 
         def search(index: int) -> Found:
@@ -169,13 +171,24 @@ def compiled_drain() -> Callable[..., Hypotheses]:
     return jax.jit(loop.drain, static_argnums=(2, 3, 4, 5))
 
 
-def queue_sizes(width: int, batch_size: int | None) -> tuple[int, int]:
+def queue_sizes(decoder: Decoder, width: int, batch_size: int | None) -> tuple[int, int]:
     """How many sentences are searched at once, and how many such batches a queue holds."""
     rows = CPU_ROWS if parallel.on_cpu() else ACCELERATOR_ROWS
     slots, batches = (
         (rows // width, BEAM_QUEUE_BATCHES) if width > 2 else (rows // 2, QUEUE_BATCHES)
     )
-    return batch_size or slots, batches
+    room = CPU_BYTES if parallel.on_cpu() else ACCELERATOR_BYTES
+    memory, state = (
+        sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(tree))
+        for tree in jax.eval_shape(_one_sentence, decoder)
+    )
+    return batch_size or max(1, min(slots, room // (batches * memory + state * width))), batches
+
+
+@jax.jit  # So that it is traced once.
+def _one_sentence(decoder: Decoder) -> tuple[Memory, State]:
+    memory = decoder.encode(jnp.zeros((1, FULL_BATCH_LENGTH), jnp.int32))
+    return memory, decoder.start(memory, 1, int(loop.length_limit(np.array(FULL_BATCH_LENGTH))))
 
 
 def plan_windows(needed: np.ndarray, batch_size: int, batches: int) -> Iterator[Window]:

@@ -9,6 +9,7 @@ from jaxnmt import parallel, schema
 from jaxnmt.config import Config, ModelConfig, TrainingConfig
 from jaxnmt.data.buckets import Shape, choose_shapes
 from jaxnmt.data.mixture import Mixture
+from jaxnmt.presets import preset_for
 from jaxnmt.stages import read_manifest, write_manifest
 
 T = TypeVar("T")
@@ -23,7 +24,6 @@ FREE_TO_CHANGE = (
     "profile_steps",
 )
 
-LARGE_CORPUS_PAIRS = 200_000
 # Padding falls as 1 / shapes, and each shape takes as long to compile as this many steps to run.
 STEPS_TO_COMPILE, MIN_SHAPES, MAX_SHAPES = 16, 3, 12
 
@@ -36,11 +36,7 @@ class Settings:
 
 
 def choose_settings(config: Config, mixture: Mixture) -> Settings:
-    model, training = config.model, config.training
-    is_large = len(mixture.parts[0].shards) >= LARGE_CORPUS_PAIRS
-    size = model.hidden_size or (512 if is_large else 256)
-    layers = model.layers or (2 if is_large else 1)
-    model = _fill(model, hidden_size=size, layers=layers, encoder_layers=layers)
+    training, preset = config.training, preset_for(config.model, len(mixture.parts[0].shards))
     count = min(max(math.isqrt(training.steps // STEPS_TO_COMPILE), MIN_SHAPES), MAX_SHAPES)
     shapes = choose_shapes(mixture.lengths(), training.shapes or count)
     two_epochs = 2 * mixture.epoch_pairs / mixture.pairs_per_batch(shapes)
@@ -48,13 +44,14 @@ def choose_settings(config: Config, mixture: Mixture) -> Settings:
     is_adadelta = training.optimizer == "adadelta"
     training = _fill(
         training,
-        learning_rate=1.0 if is_adadelta else round(0.003 * 256 / max(size, 256), 5),
+        learning_rate=1.0 if is_adadelta else preset.rate_for(config.model),
+        warmup_steps=preset.warmup_steps,
         validate_every=validate_every,
         checkpoint_every=validate_every,
         precision=parallel.fastest_float(),
         shapes=count,
     )
-    return Settings(model, training, shapes)
+    return Settings(preset.sized(config.model), training, shapes)
 
 
 def fixed_settings(path: Path, config: Config, mixture: Mixture) -> Settings:

@@ -19,6 +19,7 @@ from jaxnmt.inference.folder import ModelFolder, ModelSettings
 from jaxnmt.metrics.scores import bleu_of, scorer_for
 from jaxnmt.models.architectures import build_model, model_shape, named_arrays, with_arrays
 from jaxnmt.models.protocol import Model
+from jaxnmt.presets import preset_for
 from jaxnmt.search.searcher import Searcher
 from jaxnmt.stages import MANIFEST, Stage
 from jaxnmt.training.history import History
@@ -105,6 +106,8 @@ def _refresh_models(system: Trained) -> None:
 
 def _recipe(config: Config, prepared: Prepared, parts: Sequence[Part]) -> dict[str, Any]:
     training = dataclasses.asdict(config.training)
+    if config.training.warmup_steps is None:  # Folders of recurrent models record it as 0.
+        training["warmup_steps"] = preset_for(config.model, len(parts[0].shards)).warmup_steps
     if start := config.training.init_from:
         training["init_from"] = ModelFolder.open(remote.fetch(start)).content()
     return {

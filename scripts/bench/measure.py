@@ -84,6 +84,12 @@ def forward_operations(
 ) -> float:
     """Of the plain model's matrix products, for so many source and target positions."""
     size, layers = model.hidden_size or 0, model.layers or 0
+    if inner := model.feed_forward_size:
+        layer = 8 * size**2 + 4 * size * inner
+        encoder = (model.encoder_layers or layers) * layer + layers * 4 * size**2
+        return sources * encoder + targets * (
+            layers * (layer + 4 * size**2) + 2 * size * vocabulary
+        )
     gates, others = (3, (2, 20)) if model.architecture == "bahdanau_gru" else (4, (4, 10))
     encoder = (3 * gates * (model.encoder_layers or layers) + others[0]) * size**2
     decoder = (4 * gates * layers + others[1]) * size**2 + 2 * size * vocabulary

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from bench.task import WARM_UP_STEPS, Mode, Task
+from jaxnmt.config import Config
 
 _SEARCHES = {
     "beam": "-beam_size 5 -length_penalty avg",
@@ -27,26 +28,20 @@ class OpenNMT:
 
     def train(self, task: Task, out: Path, steps: int) -> list:
         model, training, data = task.config.model, task.config.training, task.folder
-        is_gru = model.architecture == "bahdanau_gru"
         settings = {
             "data": {"real": {"path_src": f"{data}/train.src", "path_tgt": f"{data}/train.tgt"}},
             "src_vocab": f"{data}/units.src",
             "tgt_vocab": f"{data}/units.tgt",
             "vocab_size_multiple": 1,
-            "encoder_type": "brnn",
-            "decoder_type": "rnn",
-            "rnn_type": "GRU" if is_gru else "LSTM",
+            **_architecture(task.config),
             "layers": model.layers,
             "hidden_size": model.hidden_size,
             "word_vec_size": model.hidden_size,
-            "global_attention": "mlp" if is_gru else "general",
-            "input_feed": 1,
             "dropout": [model.dropout],
             "batch_size": training.batch_size,
             "bucket_size": task.pairs,  # A bucket is sorted by length: this has the least padding.
             "num_workers": 0,
             "optim": "adam",
-            "learning_rate": training.learning_rate,
             "start_decay_steps": training.decay_from,
             "decay_steps": training.decay_every,
             "learning_rate_decay": 0.5,
@@ -88,3 +83,34 @@ class OpenNMT:
     def _options(self, task: Task, out: Path, source: Path, output: Path, mode: Mode) -> list:
         files = ["-model", self.model(task, out), "-src", source, "-output", output]
         return [*files, "-max_length_ratio", 3, *_SEARCHES[mode].split()]
+
+
+def _architecture(config: Config) -> dict[str, object]:
+    model, training = config.model, config.training
+    if model.architecture != "transformer":
+        is_gru = model.architecture == "bahdanau_gru"
+        return {
+            "encoder_type": "brnn",
+            "decoder_type": "rnn",
+            "rnn_type": "GRU" if is_gru else "LSTM",
+            "global_attention": "mlp" if is_gru else "general",
+            "input_feed": 1,
+            "learning_rate": training.learning_rate,
+        }
+    assert training.learning_rate and training.warmup_steps and model.hidden_size
+    return {
+        "encoder_type": "transformer",
+        "decoder_type": "transformer",
+        "heads": model.heads,
+        "transformer_ff": model.feed_forward_size,
+        "position_encoding": True,
+        "share_decoder_embeddings": model.tie_embeddings != "none",
+        "attention_dropout": [0.0],
+        "label_smoothing": training.label_smoothing,
+        "param_init": 0,
+        "param_init_glorot": True,
+        "decay_method": "noam",  # Its only warm-up. This rate makes it peak where ours does.
+        "warmup_steps": training.warmup_steps,
+        "learning_rate": training.learning_rate
+        * (model.hidden_size * training.warmup_steps) ** 0.5,
+    }

@@ -1,10 +1,12 @@
 import json
 import re
+import select
+import signal
 import subprocess
 import sys
 
 import pytest
-from support import STORED_MODEL, needs_java, write_config
+from support import COMMAND, STORED_MODEL, needs_java, write_config
 
 from jaxnmt.files import write_lines
 
@@ -16,6 +18,22 @@ def test_line_n_answers_line_n(jaxnmt):
     answer = "소년은 책을 읽어요."
     assert jaxnmt("translate", STORED_MODEL, stdin=text).lines == [answer, "", "", answer, ""]
     assert jaxnmt("translate", STORED_MODEL).lines == []
+
+
+def test_a_pipe_that_waits_is_answered_line_by_line_and_ctrl_c_ends_it_cleanly():
+    command = [*COMMAND, "translate", STORED_MODEL, "--nbest", "1"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=0, **pipes) as process:
+        try:
+            for number in (1, 2):
+                process.stdin.write(SENTENCE + b"\n")
+                assert select.select([process.stdout], [], [], 240)[0]
+                row = process.stdout.readline().decode()
+                assert re.fullmatch(f"{number}\t.*\t소년은 책을 읽어요.\n", row)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130, process.stderr.read()
+        finally:
+            process.kill()
 
 
 def test_nbest_rows_hold_the_line_number_and_what_score_gives(jaxnmt, tmp_path):

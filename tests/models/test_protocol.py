@@ -8,12 +8,13 @@ from jaxnmt.models.dropout import Dropout
 from jaxnmt.models.ensemble import Ensemble
 
 SOURCES = Sentences.from_lists(random_sentences([5, 1, 3], SIZES[0]))
-PREVIOUS = np.array([[BOS, *ids] for ids in random_sentences([3, 3, 3], SIZES[0], seed=1)])
+PREVIOUS = np.array([[BOS, *ids] for ids in random_sentences([10, 10, 10], SIZES[0], seed=1)])
 VARIANTS = {
     "default": {},
     "paper": {"encoder_layers": 1, "attention": "scaled", "tie_embeddings": "none"},
     "shared": {"sizes": (20, 20), "layers": 1, "tie_embeddings": "all"},
     "gru": {"architecture": "bahdanau_gru"},
+    "transformer": {"architecture": "transformer", "encoder_layers": 1},
     "paper gru": {
         "architecture": "bahdanau_gru",
         "layers": 1,
@@ -32,7 +33,7 @@ def stepwise(decoder, source, previous):
         logits, attention, state = decoder.step(memory, state, tokens[:, None])
         return state, (logits[:, 0], attention[:, 0])
 
-    found = jax.lax.scan(step, decoder.start(memory), previous.T)[1]
+    found = jax.lax.scan(step, decoder.start(memory, 1, previous.shape[1]), previous.T)[1]
     return tuple(each.swapaxes(0, 1) for each in found)
 
 
@@ -44,7 +45,7 @@ def test_stepwise_decoding_equals_teacher_forcing(variant):
     np.testing.assert_allclose(logits[..., : forced.shape[-1]], forced, atol=1e-4)
 
 
-@pytest.mark.parametrize("variant", ["default", "gru"])
+@pytest.mark.parametrize("variant", ["default", "gru", "transformer"])
 def test_padding_and_batch_mates_change_nothing(variant):
     model = random_model(**VARIANTS[variant])
     together, attention = stepwise(model, SOURCES.pad(3, 9), PREVIOUS)
@@ -53,8 +54,9 @@ def test_padding_and_batch_mates_change_nothing(variant):
     np.testing.assert_allclose(attention[1, :, 0], 1, atol=1e-6)
 
 
-def test_an_ensemble_averages_probabilities():
-    members, source = (random_model(1), random_model(2, **VARIANTS["gru"])), SOURCES.pad(3, 9)
+@pytest.mark.parametrize("variant", ["gru", "transformer"])
+def test_an_ensemble_averages_probabilities(variant):
+    members, source = (random_model(1), random_model(2, **VARIANTS[variant])), SOURCES.pad(3, 9)
     each = [jax.nn.softmax(stepwise(member, source, PREVIOUS)[0]) for member in members]
     logits, _ = stepwise(Ensemble(members), source, PREVIOUS)
     np.testing.assert_allclose(np.exp(logits), np.mean(each, 0), atol=1e-5)

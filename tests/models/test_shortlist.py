@@ -32,7 +32,7 @@ def test_in_int8_a_listed_unit_has_its_own_logit_at_its_first_place_alone():
     def both(model, table):
         def first_logits(decoder):
             memory = decoder.encode(SOURCES[1:2].pad(1, 3))
-            return decoder.step(memory, decoder.start(memory), np.array([[BOS]]))[0][0, 0]
+            return decoder.step(memory, decoder.start(memory, 1, 1), np.array([[BOS]]))[0][0, 0]
 
         model = model.for_search("int8")
         return first_logits(model), first_logits(Shortlisted.of(model, FREQUENT, table))

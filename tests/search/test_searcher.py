@@ -9,10 +9,20 @@ from hypothesis import strategies as st
 from support import ROOT, SIZES, random_model, random_sentences
 
 from jaxnmt.batch import Sentences
-from jaxnmt.config import MAX_UNITS, SearchConfig
+from jaxnmt.config import MAX_UNITS, ModelConfig, SearchConfig
+from jaxnmt.models import multihead
+from jaxnmt.models.architectures import model_shape
+from jaxnmt.presets import preset_for
 from jaxnmt.search import loop
 from jaxnmt.search.scoring import score_pairs
-from jaxnmt.search.searcher import Searcher, compiled_drain, encoder_length, plan_windows
+from jaxnmt.search.searcher import (
+    CPU_ROWS,
+    Searcher,
+    compiled_drain,
+    encoder_length,
+    plan_windows,
+    queue_sizes,
+)
 
 SOURCES = Sentences.from_lists(random_sentences([3, 14, 1, 9, 7, 2, 11], SIZES[0]))
 
@@ -27,6 +37,26 @@ def test_a_search_score_equals_the_score_of_its_hypothesis(method):
     found = search(SOURCES)
     expected = score_pairs(search.decoders, SOURCES, found.sentences)
     np.testing.assert_allclose(found.log_probabilities, expected, rtol=1e-4)
+
+
+def test_a_transformers_cache_follows_its_beams_through_reused_slots_beside_an_lstm():
+    """Scoring has one beam and a fresh cache, so it shares none of the bookkeeping."""
+    models = [random_model(architecture="transformer"), random_model(layers=1)]
+    search = Searcher.for_models(models, SearchConfig(beam_size=3, batch_size=20))
+    lengths = np.random.default_rng(0).integers(1, 15, 70)
+    sources = Sentences.from_lists(random_sentences(lengths, SIZES[0]))
+    found = search(sources, nbest=3)
+    expected = score_pairs(search.decoders, sources[np.arange(210) // 3], found.sentences)
+    assert found.sentences.lengths.max() > 2 * multihead.STRIDE
+    np.testing.assert_allclose(found.log_probabilities, expected, rtol=1e-4)
+
+
+def test_a_large_model_gets_fewer_slots():
+    def slots(preset):
+        config = ModelConfig(architecture="transformer", preset=preset)
+        return queue_sizes(model_shape(preset_for(config, 1).sized(config), SIZES), 5, None)[0]
+
+    assert slots("tiny") == CPU_ROWS // 5 > slots("big") > 0
 
 
 def test_batch_mates_and_batch_size_change_no_translation():

@@ -22,7 +22,7 @@ class Chain(NamedTuple):
 
     table: jax.Array
 
-    def start(self, memory):
+    def start(self, memory, beam, steps):
         return jnp.full((len(memory), 1), BOS)
 
     def step(self, memory, state, tokens):

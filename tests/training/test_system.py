@@ -15,6 +15,7 @@ from jaxnmt.config import load_config
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.run import train
 from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.stages import digest
 from jaxnmt.training.checkpoints import Checkpoints
 from jaxnmt.training.history import History
 
@@ -31,7 +32,7 @@ def unbroken(tmp_path_factory):
 
 def outcome(run):
     history = json.loads((run / WORK / "manifest.json").read_text())["history"]
-    return history["validations"], (run / "models/baseline.ko-en/weights.safetensors").read_bytes()
+    return history["validations"], digest(run / "models/baseline.ko-en/weights.safetensors")
 
 
 def test_training_learns(unbroken):

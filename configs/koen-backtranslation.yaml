@@ -1,0 +1,16 @@
+# Recipes for back-translation, on 20,000 Korean-English pairs.  Run: jaxnmt compare CONFIG --out DIR
+source: ko
+target: en
+data:
+  train: corpus/koen/train
+  dev: corpus/koen/dev
+  test: corpus/koen/test
+  monolingual: [corpus/koen/mono.en]
+training: {keep_last: 4}
+compare:
+  rare_rank: 2000
+  variants:
+    - {name: real pairs, data.monolingual: []}
+    - {name: tagged, backtranslation: {method: beam, tagged: true, ratio: "1:1"}}
+    - {name: paper, backtranslation: {method: beam, tagged: false, ratio: "2:1"}}
+    - {name: sampling, backtranslation: {method: sampling, tagged: false, ratio: "1:1"}}

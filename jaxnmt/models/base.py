@@ -1,0 +1,66 @@
+"""What every architecture shares: the embeddings, and the output layer."""
+
+import math
+from typing import Self
+
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxnmt.batch import EOS, PAD
+from jaxnmt.config import ModelConfig, Precision
+from jaxnmt.models.dense import Dense, lower_precision
+from jaxnmt.models.initial import Initializer
+from jaxnmt.models.protocol import BLOCK, IMPOSSIBLE, Memory, State
+
+
+class EncoderDecoder(nnx.Module):
+    """A subclass adds `encode`, `start`, `advance` and `features`, and sets `output`."""
+
+    output: Dense
+
+    def __init__(self, config: ModelConfig, sizes: tuple[int, int], initial: Initializer) -> None:
+        assert config.hidden_size
+        width = config.embedding_size or config.hidden_size
+        self.embedding_scale = math.sqrt(width) if config.initialization == "scaled" else 1.0
+        self.embeddings = nnx.Dict({"target": nnx.Param(initial.embedding(sizes[1], width))})
+        if config.tie_embeddings != "all":
+            self.embeddings["source"] = nnx.Param(initial.embedding(sizes[0], width))
+
+    @property
+    def output_layer(self) -> Dense:
+        tied = self.output.kernel is None
+        return self.output.with_kernel(self.embeddings["target"][...].T) if tied else self.output
+
+    def embedding(self, side: str) -> Float[Array, "vocab width"]:
+        return self.embeddings[side if side in self.embeddings else "target"][...]
+
+    def at_precision(self, precision: Precision) -> Self:
+        model = lower_precision(self, precision)
+        model.output = self.output_layer.at_precision(precision)
+        return model
+
+    def for_search(self, precision: Precision) -> Self:
+        model = self.at_precision(precision)
+        model.output = self.output_layer.padded(BLOCK, IMPOSSIBLE).at_precision(precision)
+        return model
+
+    def advance(self, memory: Memory, state: State, tokens: Array) -> tuple[Array, Array, State]:
+        raise NotImplementedError
+
+    def step(self, memory: Memory, state: State, tokens: Array) -> tuple[Array, Array, State]:
+        features, weights, state = self.advance(memory, state, tokens)
+        return self.output_layer(features), weights, state
+
+    def _output(self, config: ModelConfig, initial: Initializer) -> Dense:
+        units, width = self.embeddings["target"].shape
+        kernel = initial.kernel(width, units) if config.tie_embeddings == "none" else None
+        return Dense(kernel, jnp.zeros(units))
+
+
+def without_end(
+    source: Int[Array, "batch src+1"],
+) -> tuple[Int[Array, "batch src"], Bool[Array, "batch src"]]:
+    """The source, and its real units. Shown EOS, attention settles on it and never aligns."""
+    source = source[:, :-1]
+    return source, (source != PAD) & (source != EOS)

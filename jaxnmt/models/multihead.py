@@ -1,0 +1,115 @@
+"""Vaswani et al. (2017)'s attention, Section 3.2: over whole sentences, and a step at a time."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxnmt import parallel
+from jaxnmt.models.protocol import IMPOSSIBLE
+
+STRIDE = 8  # The cache is read this many positions at a time, and only as far as it is filled.
+
+
+class Keyed(NamedTuple):
+    keys: Float[Array, "batch heads entries size"]
+    values: Float[Array, "batch heads entries size"]
+
+
+def attend_all(
+    queries: Float[Array, "batch time heads size"],
+    keys: Float[Array, "batch src heads size"],
+    values: Float[Array, "batch src heads size"],
+    mask: Bool[Array, "batch src"] | None,
+) -> Float[Array, "batch time heads size"]:
+    """With no mask, each position sees itself and those before it."""
+    size = queries.shape[-1]
+    fits_cudnn = queries.dtype == jnp.bfloat16 and size % 8 == 0 and size <= 128
+    return jax.nn.dot_product_attention(
+        queries,
+        keys,
+        values,
+        is_causal=mask is None,
+        key_value_seq_lengths=None if mask is None else mask.sum(-1).clip(min=1),
+        implementation="cudnn" if fits_cudnn and _has_cudnn() else "xla",
+    )
+
+
+def attend(
+    queries: Float[Array, "batch beam heads size"], source: Keyed, mask: Bool[Array, "batch src"]
+) -> tuple[Float[Array, "batch beam heads size"], Float[Array, "batch heads beam src"]]:
+    """The contexts and their weights. A sentence's beams share one copy of its source."""
+    weights = jax.nn.softmax(_scores(queries, source.keys, mask[:, None]))
+    return _weighted(weights, source.values).swapaxes(1, 2), weights
+
+
+def empty_cache(like: Keyed, beam: int, steps: int) -> Keyed:
+    """Entry `position * beam + b` is what beam b wrote at that position. It never moves."""
+    batch, heads, _, size = like.keys.shape
+    zeros = jnp.zeros((batch, heads, room_for(steps) * beam, size), like.keys.dtype)
+    return Keyed(zeros, zeros)
+
+
+def room_for(steps: int) -> int:
+    return steps + -steps % STRIDE
+
+
+def write(
+    cache: Keyed,
+    keys: Float[Array, "batch beam heads size"],
+    values: Float[Array, "batch beam heads size"],
+    position: Int[Array, "batch"],
+) -> Keyed:
+    def put(old: Array, new: Array, at: Array) -> Array:
+        return jax.lax.dynamic_update_slice_in_dim(old, new.swapaxes(0, 1), at * len(new), 1)
+
+    return jax.tree.map(lambda *x: jax.vmap(put)(*x, position), cache, Keyed(keys, values))
+
+
+def attend_past(
+    queries: Float[Array, "batch beam heads size"],
+    cache: Keyed,
+    ancestors: Int[Array, "batch beam room"],
+    position: Int[Array, "batch"],
+) -> Float[Array, "batch beam heads size"]:
+    """Each beam attends to the entries of its `ancestors`, which are -1 past `position`.
+
+    The softmax is summed a stride at a time, as by Milakov and Gimelshein (2018).
+    """
+    batch, beam, heads, size = queries.shape
+
+    def add(index: Array, sums: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        def stride(x: Array, entries: int) -> Array:
+            return jax.lax.dynamic_slice_in_dim(x, index * entries, entries, 2)
+
+        old_top, total, context = sums
+        keys, values = (stride(x, STRIDE * beam) for x in cache)
+        is_own = stride(ancestors, STRIDE)[..., None] == jnp.arange(beam)
+        scores = _scores(queries, keys, is_own.reshape(batch, beam, -1))
+        top = jnp.maximum(old_top, scores.max(-1, keepdims=True))
+        weights, fade = jnp.exp(scores - top), jnp.exp(old_top - top)
+        total = total * fade + weights.sum(-1, keepdims=True)
+        return top, total, context * fade + _weighted(weights, values)
+
+    nothing = jnp.zeros((batch, heads, beam, 1))
+    start = nothing + IMPOSSIBLE, nothing, jnp.zeros((batch, heads, beam, size))
+    _, total, context = jax.lax.fori_loop(0, position.max() // STRIDE + 1, add, start)
+    return (context / total).swapaxes(1, 2)
+
+
+def _scores(
+    queries: Array, keys: Array, mask: Bool[Array, "batch #beam entries"]
+) -> Float[Array, "batch heads beam entries"]:
+    scores = jnp.einsum("bkhd,bhsd->bhks", queries, keys, preferred_element_type=jnp.float32)
+    return jnp.where(mask[:, None], scores * keys.shape[-1] ** -0.5, IMPOSSIBLE)
+
+
+def _weighted(weights: Array, values: Array) -> Float[Array, "batch heads beam size"]:
+    return jnp.matmul(weights.astype(values.dtype), values, preferred_element_type=jnp.float32)
+
+
+def _has_cudnn() -> bool:
+    """Its fused attention needs an NVIDIA card that multiplies bfloat16."""
+    device = jax.local_devices()[0]
+    return "cuda" in device.client.platform_version and parallel.fastest_float() == "bfloat16"

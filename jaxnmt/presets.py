@@ -1,0 +1,54 @@
+"""Each architecture's sizes, and the rate and warm-up that suit them."""
+
+import dataclasses
+from typing import NamedTuple
+
+from jaxnmt.config import ModelConfig
+
+LARGE_CORPUS_PAIRS = 200_000
+
+
+class Preset(NamedTuple):
+    """`learning_rate` is Adam's. It is lowered in proportion if a config asks for a wider model."""
+
+    model: dict[str, int]
+    learning_rate: float
+    warmup_steps: int = 0
+
+    def sized(self, given: ModelConfig) -> ModelConfig:
+        """The config's own sizes win."""
+        sizes = {key: getattr(given, key) or value for key, value in self.model.items()}
+        sizes["encoder_layers"] = given.encoder_layers or sizes["layers"]
+        return dataclasses.replace(given, **sizes)  # type: ignore[arg-type]
+
+    def rate_for(self, given: ModelConfig) -> float:
+        own = self.model["hidden_size"]
+        return round(self.learning_rate * own / max(given.hidden_size or own, own), 5)
+
+
+def _transformer(layers: int, size: int, heads: int, inner: int) -> dict[str, int]:
+    return {"layers": layers, "hidden_size": size, "heads": heads, "feed_forward_size": inner}
+
+
+_RECURRENT = {
+    "tiny": Preset({"layers": 1, "hidden_size": 256}, 0.003),
+    "base": Preset({"layers": 2, "hidden_size": 512}, 0.0015),
+    "big": Preset({"layers": 4, "hidden_size": 1024}, 0.00075),
+}
+PRESETS = {
+    "luong_lstm": _RECURRENT,
+    "bahdanau_gru": _RECURRENT,
+    "transformer": {
+        "tiny": Preset(_transformer(3, 256, 4, 512), 0.002, 400),
+        "base": Preset(_transformer(6, 512, 8, 2048), 0.0007, 4000),
+        "big": Preset(_transformer(6, 1024, 16, 4096), 0.0003, 4000),
+    },
+}
+
+
+def preset_name(pairs: int) -> str:
+    return "base" if pairs >= LARGE_CORPUS_PAIRS else "tiny"
+
+
+def preset_for(config: ModelConfig, pairs: int) -> Preset:
+    return PRESETS[config.architecture][config.preset or preset_name(pairs)]

@@ -1,0 +1,38 @@
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+from support import STORED_MODEL, english, random_model
+
+from jaxnmt.config import ModelConfig
+from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.inference.translator import Translator
+from jaxnmt.models.architectures import named_arrays
+
+
+def test_ctranslate2_writes_our_greedy_translations(jaxnmt, tmp_path):
+    ctranslate2 = pytest.importorskip("ctranslate2")
+    stored = ModelFolder.open(STORED_MODEL)
+    source, target = (stored.segmenter(each).load() for each in stored.languages)
+    shape = {"layers": 2, "encoder_layers": 1, "hidden_size": 8, "heads": 2, "feed_forward_size": 6}
+    shape |= {"architecture": "transformer", "tie_embeddings": "none"}
+    model = random_model(sizes=(len(source.vocabulary), len(target.vocabulary)), **shape)
+    settings = dataclasses.replace(stored.settings, model=ModelConfig(**shape))
+    ModelFolder(tmp_path / "ours", settings).save(
+        stored.path, jax.device_get(named_arrays(model)), []
+    )
+    assert jaxnmt("export", "ours", "--out", "theirs").lines == ["theirs"]
+    assert "not empty" in jaxnmt("export", "ours", "--out", "theirs").code
+
+    theirs, found = ctranslate2.Translator(str(tmp_path / "theirs")), []
+    for units in (source.segment(line).split() for line in english(12)):
+        most = 3 * len(units) + 10
+        (result,) = theirs.translate_batch([units], beam_size=1, max_decoding_length=most)
+        found.append(target.undo(" ".join(result.hypotheses[0])))
+    assert found == Translator.load(tmp_path / "ours", beam_size=1).translate(english(12))
+    assert len(np.unique(found)) > 1
+
+
+def test_only_a_transformer_is_exported(jaxnmt):
+    assert "runs only a transformer" in jaxnmt("export", STORED_MODEL, "--out", "theirs").code

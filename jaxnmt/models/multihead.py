@@ -64,7 +64,8 @@ def write(
     def put(old: Array, new: Array, at: Array) -> Array:
         return jax.lax.dynamic_update_slice_in_dim(old, new.swapaxes(0, 1), at * len(new), 1)
 
-    return jax.tree.map(lambda *x: jax.vmap(put)(*x, position), cache, Keyed(keys, values))
+    each = jax.vmap(put)
+    return Keyed(each(cache.keys, keys, position), each(cache.values, values, position))
 
 
 def attend_past(

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import shutil
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -31,17 +32,26 @@ def write_json(path: Path, content: Any) -> None:
     write_lines(path, [json.dumps(content, indent=2, ensure_ascii=False)])
 
 
-def write_manifest(path: Path, kind: str, content: Mapping[str, Any]) -> None:
-    write_json(path, {"kind": kind, "format_version": FORMAT_VERSION, **content})
+def write_manifest(
+    path: Path, kind: str, content: Mapping[str, Any], *, sealed: bool = True
+) -> None:
+    """A checksum seals it, so that its readers can trust each value."""
+    manifest = json.loads(json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **content}))
+    write_json(path, manifest | {"crc32": _checksum(manifest)} if sealed else manifest)
     remote.push(last=path.name)
 
 
+def _checksum(manifest: Mapping[str, Any]) -> int:
+    return zlib.crc32(json.dumps(manifest, sort_keys=True).encode())
+
+
 def read_manifest(path: Path, kind: str) -> dict[str, Any]:
+    damaged = UserError(f"{path} is damaged, or is not jaxnmt's. Restore it.")
     try:
         manifest = json.loads(path.read_bytes())
         found, version = manifest["kind"], int(manifest["format_version"])
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
-        raise UserError(f"{path} is damaged, or is not jaxnmt's. Restore it.") from None
+        raise damaged from None
     if found != kind:
         raise UserError(f"{path.parent} is a {found} folder. Give a {kind} folder.")
     if version > FORMAT_VERSION:
@@ -49,6 +59,8 @@ def read_manifest(path: Path, kind: str) -> dict[str, Any]:
             f"{path} has format_version {version}, and this jaxnmt reads up to "
             f"{FORMAT_VERSION}. Upgrade jaxnmt."
         )
+    if manifest.pop("crc32", None) not in (None, _checksum(manifest)):
+        raise damaged
     return manifest
 
 

@@ -129,7 +129,7 @@ class Results:
             "comparisons": comparisons,
             "corpora": [dataclasses.asdict(each) for each in self.corpora],
         }
-        write_manifest(path, "results", content)
+        write_manifest(path, "results", content, sealed=False)
 
 
 def evaluate_systems(

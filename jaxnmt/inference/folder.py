@@ -98,7 +98,7 @@ class ModelFolder:
 
     def save_settings(self) -> None:
         content = {"jaxnmt": __version__, "settings": dataclasses.asdict(self.settings)}
-        write_manifest(self.path / MANIFEST, _KIND, content)
+        write_manifest(self.path / MANIFEST, _KIND, content, sealed=False)
 
     @property
     def languages(self) -> tuple[str, str]:

@@ -1,0 +1,78 @@
+"""Each reader that we wrote answers a mangled file with a result or a `UserError`."""
+
+import contextlib
+import json
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ROOT, STORED_MODEL
+
+from jaxnmt.data.tables import Table
+from jaxnmt.errors import UserError
+from jaxnmt.experiment.compare.plan import load_plan
+from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.stages import Stage
+from jaxnmt.text.splitters import read_splitter
+
+PIECES = [*"\t\n\r ,;|\"'#:{}[]&*!-0\0가\ufeff", "null", "1e999", "\\u", "<<", "</w>"]
+
+
+@st.composite
+def mangled(draw, original):
+    data = original.encode()
+    pieces = st.sampled_from(PIECES).map(str.encode) | st.binary(max_size=2)
+    for _ in range(draw(st.integers(1, 4))):
+        at = draw(st.integers(0, len(data)))
+        data = data[:at] + draw(pieces) + data[at + draw(st.integers(0, 12)) :]
+    return data
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return shutil.copytree(STORED_MODEL, tmp_path_factory.mktemp("fuzz") / "model")
+
+
+@given(mangled((ROOT / "configs/koen-backtranslation.yaml").read_text()))
+def test_configs(folder, data):
+    (folder / "config.yaml").write_bytes(data)
+    with contextlib.suppress(UserError):
+        assert all(x.data.train for x in load_plan(folder / "config.yaml").variants.values())
+
+
+@given(st.sampled_from("\t,;"), mangled('ko~en\n"책, 또"~"a ""book"""\n물~water\n\n차~tea\n'))
+def test_tables(folder, separator, data):
+    (folder / "pairs.csv").write_bytes(data.replace(b"~", separator.encode()))
+    with contextlib.suppress(UserError):
+        for _, *sides in Table(folder / "pairs.csv", ("ko", "en"), None, "utf-8"):
+            assert [x == " ".join(x.split()) for x in sides] == [True, True]
+
+
+@given(
+    mangled("#version: 0.2\nb o\nbo o\nboo k</w>\n")
+    | mangled("#method: ngrams 2\nbook 3\n")
+    | mangled("#method: compounds\nbook 3\ncase 2\n")
+)
+def test_codes(folder, data):
+    (folder / "codes").write_bytes(data)
+    with contextlib.suppress(UserError):
+        assert "".join(read_splitter(folder / "codes").split("bookcase")) == "bookcase"
+
+
+@given(mangled((STORED_MODEL / "manifest.json").read_text()))
+def test_a_models_manifest(folder, data):
+    (folder / "manifest.json").write_bytes(data)
+    with contextlib.suppress(UserError):
+        assert ModelFolder.open(folder).settings.model.hidden_size > 0
+
+
+@given(st.data())
+def test_a_stages_manifest_is_read_as_it_was_written_or_refused(folder, draws):
+    stage, path = Stage(folder / "stage", "job", {}), folder / "stage/manifest.json"
+    path.unlink(missing_ok=True)
+    stage.begin()
+    written = stage.finish(lines=12345, languages=["ko", "en"])
+    path.write_bytes(data := draws.draw(mangled(path.read_text())))
+    with contextlib.suppress(UserError):
+        assert stage.begin() == written or json.loads(data).get("crc32") is None

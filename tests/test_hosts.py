@@ -52,7 +52,7 @@ def losses(run):
 def test_two_hosts_stop_together_resume_and_follow_one_hosts_curve(tmp_path):
     write_lines(tmp_path / "mono.en", (en for _, en in pairs(BLOCK_LINES + 300)[240:]))
     data, run = {"monolingual": [str(tmp_path / "mono.en")]}, tmp_path / "run"
-    given = {"baselines": str(STORED_MODEL)}
+    given = {"baselines": str(STORED_MODEL), "max_lines": 2 * BLOCK_LINES}
     config = write_config(tmp_path, data=data, search={"beam_size": 1}, backtranslation=given)
     with two_hosts("train", config, "--out", run, *SETTINGS) as hosts:
         wait_until((run / WORK / "checkpoints/7").exists, hosts[1])

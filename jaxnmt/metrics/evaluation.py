@@ -51,7 +51,7 @@ def evaluate_texts(
     rare_words: list[RareWordScores | None] = [None] * len(texts)
     if training_text is not None:
         if not (ranks := word_ranks(scorer.words(training_text))):
-            raise UserError("--training-text is empty. Give the training text's target side.")
+            raise UserError("The training text is empty. Give its target side.")
         rare_words = [RareWordScores.of(scorer, text, ranks, rare_rank) for text in texts]
     return list(map(Evaluation, map(scorer.scores, texts, statistics), differences, rare_words))
 

@@ -1,6 +1,7 @@
 """The Python API: plain values in and out, round the code that the commands call."""
 
 import json
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -16,6 +17,8 @@ from jaxnmt.inference.translator import Translation, Translator, search_config
 
 __all__ = ["Alignment", "Translation", "Translator", "UserError"]
 
+logging.getLogger("jaxnmt").addHandler(logging.NullHandler())
+
 Location = str | os.PathLike[str]
 Settings = Mapping[str, Any]
 
@@ -27,7 +30,7 @@ def run(
     from jaxnmt.experiment.run import run
 
     with remote.mirrored():
-        folder = remote.place(out)
+        folder = remote.output(out)
         run(_config(config, overrides), folder)
         return json.loads((folder / "results.json").read_bytes())
 
@@ -37,7 +40,7 @@ def train(config: Location | Settings, out: Location, overrides: Settings | None
     from jaxnmt.experiment.run import train
 
     with remote.mirrored():
-        return remote.shown(train(_config(config, overrides), remote.place(out)).folder.path)
+        return remote.shown(train(_config(config, overrides), remote.output(out)).folder.path)
 
 
 def backtranslate(
@@ -58,7 +61,7 @@ def backtranslate(
         job = backtranslation.backtranslate(
             folder,
             list(map(remote.fetch, names)),
-            remote.place(out),
+            remote.output(out),
             search_config(folder, **search),
             shard=shard,
             encoding=encoding,
@@ -92,6 +95,6 @@ def _plain(value: Any) -> Any:
     """As YAML would give it: paths and numbers are text, and None is `null`."""
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, Iterable) and not isinstance(value, str):
         return list(map(_plain, value))
     return "null" if value is None else str(value)

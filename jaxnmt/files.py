@@ -45,7 +45,13 @@ def normalize(text: str) -> str:
 def check_sentences(sentences: Iterable[str]) -> Iterable[str]:
     if isinstance(sentences, str | bytes | os.PathLike):
         raise TypeError("Give a list of sentences, not one string or a path.")
-    return sentences
+    return map(_check_sentence, sentences)
+
+
+def _check_sentence(sentence: object) -> str:
+    if not isinstance(sentence, str):
+        raise TypeError(f"Each sentence must be a string, and {sentence!r:.60} is not.")
+    return sentence
 
 
 def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:

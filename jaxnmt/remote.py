@@ -1,7 +1,8 @@
 """fsspec addresses such as `gs://bucket/run`, mirrored in a temporary folder.
 
 All other code sees only local paths. Whole files are got, put and deleted, and none is ever
-renamed or appended to. With a local path, each function here does nothing.
+renamed or appended to. Only what is named as an `output` is ever changed at its address. With a
+local path, each function here does nothing.
 """
 
 import atexit
@@ -18,7 +19,7 @@ from typing import Any, NamedTuple
 
 import filelock
 
-from jaxnmt.errors import UserError
+from jaxnmt.errors import UserError, describe
 
 PARTIAL, LOCK, CLAIM = ".partial-", ".lock", ".claim"  # Files that are never mirrored.
 
@@ -45,6 +46,7 @@ class _Mirror:
 
 _mirror: _Mirror | None = None
 _copies: dict[Path, _Copy] = {}
+_outputs: set[Path] = set()
 guards: list[Callable[[], None]] = []  # Each may refuse a push, by raising.
 
 
@@ -61,9 +63,18 @@ def place(name: str | os.PathLike[str]) -> Path:
     return _mirror.root / match[1].lower() / inside
 
 
-def writable(name: str | os.PathLike[str]) -> Path:
-    """As `place`, but an address that cannot be written is refused now, not after the work."""
+def output(name: str | os.PathLike[str]) -> Path:
+    """As `place`, and from now on each `push` brings the address up to date with its copy."""
     if is_remote(path := place(name)):
+        _outputs.add(path)
+        for file in [x for x in _copies if x.is_relative_to(path) and not x.exists()]:
+            del _copies[file]  # It was lost since an earlier call, and not deleted by this one.
+    return path
+
+
+def writable(name: str | os.PathLike[str]) -> Path:
+    """As `output`, but an address that cannot be written is refused now, not after the work."""
+    if is_remote(path := output(name)):
         with store(path) as (system, key):
             system.pipe_file(probe := f"{key}{PARTIAL}{uuid.uuid4().hex[:8]}", b"")
             system.rm_file(probe)
@@ -127,15 +138,16 @@ def _get(system: Any, key: str, version: str, file: Path) -> None:
 
 
 def push(last: str = "") -> None:
-    """Puts every changed file, those named `last` last, and then deletes what has gone."""
-    if not _mirror:
+    """Puts the outputs' changed files, those named `last` last, and deletes what has gone."""
+    if not _outputs:
         return
     for guard in guards:
         guard()
-    files = [x for x in _mirror.root.rglob("*") if x.is_file() and _is_mirrored(x)]
+    found = (x for each in _outputs for x in (each, *each.rglob("*")))
+    files = {x for x in found if x.is_file() and _is_mirrored(x)}
     for file in sorted(files, key=lambda file: (file.name == last, file)):
         put(file)
-    for file in sorted(_copies.keys() - set(files)):
+    for file in sorted(x for x in _copies.keys() - files if _outputs & {x, *x.parents}):
         with store(file) as (system, key), contextlib.suppress(FileNotFoundError):
             system.rm_file(key)
         del _copies[file]
@@ -174,17 +186,23 @@ def forget() -> None:
         _mirror.lock.release()
         _mirror = None
         _copies.clear()
+        _outputs.clear()
 
 
 @contextlib.contextmanager
 def mirrored() -> Iterator[None]:
     """Round a call from Python. The copies stay, since a loaded model may yet read its files."""
+    before = set(_outputs)
     try:
         yield
+        push_or_keep()
     except UserError as error:
         error.args = (shown(error),)
         raise
-    push_or_keep()
+    except OSError as error:
+        raise UserError(shown(describe(error))) from error
+    finally:
+        _outputs.intersection_update(before)
 
 
 def push_or_keep() -> None:
@@ -193,7 +211,10 @@ def push_or_keep() -> None:
         push()
     except UserError as error:
         assert _mirror
-        kept = _mirror.root.rename(tempfile.mkdtemp(prefix="jaxnmt-unsent-"))
+        kept = Path(tempfile.mkdtemp(prefix="jaxnmt-unsent-"))
+        while _outputs:
+            if (path := _outputs.pop()).exists():
+                os.renames(path, kept / path.relative_to(_mirror.root))
         raise UserError(f"{error} The output is kept in {kept}.") from None
 
 

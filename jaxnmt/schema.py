@@ -63,7 +63,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     content = parse_yaml("\n".join(lines), str(path))
     if not isinstance(content, dict):
         raise UserError(f"{path} holds no settings. Write them as `key: value` lines.")
-    return content
+    return merge({}, content)
 
 
 def override(settings: Mapping[str, Any], assignments: Iterable[str]) -> dict[str, Any]:

@@ -63,3 +63,10 @@ def test_faults_are_exceptions(tmp_path):
         jaxnmt.evaluate(["a", "b"], ["a"], "en")
     with pytest.raises(TypeError, match="list of sentences"):
         jaxnmt.evaluate("a", "a", "en")
+    with pytest.raises(TypeError, match=r"\['a'\] is not"):
+        jaxnmt.evaluate(["a"], [["a"]], "en")
+    (tmp_path / "file").touch()
+    with pytest.raises(jaxnmt.UserError, match="Not a directory"):
+        jaxnmt.train(settings, tmp_path / "file" / "run")
+    with pytest.raises(jaxnmt.UserError, match="file.de does not exist"):
+        jaxnmt.train(settings, tmp_path / "run", {"data.train": tmp_path.glob("file")})

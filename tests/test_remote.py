@@ -85,7 +85,7 @@ def test_inputs_and_outputs_of_the_small_commands_can_be_addresses(jaxnmt, bucke
 
 def test_what_is_deleted_on_one_side_goes_on_the_other(bucket):
     bucket.pipe({"b/run/a/1": b"1", "b/run/b": b"2", "b/run/c": b"3", "b/running": b"4"})
-    folder = remote.fetch("memory://b/run")
+    remote.pull(folder := remote.output("memory://b/run"))
     shutil.rmtree(folder / "a")
     bucket.rm("b/run/b")
     bucket.pipe("b/run/c", b"new")
@@ -93,6 +93,21 @@ def test_what_is_deleted_on_one_side_goes_on_the_other(bucket):
     remote.push()
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == {"c": b"new"}
     assert bucket.find("b") == ["/b/run/c", "/b/running"]
+
+
+def test_a_lost_copy_deletes_nothing_and_a_failed_call_does_not_spoil_the_next(bucket, monkeypatch):
+    bucket.pipe({"b/input": b"1", "b/run/model": b"2"})
+    with remote.mirrored():
+        copies = [remote.fetch(f"memory://b/{name}") for name in ("input", "run/model")]
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="kept"), remote.mirrored():
+        patch.setattr(MemoryFileSystem, "put_file", None)
+        write_lines(remote.output("memory://b/refused"), [])
+    assert copies[0].exists()
+    for copy in copies:
+        copy.unlink()
+    with remote.mirrored():
+        remote.output("memory://b/run")
+    assert bucket.find("b") == ["/b/input", "/b/run/model"]
 
 
 def test_an_output_that_cannot_be_put_is_refused_early_or_else_kept(jaxnmt, bucket, monkeypatch):
@@ -111,7 +126,7 @@ def test_the_copies_of_a_killed_process_are_deleted(bucket):
 
 
 def test_a_living_owner_keeps_its_folder_and_gives_it_up_on_sigterm(bucket):
-    folder = remote.place("memory://b/run")
+    folder = remote.output("memory://b/run")
     with pytest.raises(SystemExit), claims.exclusive(folder):
         with pytest.raises(UserError, match="Another jaxnmt"), claims._Claim(folder).held():
             pass
@@ -122,7 +137,7 @@ def test_a_living_owner_keeps_its_folder_and_gives_it_up_on_sigterm(bucket):
 def test_a_dead_owners_claim_expires_and_an_ousted_one_writes_nothing(bucket, monkeypatch):
     monkeypatch.setattr(claims, "SECONDS_TO_RENEW", 60)
     bucket.pipe("b/run/.claim", b"dead")
-    folder = remote.place("memory://b/run")
+    folder = remote.output("memory://b/run")
     with pytest.raises(UserError, match="Another jaxnmt"), claims.exclusive(folder):
         write_lines(folder / "late", [])
         bucket.pipe("b/run/.claim", b"successor")

@@ -3,9 +3,11 @@
 import queue
 import sys
 import threading
+import time
 from collections.abc import Iterable, Iterator
 
 PAUSE_SECONDS = 0.05
+MOST_IDLE_SECONDS = 1.0  # Of shorter pauses together, so that a steady trickle is answered too.
 LINES_AHEAD = 1000
 
 
@@ -24,12 +26,17 @@ def bursts(lines: Iterable[str]) -> Iterator[Iterator[str]]:
             waiting.put(error)
 
     def burst(item: str | Exception) -> Iterator[str]:
+        idle = 0.0
         while isinstance(item, str):
             yield item
+            if idle > MOST_IDLE_SECONDS:
+                return
+            start, was_empty = time.monotonic(), waiting.empty()
             try:
                 item = waiting.get(timeout=PAUSE_SECONDS)
             except queue.Empty:
                 return
+            idle += (time.monotonic() - start) * was_empty
         end.append(item)
 
     threading.Thread(target=read, args=(sys.stdin,), daemon=True).start()

@@ -9,7 +9,7 @@ import typer
 
 from jaxnmt import __version__, hosts, remote
 from jaxnmt.cli import display, doctor, experiments, texts
-from jaxnmt.errors import UserError
+from jaxnmt.errors import UserError, describe
 
 app = typer.Typer(
     help="Neural machine translation with back-translation. Try: jaxnmt run --out demo",
@@ -60,8 +60,7 @@ def main() -> None:
     except UserError as error:
         _fail(str(error))
     except OSError as error:
-        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        _fail(f"{place}{error.strerror or error}. Check the path and the disk.")
+        _fail(describe(error))
     except Exception as error:
         if hosts.count() == 1:
             raise

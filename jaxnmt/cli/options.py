@@ -24,7 +24,7 @@ def written_option(*flags: str, help: str) -> Any:
 
 
 def folder_option(help: str) -> Any:
-    return Option(metavar="DIR", help=help, parser=remote.place)
+    return Option(metavar="DIR", help=help, parser=remote.output)
 
 
 STREAM = Path("-")

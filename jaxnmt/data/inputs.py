@@ -48,12 +48,14 @@ class Inputs:
         size = self.train.check()
         for corpus in others:
             corpus.check()
-        for name, corpus in given.items() if self.config.cleaning.wrong_script else ():
-            self._check_sides(name, [record.sides for record in corpus])
+        for name, corpus in given.items():
+            self.check_sides(name, [record.sides for record in corpus])
         return size
 
-    def _check_sides(self, name: str, pairs: list[Pair]) -> None:
+    def check_sides(self, name: str, pairs: list[Pair]) -> None:
         """Dev and test are never cleaned, so nothing else would show that they are swapped."""
+        if not self.config.cleaning.wrong_script:
+            return
         for language, lines in zip(self.config.languages, zip(*pairs, strict=True), strict=True):
             if 2 * sum(is_wrong_script(line, language) for line in lines) > len(lines):
                 raise UserError(
@@ -89,7 +91,8 @@ class Inputs:
         if len(drawn) <= count:
             raise UserError(
                 f"data.dev and data.test ask for {count:,} pairs, but data.train has only "
-                f"{len(drawn):,} clean ones. Ask for fewer."
+                f"{len(drawn):,} clean ones. Ask for fewer, or check that its sides are the "
+                "right way round."
             )
         return [record.sides for record in drawn[:count]]
 

@@ -1,28 +1,34 @@
 """A short, commented config for a user's files, whose roles are read from their names."""
 
 import json
+import logging
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxnmt import files, remote
-from jaxnmt.config import Config, Entry, build_config
+from jaxnmt.config import Config, Entry, base_language, build_config
 from jaxnmt.data.corpus import Corpus, stem_of
 from jaxnmt.data.inputs import open_inputs
 from jaxnmt.data.prepare import default_merges
 from jaxnmt.data.tables import TABLE_SUFFIXES
 from jaxnmt.errors import UserError
-from jaxnmt.presets import preset_for, preset_name
+from jaxnmt.presets import PRESETS, preset_for, preset_name
 
-# A file whose name holds one of these words has that role. Any other pairs are for training.
+log = logging.getLogger(__name__)
+
+# A file whose name holds one of these words has that role, or else one whose folder is named so.
 ROLES = {
     "monolingual": {"mono", "monolingual"},
-    "dev": {"dev", "val", "valid", "validation", "newsdev"},
-    "test": {"test", "newstest"},
+    "dev": {"dev", "val", "valid", "validation", "newsdev", "devset", "tune", "tuning"},
+    "test": {"test", "newstest", "tst", "devtest", "testset", "eval", "evaluation"},
+    "train": {"train", "training"},
 }
 HELD_OUT_SHARE, MOST_HELD_OUT = 20, 2000  # Dev and test each get a twentieth of the pairs.
+SAMPLE_PAIRS = 1000
 _NOT_LANGUAGES = ("txt", "md", "zip", "tar", "tgz", "sgm", "xml", "tmx", "xls", "pdf", "log", "yml")
 
 
@@ -35,10 +41,13 @@ class Wishes(NamedTuple):
 
 def first_config(given: Sequence[Path], monolingual: Sequence[Path], wishes: Wishes) -> list[str]:
     """The config's lines. Every file has been read through as `run` will read it."""
-    paths = list(dict.fromkeys(path for each in given for path in _files_in(each)))
-    texts = [path for each in monolingual for path in _files_in(each)]
-    source, target = _languages([x for x in paths if x not in texts], wishes)
-    data = _entries([x for x in paths if x not in texts], (source, target))
+    found, others = _find(given), _find(monolingual)
+    found = {place: each for place, each in found.items() if place not in others}
+    languages = source, target = _languages([x.path for x in found.values()], wishes)
+    data = _entries(_usable(found.values(), languages))
+    texts = _usable(others.values(), languages)
+    if monolingual and not texts:
+        raise UserError(f"No file of --monolingual has a name that ends in .{source} or .{target}.")
     data["monolingual"] += map(_named, texts)
     if not data["train"]:
         raise UserError(
@@ -50,23 +59,46 @@ def first_config(given: Sequence[Path], monolingual: Sequence[Path], wishes: Wis
     config = build_config(settings | {"data": {"dev": "1", "encoding": wishes.encoding} | used})
     with open_inputs(config, tokenizes=False) as inputs:
         sizes = {"train": inputs.check()}
+        sample = [record.sides for record in islice(inputs.train, SAMPLE_PAIRS)]
+        inputs.check_sides("train", sample)
+        for language, line in zip(languages, sample[0], strict=True):
+            log.info("The first %s line: %.70r", language, line)
         sizes |= {k: x.check() for k, x in inputs.held_out.items() if isinstance(x, Corpus)}
         sizes["monolingual"] = sum(each.check() for each in inputs.monolingual.values())
     return _lines(config, data, sizes)
 
 
-def _files_in(pattern: Path) -> list[Path]:
-    """A folder stands for those of its files that look like a corpus."""
+class _Found(NamedTuple):
+    """A file that was not named itself lay in a folder, and may be no part of the corpus."""
+
+    path: Path
+    is_named: bool
+
+
+def _find(patterns: Sequence[Path]) -> dict[Path, _Found]:
+    """By where each file really is, so that none counts twice."""
     found = []
-    for path in files.find_files(pattern):
+    for path in (path for each in patterns for path in files.find_files(each)):
         if path.is_dir():
-            inside = (x for x in sorted(path.iterdir()) if x.is_file() and x.name[0] != ".")
-            found += [x for x in inside if _language(x) or _is_table(x)]
-        elif not path.is_file():
+            found += [_Found(x, False) for x in sorted(path.iterdir()) if x.name[0] != "."]
+        elif path.is_file():
+            found.append(_Found(path, True))
+        else:
             raise UserError(f"{files.display_name(path)} cannot be read again. Save it as a file.")
-        elif path.suffix != ".domain":
-            found.append(path)
-    return found
+    return {x.path.resolve(): x for x in found if x.path.suffix != ".domain"}
+
+
+def _usable(found: Iterable[_Found], languages: tuple[str, str]) -> list[Path]:
+    usable = []
+    for path, is_named in found:
+        if path.is_file() and (_is_table(path) or files.plain_suffix(path)[1:] in languages):
+            usable.append(path)
+            continue
+        cause = f"{path} is in neither {' nor '.join(languages)}, by its name."
+        if is_named:
+            raise UserError(f"{cause} Leave it out, or end its name with its language.")
+        log.warning("%s It is left out.", f"{path} is a folder." if path.is_dir() else cause)
+    return usable
 
 
 def _is_table(path: Path) -> bool:
@@ -82,43 +114,43 @@ def _language(path: Path) -> str | None:
 def _languages(paths: Sequence[Path], wishes: Wishes) -> tuple[str, str]:
     """Unless it is named, the source is the first file's language, and never English."""
     source, target = (x and x.lower() for x in wishes[:2])
-    found = [x for x in dict.fromkeys(map(_language, paths)) if x and x not in (source, target)]
     if source and target:
+        if source == target:
+            raise UserError(f"--source and --target are both {source}. Name two languages.")
         return source, target
+    coded = [x for x in paths if x.is_file() and _language(x)]
+    sides = Counter(map(stem_of, coded))
+    paired = [x for x in coded if sides[stem_of(x)] > 1] or coded
+    found = [x for x in dict.fromkeys(map(_language, paired)) if x and x not in (source, target)]
     if len(found) != (not source) + (not target):
         raise UserError(
             f"The files' extensions name {', '.join(found) or 'no language'}, where two "
             "languages are needed. Name them with --source and --target."
         )
-    found.sort(key=lambda language: language == "en")
+    found.sort(key=lambda language: base_language(language) == "en")
     return source or found[0], target or found[-1]
 
 
-def _entries(paths: Sequence[Path], languages: tuple[str, str]) -> dict[str, list[Entry]]:
-    data: dict[str, list[Entry]] = {role: [] for role in ("train", *ROLES)}
-    stems: dict[Path, dict[str, Path]] = defaultdict(dict)
+def _entries(paths: Sequence[Path]) -> dict[str, list[Entry]]:
+    data: dict[str, list[Entry]] = {role: [] for role in ROLES}
+    stems: dict[Path, list[Path]] = defaultdict(list)
     for path in paths:
         if _is_table(path):
             data[_role(path)].append(_named(path))
-        elif (language := files.plain_suffix(path)[1:]) in languages:
-            stems[stem_of(path)][language] = path
         else:
-            raise UserError(
-                f"{path} is in neither {' nor '.join(languages)}, by its name. "
-                "Leave it out, or end its name with its language."
-            )
+            stems[stem_of(path)].append(path)
     for stem, sides in stems.items():
         role = _role(stem)
         if role == "monolingual" or (role == "train" and len(sides) == 1):
-            data["monolingual"] += map(_named, sides.values())
+            data["monolingual"] += map(_named, sides)
         else:
             data[role].append(_named(stem))
     return data
 
 
 def _role(path: Path) -> str:
-    words = set(re.findall("[a-z]+", path.name.lower()))
-    return next((role for role, names in ROLES.items() if words & names), "train")
+    clues = set(re.findall("[a-z]+", path.name.lower())), {path.parent.name.lower()}
+    return next((role for x in clues for role, names in ROLES.items() if x & names), "train")
 
 
 def _named(path: Path) -> str:
@@ -155,7 +187,7 @@ def _lines(config: Config, data: dict[str, list[Entry]], sizes: dict[str, int]) 
         "segmentation:",
         f"  merges: {default_merges(pairs)}    # Fewer pairs need a smaller vocabulary.",
         "model:",
-        f"  architecture: {config.model.architecture}    # luong_lstm, bahdanau_gru, transformer.",
+        f"  architecture: {config.model.architecture}    # {', '.join(PRESETS)}.",
         f"  preset: {preset_name(pairs)}    # Depth {sized.layers}, width {sized.hidden_size}.",
         "# Training stops when dev BLEU does. docs/configuration.md lists every key.",
     ]

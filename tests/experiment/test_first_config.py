@@ -29,6 +29,22 @@ def test_a_folders_files_get_their_roles_from_their_names(jaxnmt, tmp_path):
     assert "my.yaml exists" in jaxnmt("init", folder, "-o", "my.yaml").code
 
 
+def test_held_out_sets_stay_out_of_training_and_stray_files_are_named(jaxnmt, tmp_path):
+    for stem in ("c/train", "c/tst2013", "dev/data"):
+        write_corpus(tmp_path / stem, pairs(30))
+    for name in ("clean.py", "mono.en.txt"):
+        write_lines(tmp_path / "c" / name, english(3))
+    told = jaxnmt("init", "c", "dev", "dev/../dev/data.en", "dev/data.en", "-o", "my.yaml").err
+    data = load_config(tmp_path / "my.yaml").data
+    assert (data.train, data.dev, data.test) == (("c/train",), ("dev/data",), ("c/tst2013",))
+    assert "clean.py" in told and "mono.en.txt" in told
+
+
+def test_a_table_whose_columns_are_swapped_is_refused(jaxnmt, tmp_path):
+    write_lines(tmp_path / "a.tsv", (f"{en}\t{ko}" for ko, en in pairs(60)))
+    assert "right way round" in jaxnmt("init", "a.tsv", "--source", "ko", "--target", "en").code
+
+
 def test_a_table_in_another_encoding_gives_a_config_that_prepares(jaxnmt, tmp_path):
     rows = "".join(f"{ko},{en}\r\n" for ko, en in pairs(60))
     (tmp_path / "a.csv").write_bytes(rows.encode("cp949"))

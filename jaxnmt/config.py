@@ -11,6 +11,7 @@ from jaxnmt.errors import UserError
 from jaxnmt.schema import Between
 
 MAX_UNITS = 512  # The longest sentence that a model reads or writes.
+LONGEST = MAX_UNITS - 1  # Without its EOS.
 MAX_TOP_K = 256  # The most units among which top-k and top-p sampling draw.
 MAX_CANDIDATES = 20  # The translations of each unit that a dictionary holds.
 
@@ -43,6 +44,10 @@ class DataConfig:
         for name in ("train", "dev"):
             if not getattr(self, name):
                 raise UserError(f"data.{name} is empty. Give a stem, such as corpus/{name}.")
+
+    @property
+    def scored_on(self) -> str:
+        return "test" if self.test else "dev"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -91,6 +96,8 @@ class SegmentationConfig:
 
 
 _OWNERS = {
+    "attention": "luong_lstm",
+    "forget_bias": "luong_lstm",
     "embedding_size": "bahdanau_gru",
     "encoder_size": "bahdanau_gru",
     "heads": "transformer",
@@ -119,9 +126,9 @@ class ModelConfig:
     def __post_init__(self) -> None:
         for key in ("hidden_size", "encoder_size"):
             if (getattr(self, key) or 0) % 2:
-                raise UserError(f"model.{key} must be even: the encoder uses it in two halves.")
+                raise UserError(f"model.{key} is used in two halves, so it must be even.")
         for key, owner in _OWNERS.items():
-            if getattr(self, key) and self.architecture != owner:
+            if getattr(self, key) != getattr(ModelConfig, key) and self.architecture != owner:
                 raise UserError(f"model.{key} is for {owner}, not {self.architecture}. Unset it.")
         if self.heads and (self.hidden_size or 0) % self.heads:
             raise UserError(

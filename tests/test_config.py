@@ -39,6 +39,10 @@ def test_a_config_saved_on_windows_or_typed_in_capitals_is_the_same(tmp_path):
     assert load(tmp_path, saved) == load(tmp_path, REQUIRED)
 
 
+def test_a_file_may_have_dotted_keys(tmp_path):
+    assert load(tmp_path, REQUIRED + "data.test: c").data.test == ("c",)
+
+
 def test_overrides_win(tmp_path):
     config = load(tmp_path, REQUIRED, "training.steps=50", "data.train=[x, y]")
     assert (config.training.steps, config.data.train, config.data.dev) == (50, ("x", "y"), ("b",))
@@ -51,6 +55,7 @@ def test_overrides_win(tmp_path):
         (REQUIRED + "steps: 4", "Did you mean training.steps"),
         (REQUIRED + "model: {dropout: 1.5}", "model.dropout is 1.5"),
         (REQUIRED + "model:\n  dropout: 0,2", "model.dropout is '0,2'"),
+        (REQUIRED + "model: {architecture: transformer, forget_bias: 1}", "is for luong_lstm"),
         (REQUIRED + "source: de", "line 4: source is given twice"),
         (REQUIRED + "model:\n\tlayers: 1", "line 5"),
         (REQUIRED + "backtranslation: {ratio: half}", "real:synthetic"),

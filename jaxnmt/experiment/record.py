@@ -1,5 +1,6 @@
 """A run folder's config.yaml: every setting, what was chosen for those left open, and versions."""
 
+import contextlib
 import dataclasses
 import json
 import platform
@@ -37,7 +38,7 @@ def record_config(
 ) -> None:
     if not hosts.is_first():
         return
-    chosen: dict[str, Any] = {"merges": prepared.merges}
+    chosen = _chosen_before(folder) | {"merges": prepared.merges}
     for system in systems:
         chosen[system.folder.path.name] = {
             **_filled(config.model, system.settings.model),
@@ -50,6 +51,13 @@ def record_config(
     content = {**dataclasses.asdict(config), "chosen": chosen, "versions": versions}
     text = yaml.safe_dump(json.loads(json.dumps(content)), sort_keys=False, allow_unicode=True)
     write_lines(folder / "config.yaml", [text.rstrip()])
+
+
+def _chosen_before(folder: Path) -> dict[str, Any]:
+    """`train` on a whole run's folder must not wipe the record of its other systems."""
+    with contextlib.suppress(OSError, yaml.YAMLError, TypeError, KeyError):
+        return {**yaml.safe_load((folder / "config.yaml").read_bytes())["chosen"]}
+    return {}
 
 
 def _filled(given: Any, used: Any) -> dict[str, Any]:

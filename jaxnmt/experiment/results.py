@@ -135,7 +135,7 @@ class Results:
 def evaluate_systems(
     config: Config, prepared: Prepared, folder: Path, systems: Systems, generated: bool
 ) -> Results:
-    scored_on = "test" if config.data.test else "dev"
+    scored_on = config.data.scored_on
     labels, size = read_domains(config, scored_on), len(prepared.held_out(scored_on, config.source))
     if labels and len(labels) != size:
         log.warning(

@@ -100,16 +100,13 @@ class Systems:
             return self._train(config, self._homes.rest, name, parts)
         mixed = self._train(config, self._homes.rest, f"{name}-mixed", parts)
         assert mixed.trained and (rate := mixed.trained.settings.training.learning_rate) is not None
-        further = with_training(
-            config,
-            init_from=str(mixed.folder.path),
-            steps=settings.fine_tune_steps,
-            learning_rate=rate / 4,
-        )
-        return self._train(further, self._homes.rest, name, [Part(real)])
+        further = with_training(config, steps=settings.fine_tune_steps, learning_rate=rate / 4)
+        return self._train(further, self._homes.rest, name, [Part(real)], mixed.folder.path)
 
-    def _train(self, config: Config, home: Path, name: str, parts: list[Part]) -> System:
-        self.trained.append(train_system(config, self._prepared, home, name, parts))
+    def _train(
+        self, config: Config, home: Path, name: str, parts: list[Part], after: Path | None = None
+    ) -> System:
+        self.trained.append(train_system(config, self._prepared, home, name, parts, after=after))
         return System(name, self.trained[-1].folder, self.trained[-1])
 
     def _synthesize(self, language: str, round: int) -> Shards:

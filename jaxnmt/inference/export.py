@@ -10,7 +10,6 @@ import numpy as np
 
 from jaxnmt import remote
 from jaxnmt.batch import BOS, PAD, TAG, UNK
-from jaxnmt.config import MAX_UNITS
 from jaxnmt.errors import UserError
 from jaxnmt.files import replacing
 from jaxnmt.inference.folder import ModelFolder
@@ -19,6 +18,7 @@ from jaxnmt.models.sublayers import EPSILON, Attention, Norm
 from jaxnmt.models.transformer import Transformer, sinusoids
 
 QUANTIZATIONS = ("float32", "float16", "int8")
+_POSITIONS = 1024  # CTranslate2 cuts its input there, and fails on a position with no encoding.
 _NEVER = -1e4  # A bias that no unit overcomes, and that float16 can hold.
 
 
@@ -47,11 +47,12 @@ def _specification(folder: ModelFolder) -> Any:
 
     model, settings = folder.load_model(), folder.settings.model
     assert isinstance(model, Transformer) and settings.hidden_size
-    spec = TransformerSpec.from_config((len(model.encoder), len(model.decoder)), settings.heads)
+    depths = len(model.encoder), len(model.decoder)
+    spec = TransformerSpec.from_config(depths, settings.heads, alignment_heads=settings.heads)
     spec.config.layer_norm_epsilon = EPSILON
     spec.encoder.embeddings[0].weight = np.asarray(model.embedding("source"))
     spec.decoder.embeddings.weight = np.asarray(model.embedding("target"))
-    positions = np.asarray(sinusoids(np.arange(MAX_UNITS), settings.hidden_size))
+    positions = sinusoids(_POSITIONS, settings.hidden_size)
     for side, layers, norm in (
         (spec.encoder, model.encoder, model.encoder_norm),
         (spec.decoder, model.decoder, model.decoder_norm),

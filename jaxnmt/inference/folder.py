@@ -16,6 +16,7 @@ from jaxnmt import __version__, schema
 from jaxnmt.config import ModelConfig, SearchConfig, TokenizerName, language_code
 from jaxnmt.errors import UserError
 from jaxnmt.files import replacing
+from jaxnmt.presets import PRESETS
 from jaxnmt.stages import MANIFEST, digest, read_manifest, write_manifest
 from jaxnmt.text.dictionary import DICTIONARY
 from jaxnmt.text.segmenter import StoredSegmenter, segmenter_files
@@ -41,8 +42,7 @@ class ModelSettings:
     def __post_init__(self) -> None:
         language_code(self.source, "source")
         language_code(self.target, "target")
-        own = ("heads", "feed_forward_size") * (self.model.architecture == "transformer")
-        for key in ("hidden_size", "layers", *own):
+        for key in PRESETS[self.model.architecture]["tiny"].model:
             if not getattr(self.model, key):
                 raise UserError(f"model.{key} is missing.")
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from jaxnmt import remote, schema
 from jaxnmt.batch import UNK, Sentences
-from jaxnmt.config import MAX_UNITS, SearchConfig
+from jaxnmt.config import LONGEST, MAX_UNITS, SearchConfig
 from jaxnmt.errors import UserError
 from jaxnmt.files import blocks, check_sentences, normalize
 from jaxnmt.inference.alignment import Alignment, Writer
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 BLOCK_LINES = 10_000
-LONGEST = MAX_UNITS - 1  # EOS takes the last position.
 
 
 class Translation(NamedTuple):
@@ -88,7 +87,8 @@ class Translator:
     @classmethod
     def load(cls, *models: str | os.PathLike[str], **search: Any) -> "Translator":
         """Several model folders make an ensemble. Keywords override the stored `search` keys."""
-        folders = open_alike(list(map(remote.fetch, models)))
+        with remote.mirrored():
+            folders = open_alike(list(map(remote.fetch, models)))
         config, dictionary = search_config(folders[0], **search), folders[0].path / DICTIONARY
         source, target = map(folders[0].segmenter, folders[0].languages)
         if config.needs_dictionary:

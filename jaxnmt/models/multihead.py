@@ -26,6 +26,7 @@ def attend_all(
     """With no mask, each position sees itself and those before it."""
     size = queries.shape[-1]
     fits_cudnn = queries.dtype == jnp.bfloat16 and size % 8 == 0 and size <= 128
+    fits_cudnn &= keys.shape[1] > 1  # Its backward pass refuses a single position.
     return jax.nn.dot_product_attention(
         queries,
         keys,

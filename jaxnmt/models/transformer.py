@@ -111,14 +111,13 @@ class Transformer(EncoderDecoder):
         self, side: str, tokens: Array, positions: Array, dropout: Dropout = NO_DROPOUT
     ) -> Array:
         words = dropout.words(self.embedding(side)[tokens] * self.embedding_scale, side)
-        return words + sinusoids(positions, words.shape[-1])
+        return words + jnp.asarray(sinusoids(MAX_UNITS + 1, words.shape[-1]))[positions]
 
 
-def sinusoids(positions: Array | np.ndarray, size: int) -> Float[Array, "... size"]:
+def sinusoids(positions: int, size: int) -> Float[np.ndarray, "positions size"]:
     """Their Section 3.5, with the sines before the cosines."""
-    angles = np.arange(MAX_UNITS + 1)[:, None] / 10_000 ** (np.arange(0, size, 2) / size)
-    table = np.concatenate([np.sin(angles), np.cos(angles)], -1, dtype=np.float32)
-    return jnp.asarray(table)[positions]
+    angles = np.arange(positions)[:, None] / 10_000 ** (np.arange(0, size, 2) / size)
+    return np.concatenate([np.sin(angles), np.cos(angles)], -1, dtype=np.float32)
 
 
 def _attend_to_self(layer: Layer, x: Array, mask: Array | None) -> Array:

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, UInt32
 
 from jaxnmt.batch import BOS
-from jaxnmt.config import MAX_UNITS
+from jaxnmt.config import LONGEST
 from jaxnmt.models.hashing import mix
 from jaxnmt.models.protocol import Decoder, Memory, State, map_beams
 from jaxnmt.search.candidates import Candidates, pick
@@ -52,7 +52,7 @@ class Carry(NamedTuple):
 
 def length_limit(source_units: Any) -> Any:
     """The most units that a translation may have."""
-    return (3 * source_units + 10).clip(max=MAX_UNITS - 1)
+    return (3 * source_units + 10).clip(max=LONGEST)
 
 
 @functools.partial(jax.jit, static_argnames=("rows", "length"))

@@ -45,7 +45,7 @@ class History:
         return best if best.bleu else self.validations[-1]
 
     def has_converged(self, config: TrainingConfig) -> bool:
-        return 0 < config.patience <= sum(not x for x in self._improvements()[-config.patience :])
+        return 0 < config.patience <= sum(self._stalls(config)[-config.patience :])
 
     def is_over(self, config: TrainingConfig) -> bool:
         return self.step >= config.steps or self.has_converged(config)
@@ -54,7 +54,7 @@ class History:
         """The step at which training stops, unless dev BLEU sets a new best before it."""
         assert config.validate_every
         best = self.best.step if self.validations else config.validate_every
-        stop = best + config.patience * config.validate_every
+        stop = max(best, config.warmup_steps or 0) + config.patience * config.validate_every
         return min(stop, config.steps) if config.patience else config.steps
 
     def learning_rate(self, config: TrainingConfig) -> float:
@@ -66,12 +66,13 @@ class History:
                 0, (step - (config.decay_from or config.decay_every)) // config.decay_every + 1
             )
         else:
-            halvings = self._improvements().count(False) * config.decay_on_plateau
+            halvings = sum(self._stalls(config)) * config.decay_on_plateau
         return config.learning_rate * min(1, step / (config.warmup_steps or 1)) * 0.5**halvings
 
-    def _improvements(self) -> list[bool]:
-        improved, best = [], -1.0
-        for validation in self.validations:
-            improved.append(validation.bleu > best)
-            best = max(best, validation.bleu)
-        return improved
+    def _stalls(self, config: TrainingConfig) -> list[bool]:
+        """Whether each validation set no new best. While the rate is warming up, none counts."""
+        stalls, best = [], -1.0
+        for each in self.validations:
+            stalls.append(each.bleu <= best and each.step > (config.warmup_steps or 0))
+            best = max(best, each.bleu)
+        return stalls

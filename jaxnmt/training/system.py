@@ -10,7 +10,7 @@ import jax
 
 from jaxnmt import hosts, parallel, remote
 from jaxnmt.batch import Sentences
-from jaxnmt.config import MAX_UNITS, Config, SearchConfig
+from jaxnmt.config import LONGEST, Config, SearchConfig, with_training
 from jaxnmt.data.dictionary import check_aligner, has_aligner, learn_dictionary
 from jaxnmt.data.mixture import Mixture, Part
 from jaxnmt.data.prepare import Prepared
@@ -19,7 +19,6 @@ from jaxnmt.inference.folder import ModelFolder, ModelSettings
 from jaxnmt.metrics.scores import bleu_of, scorer_for
 from jaxnmt.models.architectures import build_model, model_shape, named_arrays, with_arrays
 from jaxnmt.models.protocol import Model
-from jaxnmt.presets import preset_for
 from jaxnmt.search.searcher import Searcher
 from jaxnmt.stages import MANIFEST, Stage
 from jaxnmt.training.history import History
@@ -46,14 +45,32 @@ class Trained:
 
 
 def train_system(
-    config: Config, prepared: Prepared, run_folder: Path, name: str, parts: Sequence[Part]
+    config: Config,
+    prepared: Prepared,
+    run_folder: Path,
+    name: str,
+    parts: Sequence[Part],
+    *,
+    after: Path | None = None,
 ) -> Trained:
-    """Trains in the direction of the parts' shards, or goes on, or finds that it is done."""
+    """Trains in the direction of the parts' shards, or goes on, or finds that it is done.
+
+    `after` is another of the run's models, which this one trains further. If more steps have
+    changed that one since, this one starts again.
+    """
+    if after:
+        config = with_training(config, init_from=str(after), warmup_steps=0)
     if config.search.needs_dictionary:
         check_aligner()
     title = "{}.{}-{}".format(name, *parts[0].shards.languages)
     stage = Stage(run_folder / "training" / title, "training", _recipe(config, prepared, parts))
-    system = hosts.in_turn(run_folder, lambda: _begin(config, run_folder, stage, name, parts))
+
+    def begin() -> Trained:
+        if after and stage.changes() == ["training.init_from"]:
+            stage.begin(start_over=True)
+        return _begin(config, run_folder, stage, name, parts)
+
+    system = hosts.in_turn(run_folder, begin)
     if not system.history.is_over(system.settings.training):
         history = _train(system, prepared, stage.folder, run_folder / "tensorboard" / title)
         system = dataclasses.replace(system, history=history)
@@ -106,8 +123,7 @@ def _refresh_models(system: Trained) -> None:
 
 def _recipe(config: Config, prepared: Prepared, parts: Sequence[Part]) -> dict[str, Any]:
     training = dataclasses.asdict(config.training)
-    if config.training.warmup_steps is None:  # Folders of recurrent models record it as 0.
-        training["warmup_steps"] = preset_for(config.model, len(parts[0].shards)).warmup_steps
+    training["warmup_steps"] = config.training.warmup_steps or 0  # As stored folders have it.
     if start := config.training.init_from:
         training["init_from"] = ModelFolder.open(remote.fetch(start)).content()
     return {
@@ -189,6 +205,9 @@ def _first_model(
             f"training.init_from is {start.path}, which differs from this run in direction or "
             "vocabulary. Give it the data and the segmentation that it was trained with."
         )
+    for key in ("heads", "initialization"):  # They change what weights mean, and not their shapes.
+        if (own := getattr(start.settings.model, key)) != getattr(settings.model, key):
+            raise UserError(f"{start.path} has model.{key}: {own}. Give this run its `model` keys.")
     try:
         return with_arrays(model_shape(settings.model, sizes), start.read_weights())
     except ValueError:
@@ -201,7 +220,7 @@ def _dev_bleu(prepared: Prepared, folder: ModelFolder) -> Callable[[Model], floa
     """By greedy search, which takes a small part of a beam's time."""
     source, target = (prepared.segmenters[each].load() for each in folder.languages)
     lines = prepared.held_out("dev", folder.settings.source)
-    sources = Sentences.from_lists([source.encode(line)[: MAX_UNITS - 1] for line in lines])
+    sources = Sentences.from_lists([source.encode(line)[:LONGEST] for line in lines])
     scorer = scorer_for(prepared.held_out("dev", folder.settings.target), target.tokenizer)
     config = SearchConfig(method="greedy", batch_size=folder.settings.search.batch_size)
 

@@ -42,6 +42,10 @@ def test_the_whole_job_scores_four_systems_and_does_nothing_twice(jaxnmt, tmp_pa
     assert jaxnmt("run", config, "--out", "run").out == first.out
     assert made == {path: path.stat().st_mtime_ns for path in made}
 
+    recorded = (run / "config.yaml").read_text()
+    assert jaxnmt("train", config, "--out", "run").lines
+    assert (run / "config.yaml").read_text() == recorded
+
     shutil.rmtree(run / "prepared")
     write_corpus(tmp_path / "test", pairs(230)[226:])
     assert jaxnmt("run", config, "--out", "run").lines
@@ -71,6 +75,13 @@ def test_a_given_model_and_job_start_two_rounds_with_fine_tuning(jaxnmt, tmp_pat
     ]
     (job,) = run.glob("backtranslation/*/recipe.json")
     assert json.loads(job.read_text())["model"] == systems.trained[1].folder.content()
+
+    mixed, tuned = systems.trained[2:]
+    before = tuned.folder.content()
+    shutil.rmtree(mixed.folder.path)  # Another model in its place, as more steps would leave.
+    shutil.copytree(tuned.folder.path, mixed.folder.path)
+    again = Systems(config, prepare(config, run), Homes(run, run, run)).final("en")
+    assert again.folder.content() != before
 
 
 @pytest.mark.parametrize(

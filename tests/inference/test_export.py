@@ -10,18 +10,34 @@ from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.translator import Translator
 from jaxnmt.models.architectures import named_arrays
 
+ctranslate2 = pytest.importorskip("ctranslate2")
 
-def test_ctranslate2_writes_our_greedy_translations(jaxnmt, tmp_path):
-    ctranslate2 = pytest.importorskip("ctranslate2")
+
+def saved(path, tie_embeddings):
     stored = ModelFolder.open(STORED_MODEL)
     source, target = (stored.segmenter(each).load() for each in stored.languages)
     shape = {"layers": 2, "encoder_layers": 1, "hidden_size": 8, "heads": 2, "feed_forward_size": 6}
-    shape |= {"architecture": "transformer", "tie_embeddings": "none"}
+    shape |= {"architecture": "transformer", "tie_embeddings": tie_embeddings}
     model = random_model(sizes=(len(source.vocabulary), len(target.vocabulary)), **shape)
     settings = dataclasses.replace(stored.settings, model=ModelConfig(**shape))
-    ModelFolder(tmp_path / "ours", settings).save(
-        stored.path, jax.device_get(named_arrays(model)), []
-    )
+    ModelFolder(path, settings).save(stored.path, jax.device_get(named_arrays(model)), [])
+    return source, target
+
+
+@pytest.mark.parametrize("quantization", ["float32", "int8"])
+def test_ctranslate2_gives_our_scores_and_takes_any_length(jaxnmt, tmp_path, quantization):
+    source, target = saved(tmp_path / "ours", "target")
+    assert jaxnmt("export", "ours", "--out", "theirs", "--quantization", quantization).lines
+    theirs = ctranslate2.Translator(str(tmp_path / "theirs"))
+    text, korean = english(1)[0], "소년은"
+    (scored,) = theirs.score_batch([source.segment(text).split()], [target.segment(korean).split()])
+    (expected,) = Translator.load(tmp_path / "ours").score([text], [korean])
+    assert sum(scored.log_probs) == pytest.approx(expected, rel=0.02)
+    assert theirs.translate_batch([["a"] * 2000], max_decoding_length=2)
+
+
+def test_ctranslate2_writes_our_greedy_translations(jaxnmt, tmp_path):
+    source, target = saved(tmp_path / "ours", "none")
     assert jaxnmt("export", "ours", "--out", "theirs").lines == ["theirs"]
     assert "not empty" in jaxnmt("export", "ours", "--out", "theirs").code
 

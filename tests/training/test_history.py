@@ -20,6 +20,12 @@ def test_training_stops_after_patience_validations_without_a_new_best():
     assert after(5, 4, 6, 6, 5).best.step == 300
 
 
+def test_no_stall_counts_during_the_warm_up():
+    config = TrainingConfig(learning_rate=1, warmup_steps=400, patience=2)
+    assert not after(0, 0, 0, 0, 0).is_over(config)
+    assert after(0, 0, 0, 0, 0).learning_rate(config) == 0.5
+
+
 def test_the_rate_halves_at_each_stall():
     assert after(5, 4, 6, 6).learning_rate(TrainingConfig(learning_rate=1)) == 0.25
 

@@ -69,7 +69,7 @@ class Judge:
 
     @classmethod
     def of(cls, config: Config, prepared: Prepared, rare_rank: int) -> "Judge":
-        scored_on = "test" if config.data.test else "dev"
+        scored_on = config.data.scored_on
         sources, references = (prepared.held_out(scored_on, each) for each in config.languages)
         target = prepared.segmenters[config.target].load()
         scorer = scorer_for(references, target.tokenizer)

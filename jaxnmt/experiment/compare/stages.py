@@ -104,12 +104,10 @@ def _members(
             continue
         further = with_training(
             config,
-            init_from=str(path),
             freeze_embeddings=True,
             steps=frozen_steps,
             keep_last=0,
             seed=config.training.seed + 1000,
         )
-        yield train_system(
-            further, prepared, folder, f"{trained.name}-{step}-frozen", trained.parts
-        ).folder
+        name = f"{trained.name}-{step}-frozen"
+        yield train_system(further, prepared, folder, name, trained.parts, after=path).folder

@@ -38,7 +38,7 @@ def record_config(
 ) -> None:
     if not hosts.is_first():
         return
-    chosen = _chosen_before(folder) | {"merges": prepared.merges}
+    chosen: dict[str, Any] = _chosen_before(folder) | {"merges": prepared.merges}
     for system in systems:
         chosen[system.folder.path.name] = {
             **_filled(config.model, system.settings.model),

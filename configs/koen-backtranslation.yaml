@@ -1,4 +1,4 @@
-# Recipes for back-translation, on 20,000 Korean-English pairs.  Run: jaxnmt compare CONFIG --out DIR
+# Recipes for back-translation, on 20,000 Korean-English pairs. Give it to `jaxnmt compare`.
 source: ko
 target: en
 data:
@@ -6,7 +6,6 @@ data:
   dev: corpus/koen/dev
   test: corpus/koen/test
   monolingual: [corpus/koen/mono.en]
-training: {keep_last: 4}
 compare:
   rare_rank: 2000
   variants:

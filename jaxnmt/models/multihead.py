@@ -9,12 +9,14 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxnmt import parallel
 from jaxnmt.models.protocol import IMPOSSIBLE
 
-STRIDE = 8  # The cache is read this many positions at a time, and only as far as it is filled.
+# The cache is read this many positions at a time, and only as far as it is filled.
+CPU_PAGE, ACCELERATOR_PAGE = 4, 16
+CPU_GROUPS = 13  # Sentences read it in groups of like length, so that few wait for the longest.
 
 
 class Keyed(NamedTuple):
-    keys: Float[Array, "batch heads entries size"]
-    values: Float[Array, "batch heads entries size"]
+    keys: Float[Array, "batch *pages heads entries size"]
+    values: Float[Array, "batch *pages heads entries size"]
 
 
 def attend_all(
@@ -46,14 +48,15 @@ def attend(
 
 
 def empty_cache(like: Keyed, beam: int, steps: int) -> Keyed:
-    """Entry `position * beam + b` is what beam b wrote at that position. It never moves."""
+    """A page's entry `p * beam + b` is what beam b wrote at its position p. It never moves."""
     batch, heads, _, size = like.keys.shape
-    zeros = jnp.zeros((batch, heads, room_for(steps) * beam, size), like.keys.dtype)
+    shape = batch, room_for(steps) // _page(), heads, _page() * beam, size
+    zeros = jnp.zeros(shape, like.keys.dtype)
     return Keyed(zeros, zeros)
 
 
 def room_for(steps: int) -> int:
-    return steps + -steps % STRIDE
+    return steps + -steps % _page()
 
 
 def write(
@@ -63,7 +66,8 @@ def write(
     position: Int[Array, "batch"],
 ) -> Keyed:
     def put(old: Array, new: Array, at: Array) -> Array:
-        return jax.lax.dynamic_update_slice_in_dim(old, new.swapaxes(0, 1), at * len(new), 1)
+        place = at // _page(), 0, at % _page() * len(new), 0
+        return jax.lax.dynamic_update_slice(old, new.swapaxes(0, 1)[None], place)
 
     each = jax.vmap(put)
     return Keyed(each(cache.keys, keys, position), each(cache.values, values, position))
@@ -77,27 +81,36 @@ def attend_past(
 ) -> Float[Array, "batch beam heads size"]:
     """Each beam attends to the entries of its `ancestors`, which are -1 past `position`.
 
-    The softmax is summed a stride at a time, as by Milakov and Gimelshein (2018).
+    The softmax is summed a page at a time, as by Milakov and Gimelshein (2018).
     """
     batch, beam, heads, size = queries.shape
+    ancestors = ancestors.reshape(batch, beam, -1, _page(), 1)
 
-    def add(index: Array, sums: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        def stride(x: Array, entries: int) -> Array:
-            return jax.lax.dynamic_slice_in_dim(x, index * entries, entries, 2)
+    def of_group(rows: Int[Array, "group"]) -> Float[Array, "group heads beam size"]:
+        own = queries[rows]
 
-        old_top, total, context = sums
-        keys, values = (stride(x, STRIDE * beam) for x in cache)
-        is_own = stride(ancestors, STRIDE)[..., None] == jnp.arange(beam)
-        scores = _scores(queries, keys, is_own.reshape(batch, beam, -1))
-        top = jnp.maximum(old_top, scores.max(-1, keepdims=True))
-        weights, fade = jnp.exp(scores - top), jnp.exp(old_top - top)
-        total = total * fade + weights.sum(-1, keepdims=True)
-        return top, total, context * fade + _weighted(weights, values)
+        def add(page: Array, sums: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            old_top, total, context = sums
+            keys, values = (x.at[rows, page].get(mode="promise_in_bounds") for x in cache)
+            is_own = ancestors[rows, :, page] == jnp.arange(beam)
+            scores = _scores(own, keys, is_own.reshape(len(rows), beam, -1))
+            top = jnp.maximum(old_top, scores.max(-1, keepdims=True))
+            weights, fade = jnp.exp(scores - top), jnp.exp(old_top - top)
+            total = total * fade + weights.sum(-1, keepdims=True)
+            return top, total, context * fade + _weighted(weights, values)
 
-    nothing = jnp.zeros((batch, heads, beam, 1))
-    start = nothing + IMPOSSIBLE, nothing, jnp.zeros((batch, heads, beam, size))
-    _, total, context = jax.lax.fori_loop(0, position.max() // STRIDE + 1, add, start)
-    return (context / total).swapaxes(1, 2)
+        nothing = jnp.zeros((len(rows), heads, beam, 1))
+        start = nothing + IMPOSSIBLE, nothing, jnp.zeros((len(rows), heads, beam, size))
+        _, total, context = jax.lax.fori_loop(0, position[rows].max() // _page() + 1, add, start)
+        return context / total
+
+    order, groups = jnp.argsort(-position), min(CPU_GROUPS if parallel.on_cpu() else 1, batch)
+    found = jax.lax.map(of_group, jnp.pad(order, (0, -batch % groups), "edge").reshape(groups, -1))
+    return found.reshape(-1, heads, beam, size)[jnp.argsort(order)].swapaxes(1, 2)
+
+
+def _page() -> int:
+    return CPU_PAGE if parallel.on_cpu() else ACCELERATOR_PAGE
 
 
 def _scores(

@@ -47,7 +47,7 @@ def test_a_transformers_cache_follows_its_beams_through_reused_slots_beside_an_l
     sources = Sentences.from_lists(random_sentences(lengths, SIZES[0]))
     found = search(sources, nbest=3)
     expected = score_pairs(search.decoders, sources[np.arange(210) // 3], found.sentences)
-    assert found.sentences.lengths.max() > 2 * multihead.STRIDE
+    assert found.sentences.lengths.max() > 4 * multihead.CPU_PAGE
     np.testing.assert_allclose(found.log_probabilities, expected, rtol=1e-4)
 
 

@@ -20,9 +20,12 @@ def test_line_n_answers_line_n(jaxnmt):
     assert jaxnmt("translate", STORED_MODEL).lines == []
 
 
-def test_a_pipe_that_waits_is_answered_line_by_line_and_ctrl_c_ends_it_cleanly():
+def test_a_pipe_that_waits_is_answered_line_by_line_and_ctrl_c_ends_it_cleanly(request):
     command = [*COMMAND, "translate", STORED_MODEL, "--nbest", "1"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with subprocess.Popen(command, bufsize=0, **pipes) as process:
         try:
             for number in (1, 2):

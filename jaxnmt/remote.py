@@ -194,15 +194,23 @@ def mirrored() -> Iterator[None]:
     """Round a call from Python. The copies stay, since a loaded model may yet read its files."""
     before = set(_outputs)
     try:
+        with errors_by_address():
+            yield
+            push_or_keep()
+    finally:
+        _outputs.intersection_update(before)
+
+
+@contextlib.contextmanager
+def errors_by_address() -> Iterator[None]:
+    """A failure becomes a `UserError` that names addresses, and not their copies."""
+    try:
         yield
-        push_or_keep()
     except UserError as error:
         error.args = (shown(error),)
         raise
     except OSError as error:
         raise UserError(shown(describe(error))) from error
-    finally:
-        _outputs.intersection_update(before)
 
 
 def push_or_keep() -> None:

@@ -6,7 +6,7 @@ import hashlib
 import heapq
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from jaxnmt import remote
@@ -49,10 +49,10 @@ class Inputs:
         for corpus in others:
             corpus.check()
         for name, corpus in given.items():
-            self.check_sides(name, [record.sides for record in corpus])
+            self.check_sides(name, (record.sides for record in corpus))
         return size
 
-    def check_sides(self, name: str, pairs: list[Pair]) -> None:
+    def check_sides(self, name: str, pairs: Iterable[Pair]) -> None:
         """Dev and test are never cleaned, so nothing else would show that they are swapped."""
         if not self.config.cleaning.wrong_script:
             return

@@ -87,7 +87,7 @@ class Translator:
     @classmethod
     def load(cls, *models: str | os.PathLike[str], **search: Any) -> "Translator":
         """Several model folders make an ensemble. Keywords override the stored `search` keys."""
-        with remote.mirrored():
+        with remote.errors_by_address():
             folders = open_alike(list(map(remote.fetch, models)))
         config, dictionary = search_config(folders[0], **search), folders[0].path / DICTIONARY
         source, target = map(folders[0].segmenter, folders[0].languages)

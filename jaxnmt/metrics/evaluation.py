@@ -3,12 +3,13 @@
 import dataclasses
 import typing
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxnmt.config import language_code
 from jaxnmt.errors import UserError
-from jaxnmt.files import check_aligned, open_text, read_lines
+from jaxnmt.files import check_aligned, display_name, open_text, read_lines
 from jaxnmt.metrics.rare_words import RARE_RANK, RareWordScores, word_ranks
 from jaxnmt.metrics.scores import Scorer, Scores, ScoringTokenizer, default_tokenizer
 from jaxnmt.metrics.significance import Difference, paired_bootstrap
@@ -71,5 +72,10 @@ def evaluate_files(
     texts = [list(read_lines(path, encoding)) for path in hypotheses]
     for path, text in zip(hypotheses, texts, strict=True):
         check_aligned(reference, len(references), path, len(text))
-    trained = open_text(training_text, reference_encoding or encoding)[0] if training_text else None
+    trained = None
+    if training_text:
+        lines = filter(None, open_text(training_text, reference_encoding or encoding)[0])
+        if (first := next(lines, None)) is None:
+            raise UserError(f"{display_name(training_text)} is empty. Give the target side.")
+        trained = chain([first], lines)
     return evaluate_texts(texts, references, language, tokenizer, lowercase, trained, rare_rank)

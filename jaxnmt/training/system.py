@@ -64,13 +64,9 @@ def train_system(
         check_aligner()
     title = "{}.{}-{}".format(name, *parts[0].shards.languages)
     stage = Stage(run_folder / "training" / title, "training", _recipe(config, prepared, parts))
-
-    def begin() -> Trained:
-        if after and stage.changes() == ["training.init_from"]:
-            stage.begin(start_over=True)
-        return _begin(config, run_folder, stage, name, parts)
-
-    system = hosts.in_turn(run_folder, begin)
+    system = hosts.in_turn(
+        run_folder, lambda: _begin(config, run_folder, stage, name, parts, follows=bool(after))
+    )
     if not system.history.is_over(system.settings.training):
         history = _train(system, prepared, stage.folder, run_folder / "tensorboard" / title)
         system = dataclasses.replace(system, history=history)
@@ -83,12 +79,13 @@ def train_system(
 
 
 def _begin(
-    config: Config, run_folder: Path, stage: Stage, name: str, parts: Sequence[Part]
+    config: Config, run_folder: Path, stage: Stage, name: str, parts: Sequence[Part], follows: bool
 ) -> Trained:
     """The system as it stands. Its history is empty unless it has finished before."""
     (source, target), training = parts[0].shards.languages, config.training
     has_progress = (stage.folder / MANIFEST).exists() or any(stage.folder.glob("checkpoints/*"))
-    manifest = stage.begin(start_over=not has_progress)
+    is_outdated = follows and stage.changes() == ["training.init_from"]
+    manifest = stage.begin(start_over=is_outdated or not has_progress)
     mixture = Mixture(parts, training.batch_size, training.seed, training.batch_tokens)
     settings = fixed_settings(stage.folder / "settings.json", config, mixture)
     described = ModelSettings(

@@ -35,4 +35,4 @@ def test_words_are_bleus_and_by_default_only_unseen_ones_are_rare_in_a_small_tex
 
 def test_an_empty_training_text_is_refused(evaluate, tmp_path):
     (tmp_path / "blank").write_text("\n")
-    assert "training text is empty" in evaluate("blank").code
+    assert "blank is empty" in evaluate("blank").code

@@ -20,6 +20,7 @@ model:
   hidden_size: 256
   dropout: 0.2
   word_dropout: 0
+  lexical: false
   tie_embeddings: none
   initialization: uniform
 training:

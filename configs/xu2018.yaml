@@ -31,6 +31,7 @@ model:
   attention: scaled
   dropout: 0.2
   word_dropout: 0
+  lexical: false
   tie_embeddings: none
   initialization: uniform
   forget_bias: 1

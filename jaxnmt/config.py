@@ -97,6 +97,7 @@ class SegmentationConfig:
 
 _OWNERS = {
     "attention": "luong_lstm",
+    "lexical": "luong_lstm",
     "forget_bias": "luong_lstm",
     "embedding_size": "bahdanau_gru",
     "encoder_size": "bahdanau_gru",
@@ -117,6 +118,7 @@ class ModelConfig:
     heads: Annotated[int, Between(1, 128)] | None = None
     feed_forward_size: Annotated[int, Between(1, 65_536)] | None = None
     attention: Literal["general", "scaled"] = "general"
+    lexical: bool | None = None
     dropout: Rate = 0.2
     word_dropout: Rate = 0.1
     tie_embeddings: Literal["none", "target", "all"] = "target"
@@ -127,14 +129,18 @@ class ModelConfig:
         for key in ("hidden_size", "encoder_size"):
             if (getattr(self, key) or 0) % 2:
                 raise UserError(f"model.{key} is used in two halves, so it must be even.")
-        for key, owner in _OWNERS.items():
-            if getattr(self, key) != getattr(ModelConfig, key) and self.architecture != owner:
-                raise UserError(f"model.{key} is for {owner}, not {self.architecture}. Unset it.")
         if self.heads and (self.hidden_size or 0) % self.heads:
             raise UserError(
                 f"model.hidden_size is {self.hidden_size}, which {self.heads} heads cannot share. "
                 "Set model.heads to a number that divides it."
             )
+
+    def check_keys(self) -> None:
+        """For a config. A stored model may hold a key that its architecture ignores."""
+        for key, owner in _OWNERS.items():
+            is_set = getattr(self, key) not in (getattr(ModelConfig, key), False)
+            if is_set and self.architecture != owner:
+                raise UserError(f"model.{key} is for {owner}, not {self.architecture}. Unset it.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -259,6 +265,7 @@ class Config:
             named = set(by_language) if isinstance(by_language, dict) else set()
             if others := sorted(named - set(self.languages)):
                 raise UserError(f"{key} names {others[0]}. Use {self.source} or {self.target}.")
+        self.model.check_keys()
         if self.model.tie_embeddings == "all" and not self.segmentation.shared_vocabulary:
             raise UserError("model.tie_embeddings: all needs segmentation.shared_vocabulary: true.")
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import ROOT
 
 from jaxnmt import schema
-from jaxnmt.config import BacktranslationConfig, Config, load_config
+from jaxnmt.config import BacktranslationConfig, Config, ModelConfig, load_config
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.compare.plan import CompareConfig, load_plan
 
@@ -89,3 +89,13 @@ def test_the_manual_lists_exactly_the_keys():
     manual = (ROOT / "docs" / "configuration.md").read_text()
     keys = {*schema.keys_of(Config), *(f"compare.{x}" for x in schema.keys_of(CompareConfig))}
     assert set(re.findall(r"^\| `([\w.]+)` \|", manual, re.M)) == keys
+
+
+def test_a_stored_model_may_hold_a_key_that_its_architecture_ignores():
+    stored = {"architecture": "bahdanau_gru", "forget_bias": 1}
+    assert schema.build(ModelConfig, stored).forget_bias == 1
+
+
+def test_the_reference_config_takes_any_architecture():
+    path = ROOT / "configs" / "koen-reference.yaml"
+    assert load_config(path, ["model.architecture=bahdanau_gru"]).model.lexical is False

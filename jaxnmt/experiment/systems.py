@@ -16,6 +16,7 @@ from jaxnmt.data.synthetic import prepare_synthetic
 from jaxnmt.experiment.given import given_jobs, given_models
 from jaxnmt.inference.backtranslation import SCORES, Job, backtranslate
 from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.training.settings import as_begun
 from jaxnmt.training.system import Trained, train_system
 
 BASELINE, AUGMENTED = "baseline", "augmented"
@@ -42,7 +43,8 @@ class System(NamedTuple):
 
 class Systems:
     def __init__(self, config: Config, prepared: Prepared, homes: Homes) -> None:
-        self._config, self._prepared, self._homes = config, prepared, homes
+        self._config = as_begun(config, homes.baselines)
+        self._prepared, self._homes = prepared, homes
         start = config.training.init_from
         self._start = start and ModelFolder.open(remote.fetch(start))
         self._models, self._jobs = given_models(config), given_jobs(config)

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxnmt.config import ModelConfig
 from jaxnmt.models import attention
+from jaxnmt.models.base import without_end
 from jaxnmt.models.cells import LSTM, CellState, lstm
 from jaxnmt.models.dense import Dense
 from jaxnmt.models.dropout import NO_DROPOUT, Dropout
@@ -19,12 +20,16 @@ from jaxnmt.models.recurrent import RecurrentModel
 
 
 class Memory(NamedTuple):
-    """Eq. 5's W_c[c; h] is split: `values` have had the context's half applied already."""
+    """Eq. 5's W_c[c; h] is split: `values` have had the context's half applied already.
+
+    `words` are the source's embeddings, for the lexical model.
+    """
 
     keys: Float[Array, "batch src hidden"]
     values: Float[Array, "batch src hidden"]
     mask: Bool[Array, "batch src"]
     final: tuple[CellState, ...]
+    words: Float[Array, "batch src hidden"] | None
 
 
 class State(NamedTuple):
@@ -54,6 +59,7 @@ class LuongLSTM(RecurrentModel):
         )
         self.combine = Dense(initial.kernel(size, size))
         self.output = self._output(config, initial)
+        self.lexical = nnx.data(Dense(initial.kernel(size, size)) if config.lexical else None)
 
     @property
     def key_scale(self) -> Array | float:
@@ -63,7 +69,11 @@ class LuongLSTM(RecurrentModel):
 
     def encode(self, source: Int[Array, "batch src"], dropout: Dropout = NO_DROPOUT) -> Memory:
         outputs, mask, finals = self._read(source, dropout)
-        return Memory(self.keys(outputs) * self.key_scale, self.values(outputs), mask, finals)
+        words = None
+        if self.lexical is not None:
+            words = self._words("source", without_end(source)[0].T, dropout).swapaxes(0, 1)
+        keys = self.keys(outputs) * self.key_scale
+        return Memory(keys, self.values(outputs), mask, finals, words)
 
     def start(self, memory: Memory, beam: int = 1, steps: int = 1) -> State:
         """Each layer starts where the encoder's layer at its depth, or else the last, ended."""
@@ -77,7 +87,9 @@ class LuongLSTM(RecurrentModel):
         gates = self._embed("target", tokens, NO_DROPOUT)
         kept = [1.0] * len(self.decoder)
         state, weights = _decode(self._layers(memory), state, gates, memory.mask, kept)
-        return state.attentional, weights, state
+        if self.lexical is None:
+            return state.attentional, weights, state
+        return state.attentional + self._word_for_word(memory, weights), weights, state
 
     def features(
         self, source: Int[Array, "batch src"], previous: Int[Array, "batch tgt"], dropout: Dropout
@@ -87,8 +99,23 @@ class LuongLSTM(RecurrentModel):
         shape = (*previous.T.shape, memory.keys.shape[-1])
         kept = [dropout.mask(shape, f"decoder {index}") for index in range(len(self.decoder))]
         inputs = jax.tree.map(lambda x: x[:, :, None], (gates, kept))
-        _, outputs = scan(_teach, self._layers(memory), (self.start(memory), memory.mask), inputs)
-        return outputs[:, :, 0].swapaxes(0, 1)
+        _, taught = scan(_teach, self._layers(memory), (self.start(memory), memory.mask), inputs)
+        outputs, weights = (x[:, :, 0] for x in taught)
+        if self.lexical is not None:
+            direct = self._word_for_word(memory, weights.swapaxes(0, 1))
+            outputs += dropout(direct.swapaxes(0, 1), "lexical")
+        return outputs.swapaxes(0, 1)
+
+    def _word_for_word(
+        self, memory: Memory, weights: Float[Array, "batch any src"]
+    ) -> Float[Array, "batch any hidden"]:
+        """Nguyen and Chiang (2018)'s lexical model, sharing the decoder's output layer.
+
+        The words attended to reach the output directly, so a rare one is learned from few pairs.
+        """
+        assert self.lexical is not None and memory.words is not None
+        attended = jnp.tanh(attention.context(memory.words, weights))
+        return attended + jnp.tanh(self.lexical(attended))
 
     def _layers(self, memory: Memory) -> Layers:
         return {
@@ -116,7 +143,7 @@ def _decode(
 
 def _teach(
     layers: Layers, carry: tuple[State, Array], inputs: tuple[Array, list]
-) -> tuple[tuple[State, Array], Array]:
+) -> tuple[tuple[State, Array], tuple[Array, Array]]:
     (state, mask), (token_gates, kept) = carry, inputs
-    state, _ = _decode(layers, state, token_gates, mask, kept)
-    return (state, mask), state.attentional
+    state, weights = _decode(layers, state, token_gates, mask, kept)
+    return (state, mask), (state.attentional, weights)

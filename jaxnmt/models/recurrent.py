@@ -64,8 +64,10 @@ class RecurrentModel(EncoderDecoder):
         """The tokens' embeddings, after that side's first layer."""
         if side in self.tables:
             return self.tables[side][...][tokens]
-        embedded = self.embedding(side)[tokens] * self.embedding_scale
-        return self._first_layer(side)(dropout.words(embedded, side))
+        return self._first_layer(side)(self._words(side, tokens, dropout))
+
+    def _words(self, side: str, tokens: Array, dropout: Dropout) -> Array:
+        return dropout.words(self.embedding(side)[tokens] * self.embedding_scale, side)
 
     def _first_layer(self, side: str) -> Dense:
         return self.encoder_inputs[0] if side == "source" else self.decoder_input

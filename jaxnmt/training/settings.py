@@ -5,14 +5,17 @@ import math
 from pathlib import Path
 from typing import TypeVar
 
-from jaxnmt import parallel, schema
+from jaxnmt import parallel, remote, schema
 from jaxnmt.config import Config, ModelConfig, TrainingConfig
 from jaxnmt.data.buckets import Shape, choose_shapes
 from jaxnmt.data.mixture import Mixture
+from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.presets import preset_for
 from jaxnmt.stages import read_manifest, write_manifest
 
 T = TypeVar("T")
+
+SETTINGS = "settings.json"
 
 # These may change on a folder that has been trained in. Every other setting is refused.
 FREE_TO_CHANGE = (
@@ -51,7 +54,15 @@ def choose_settings(config: Config, mixture: Mixture) -> Settings:
         precision=parallel.fastest_float(),
         shapes=count,
     )
-    return Settings(preset.sized(config.model), training, shapes)
+    return Settings(_fill(preset.sized(config.model), lexical=_lexical(config)), training, shapes)
+
+
+def _lexical(config: Config) -> bool | None:
+    """An LSTM has the lexical model, unless it starts from weights that have none."""
+    if config.model.architecture != "luong_lstm":
+        return None
+    start = config.training.init_from
+    return not start or bool(ModelFolder.open(remote.place(start)).settings.model.lexical)
 
 
 def fixed_settings(path: Path, config: Config, mixture: Mixture) -> Settings:
@@ -67,6 +78,14 @@ def fixed_settings(path: Path, config: Config, mixture: Mixture) -> Settings:
         dataclasses.replace(training, **free),
         [(source, target) for source, target in stored["shapes"]],
     )
+
+
+def as_begun(config: Config, run_folder: Path) -> Config:
+    """A run from a release with no lexical model goes on without, so its systems stay alike."""
+    stored = (read_manifest(x, "settings") for x in run_folder.glob(f"training/*/{SETTINGS}"))
+    if all("lexical" in each["model"] for each in stored):
+        return config
+    return dataclasses.replace(config, model=_fill(config.model, lexical=False))
 
 
 def _fill(section: T, **chosen: object) -> T:

@@ -23,7 +23,7 @@ from jaxnmt.search.searcher import Searcher
 from jaxnmt.stages import MANIFEST, Stage
 from jaxnmt.training.history import History
 from jaxnmt.training.last import LastModels
-from jaxnmt.training.settings import FREE_TO_CHANGE, Settings, fixed_settings
+from jaxnmt.training.settings import FREE_TO_CHANGE, SETTINGS, Settings, fixed_settings
 from jaxnmt.training.step import TrainState, make_train_step
 
 log = logging.getLogger(__name__)
@@ -87,7 +87,7 @@ def _begin(
     is_outdated = follows and stage.changes() == ["training.init_from"]
     manifest = stage.begin(start_over=is_outdated or not has_progress)
     mixture = Mixture(parts, training.batch_size, training.seed, training.batch_tokens)
-    settings = fixed_settings(stage.folder / "settings.json", config, mixture)
+    settings = fixed_settings(stage.folder / SETTINGS, config, mixture)
     described = ModelSettings(
         source=source,
         target=target,

@@ -3,11 +3,12 @@ import shutil
 
 import pytest
 import yaml
-from support import STORED_MODEL, pairs, write_config, write_corpus
+from support import STORED_MODEL, pairs, small_config, write_config, write_corpus
 
-from jaxnmt.config import load_config
+from jaxnmt.config import load_config, with_training
 from jaxnmt.data.prepare import prepare
 from jaxnmt.experiment.grammar import conjugate, with_particle
+from jaxnmt.experiment.run import train
 from jaxnmt.experiment.systems import Homes, Systems
 from jaxnmt.files import read_stored_lines, write_lines
 
@@ -82,6 +83,25 @@ def test_a_given_model_and_job_start_two_rounds_with_fine_tuning(jaxnmt, tmp_pat
     shutil.copytree(tuned.folder.path, mixed.folder.path)
     again = Systems(config, prepare(config, run), Homes(run, run, run)).final("en")
     assert again.folder.content() != before
+
+
+def test_a_run_and_a_model_from_before_the_lexical_model_go_on_without_it(tmp_path):
+    def lexical(system):
+        return "lexical/kernel" in system.folder.read_weights()
+
+    config, run = small_config(tmp_path, "training.steps=2"), tmp_path / "run"
+    assert lexical(train(config, tmp_path / "new"))
+    old = train(small_config(tmp_path, "training.steps=2", "model.lexical=false"), run)
+    for path in run.glob("training/*/*.json"):
+        stored = json.loads(path.read_text())
+        stored.get("model", {}).pop("lexical", None)
+        stored.pop("crc32", None)
+        path.write_text(json.dumps(stored))
+
+    systems = Systems(config, prepare(config, run), Homes(run, run, run))
+    assert not any(lexical(systems.baseline(target)) for target in ("en", "ko"))
+    further = with_training(config, init_from=str(old.folder.path))
+    assert not lexical(train(further, tmp_path / "further"))
 
 
 @pytest.mark.parametrize(

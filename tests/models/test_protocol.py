@@ -10,7 +10,7 @@ from jaxnmt.models.ensemble import Ensemble
 SOURCES = Sentences.from_lists(random_sentences([5, 1, 3], SIZES[0]))
 PREVIOUS = np.array([[BOS, *ids] for ids in random_sentences([10, 10, 10], SIZES[0], seed=1)])
 VARIANTS = {
-    "default": {},
+    "default": {"lexical": True},
     "paper": {"encoder_layers": 1, "attention": "scaled", "tie_embeddings": "none"},
     "shared": {"sizes": (20, 20), "layers": 1, "tie_embeddings": "all"},
     "gru": {"architecture": "bahdanau_gru"},
@@ -52,6 +52,16 @@ def test_padding_and_batch_mates_change_nothing(variant):
     alone, _ = stepwise(model, SOURCES[1:2].pad(1, 2), PREVIOUS[1:2])
     np.testing.assert_allclose(together[1:2], alone, atol=1e-4)
     np.testing.assert_allclose(attention[1, :, 0], 1, atol=1e-6)
+
+
+def test_the_lexical_model_adds_the_attended_word_whatever_came_before():
+    model, source = random_model(lexical=True), SOURCES[1:2].pad(1, 2)  # One word.
+    with_it = model.features(source, PREVIOUS[:1], Dropout())
+    word = np.tanh(model.embedding("source")[source[0, 0]] * 8**0.5)
+    expected = word + np.tanh(word @ model.lexical.kernel[...])
+    model.lexical = None
+    added = with_it - model.features(source, PREVIOUS[:1], Dropout())
+    np.testing.assert_allclose(added[0], np.tile(expected, (PREVIOUS.shape[1], 1)), atol=1e-5)
 
 
 @pytest.mark.parametrize("variant", ["gru", "transformer"])

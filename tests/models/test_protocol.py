@@ -11,6 +11,7 @@ SOURCES = Sentences.from_lists(random_sentences([5, 1, 3], SIZES[0]))
 PREVIOUS = np.array([[BOS, *ids] for ids in random_sentences([10, 10, 10], SIZES[0], seed=1)])
 VARIANTS = {
     "default": {"lexical": True},
+    "plain": {},
     "paper": {"encoder_layers": 1, "attention": "scaled", "tie_embeddings": "none"},
     "shared": {"sizes": (20, 20), "layers": 1, "tie_embeddings": "all"},
     "gru": {"architecture": "bahdanau_gru"},
@@ -45,7 +46,7 @@ def test_stepwise_decoding_equals_teacher_forcing(variant):
     np.testing.assert_allclose(logits[..., : forced.shape[-1]], forced, atol=1e-4)
 
 
-@pytest.mark.parametrize("variant", ["default", "gru", "transformer"])
+@pytest.mark.parametrize("variant", ["default", "plain", "gru", "transformer"])
 def test_padding_and_batch_mates_change_nothing(variant):
     model = random_model(**VARIANTS[variant])
     together, attention = stepwise(model, SOURCES.pad(3, 9), PREVIOUS)

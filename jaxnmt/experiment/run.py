@@ -10,13 +10,15 @@ from jaxnmt.experiment.report import write_report
 from jaxnmt.experiment.results import Results, evaluate_systems
 from jaxnmt.experiment.start import started
 from jaxnmt.experiment.systems import BASELINE, Homes, Systems
+from jaxnmt.training.settings import as_begun
 from jaxnmt.training.system import Trained, train_system
 
 
 def train(config: Config, folder: Path) -> Trained:
     """Prepares, and trains the baseline from source to target."""
     with started(config, folder) as prepared:
-        trained = train_system(config, prepared, folder, BASELINE, [Part(prepared.shards)])
+        parts = [Part(prepared.shards)]
+        trained = train_system(as_begun(config, folder), prepared, folder, BASELINE, parts)
         record_config(folder, config, prepared, [trained])
     return trained
 

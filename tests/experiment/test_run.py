@@ -102,6 +102,8 @@ def test_a_run_and_a_model_from_before_the_lexical_model_go_on_without_it(tmp_pa
     assert not any(lexical(systems.baseline(target)) for target in ("en", "ko"))
     further = with_training(config, init_from=str(old.folder.path))
     assert not lexical(train(further, tmp_path / "further"))
+    (run / "training" / "baseline.ko-en").rename(run / "training" / "augmented.ko-en")
+    assert not lexical(train(config, run))
 
 
 @pytest.mark.parametrize(

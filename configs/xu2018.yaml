@@ -45,4 +45,4 @@ training:
   precision: float32
   shapes: 5
 search: {beam_size: 5, length_penalty: 0}
-backtranslation: {ratio: "2:1"}
+backtranslation: {ratio: "2:1", tagged: false}

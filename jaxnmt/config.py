@@ -207,7 +207,7 @@ class FilterConfig:
 class BacktranslationConfig:
     ratio: str | None = None
     method: Method = "beam"
-    tagged: bool = False
+    tagged: bool | None = None
     noise: Rate = 0.0
     max_lines: Positive | None = None
     select: bool = False

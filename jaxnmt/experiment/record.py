@@ -46,6 +46,8 @@ def record_config(
         }
         if system.parts[1:] and not config.backtranslation.ratio:
             chosen[system.folder.path.name]["ratio"] = ":".join(str(x.weight) for x in system.parts)
+        if system.parts[1:] and config.backtranslation.tagged is None:
+            chosen[system.folder.path.name]["tagged"] = system.parts[1].tagged
     versions = {"jaxnmt": __version__, "python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in _LIBRARIES.split()}
     content = {**dataclasses.asdict(config), "chosen": chosen, "versions": versions}

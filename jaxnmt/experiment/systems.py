@@ -16,7 +16,7 @@ from jaxnmt.data.synthetic import prepare_synthetic
 from jaxnmt.experiment.given import given_jobs, given_models
 from jaxnmt.inference.backtranslation import SCORES, Job, backtranslate
 from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.training.settings import as_begun
+from jaxnmt.training.settings import as_begun, tags_by_default
 from jaxnmt.training.system import Trained, train_system
 
 BASELINE, AUGMENTED = "baseline", "augmented"
@@ -96,7 +96,8 @@ class Systems:
         synthetic = self._synthesize(language, round).towards(target)
         weights = settings.weights(len(real), len(synthetic))
         noise = settings.noise if language == target else 0.0  # It is for a model's text alone.
-        parts = [Part(real, weights[0]), Part(synthetic, weights[1], settings.tagged, noise)]
+        tagged = tags_by_default(self._homes.rest) if settings.tagged is None else settings.tagged
+        parts = [Part(real, weights[0]), Part(synthetic, weights[1], tagged, noise)]
         name = AUGMENTED if round == settings.rounds else f"round-{round}"
         if not settings.fine_tune_steps:
             return self._train(config, self._homes.rest, name, parts)

@@ -11,7 +11,7 @@ from jaxnmt.data.buckets import Shape, choose_shapes
 from jaxnmt.data.mixture import Mixture
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.presets import preset_for
-from jaxnmt.stages import read_manifest, write_manifest
+from jaxnmt.stages import RECIPE, read_manifest, write_manifest
 
 T = TypeVar("T")
 
@@ -86,6 +86,12 @@ def as_begun(config: Config, run_folder: Path) -> Config:
     if all("lexical" in each["model"] for each in stored):
         return config
     return dataclasses.replace(config, model=_fill(config.model, lexical=False))
+
+
+def tags_by_default(run_folder: Path) -> bool:
+    """Synthetic pairs are tagged, unless the run has begun to train on untagged ones."""
+    recipes = (read_manifest(x, "training") for x in run_folder.glob(f"training/*/{RECIPE}"))
+    return all(all(each["backtranslation"]["tagged"][1:]) for each in recipes)
 
 
 def _fill(section: T, **chosen: object) -> T:

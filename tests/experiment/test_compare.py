@@ -90,13 +90,13 @@ def test_variants_share_the_work_on_which_their_settings_agree(tmp_path):
     variants = [
         {"name": "real"},
         {"name": "beam", **text},
-        {"name": "tagged", **text, "backtranslation.tagged": "true"},
+        {"name": "plain", **text, "backtranslation.tagged": "false"},
         {"name": "sampled", **text, "backtranslation.method": "sampling"},
         {"name": "deep", **text, "model.layers": 2},
     ]
     plan = load_plan(write_config(tmp_path, compare={"variants": variants}))
     homes = [[path.name for path in each] for each in plan_homes(plan.variants, tmp_path).values()]
-    assert homes[2:] == [["real", "beam", "tagged"], ["real", "sampled", "sampled"], ["deep"] * 3]
+    assert homes[2:] == [["real", "beam", "plain"], ["real", "sampled", "sampled"], ["deep"] * 3]
 
 
 def test_a_variant_keeps_its_sections_other_keys_and_overrides_win(tmp_path):

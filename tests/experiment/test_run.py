@@ -36,7 +36,9 @@ def test_the_whole_job_scores_four_systems_and_does_nothing_twice(jaxnmt, tmp_pa
     assert "&lt;u&gt;odd" in report
     assert list(systems[0]["domains"]) == ["plain", "<u>odd"]
     assert systems[0]["synthetic_epochs"] is None
-    assert "jax" in yaml.safe_load((run / "config.yaml").read_text())["versions"]
+    record = yaml.safe_load((run / "config.yaml").read_text())
+    assert "jax" in record["versions"]
+    assert record["chosen"]["augmented.ko-en"]["tagged"] is True
     assert load_config(run / "config.yaml") == load_config(config)
 
     made = {path: path.stat().st_mtime_ns for path in run.glob("*/**/manifest.json")}
@@ -60,10 +62,8 @@ def test_a_given_model_and_job_start_two_rounds_with_fine_tuning(jaxnmt, tmp_pat
     path = write_config(
         tmp_path, backtranslation=settings | {"noise": 0.1}, search={"beam_size": 1}
     )
-    config, run = (
-        load_config(path, ["cleaning.wrong_script=false", "cleaning.max_length_ratio=0"]),
-        tmp_path / "run",
-    )
+    lenient = ["cleaning.wrong_script=false", "cleaning.max_length_ratio=0"]
+    config, run = load_config(path, [*lenient, "backtranslation.tagged=false"]), tmp_path / "run"
     systems = Systems(config, prepare(config, run), Homes(run, run, run))
     assert systems.baseline("ko").folder.path == STORED_MODEL
     assert systems.final("en").folder.path == run / "models" / "augmented.ko-en"
@@ -81,8 +81,10 @@ def test_a_given_model_and_job_start_two_rounds_with_fine_tuning(jaxnmt, tmp_pat
     before = tuned.folder.content()
     shutil.rmtree(mixed.folder.path)  # Another model in its place, as more steps would leave.
     shutil.copytree(tuned.folder.path, mixed.folder.path)
-    again = Systems(config, prepare(config, run), Homes(run, run, run)).final("en")
-    assert again.folder.content() != before
+    config = load_config(path, lenient)  # A run that began untagged goes on so by default.
+    again = Systems(config, prepare(config, run), Homes(run, run, run))
+    assert again.final("en").folder.content() != before
+    assert not any(part.tagged for system in again.trained for part in system.parts)
 
 
 def test_a_run_and_a_model_from_before_the_lexical_model_go_on_without_it(tmp_path):

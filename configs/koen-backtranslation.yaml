@@ -13,3 +13,9 @@ compare:
     - {name: tagged, backtranslation: {method: beam, tagged: true, ratio: "1:1"}}
     - {name: paper, backtranslation: {method: beam, tagged: false, ratio: "2:1"}}
     - {name: sampling, backtranslation: {method: sampling, tagged: false, ratio: "1:1"}}
+    - name: selection
+      data.monolingual: [corpus/koen/mono.en, corpus/koen/mono-dialogue.en]
+      backtranslation: {method: beam, tagged: true, ratio: "1:1", select: true, max_lines: 80000}
+    - name: two rounds
+      data.monolingual: [corpus/koen/mono.en, corpus/koen/mono.ko]
+      backtranslation: {method: beam, tagged: true, ratio: "1:1", rounds: 2}

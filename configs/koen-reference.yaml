@@ -29,6 +29,7 @@ training:
   learning_rate: 0.002
   decay_from: 1800
   decay_every: 200
+  weight_decay: 0
   label_smoothing: 0
   averaging: 0
   patience: 0

@@ -40,6 +40,7 @@ training:
   learning_rate: 1e-4
   decay_on_plateau: false
   clip_norm: 5
+  weight_decay: 0
   label_smoothing: 0
   averaging: 0
   precision: float32

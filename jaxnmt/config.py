@@ -156,6 +156,7 @@ class TrainingConfig:
     decay_every: Count = 0
     decay_on_plateau: bool = True
     clip_norm: Amount = 5.0
+    weight_decay: Amount | None = None
     label_smoothing: Rate = 0.1
     averaging: Annotated[float, Between(0, 0.99999)] = 0.998
     sampled_vocabulary: Count = 0

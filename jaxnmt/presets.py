@@ -1,4 +1,4 @@
-"""Each architecture's sizes, and the rate and warm-up that suit them."""
+"""Each architecture's sizes, and the rate, warm-up and weight decay that suit them."""
 
 import dataclasses
 from typing import NamedTuple
@@ -14,6 +14,7 @@ class Preset(NamedTuple):
     model: dict[str, int]
     learning_rate: float
     warmup_steps: int = 0
+    weight_decay: float = 0.0
 
     def sized(self, given: ModelConfig) -> ModelConfig:
         """The config's own sizes win."""
@@ -36,7 +37,7 @@ _RECURRENT = {
     "big": Preset({"layers": 4, "hidden_size": 1024}, 0.00075),
 }
 PRESETS = {
-    "luong_lstm": _RECURRENT,
+    "luong_lstm": _RECURRENT | {"tiny": _RECURRENT["tiny"]._replace(weight_decay=0.2)},
     "bahdanau_gru": _RECURRENT,
     "transformer": {
         "tiny": Preset(_transformer(3, 256, 4, 512), 0.002, 400),

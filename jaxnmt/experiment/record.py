@@ -40,14 +40,14 @@ def record_config(
         return
     chosen: dict[str, Any] = _chosen_before(folder) | {"merges": prepared.merges}
     for system in systems:
-        chosen[system.folder.path.name] = {
+        own = chosen[system.folder.path.name] = {
             **_filled(config.model, system.settings.model),
             **_filled(config.training, system.settings.training),
         }
         if system.parts[1:] and not config.backtranslation.ratio:
-            chosen[system.folder.path.name]["ratio"] = ":".join(str(x.weight) for x in system.parts)
+            own["ratio"] = ":".join(str(x.weight) for x in system.parts)
         if system.parts[1:] and config.backtranslation.tagged is None:
-            chosen[system.folder.path.name]["tagged"] = system.parts[1].tagged
+            own["tagged"] = system.parts[1].tagged
     versions = {"jaxnmt": __version__, "python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in _LIBRARIES.split()}
     content = {**dataclasses.asdict(config), "chosen": chosen, "versions": versions}

@@ -49,6 +49,7 @@ def choose_settings(config: Config, mixture: Mixture) -> Settings:
         training,
         learning_rate=1.0 if is_adadelta else preset.rate_for(config.model),
         warmup_steps=preset.warmup_steps,
+        weight_decay=0.0 if is_adadelta else preset.weight_decay,
         validate_every=validate_every,
         checkpoint_every=validate_every,
         precision=parallel.fastest_float(),
@@ -81,11 +82,14 @@ def fixed_settings(path: Path, config: Config, mixture: Mixture) -> Settings:
 
 
 def as_begun(config: Config, run_folder: Path) -> Config:
-    """A run from a release with no lexical model goes on without, so its systems stay alike."""
-    stored = (read_manifest(x, "settings") for x in run_folder.glob(f"training/*/{SETTINGS}"))
-    if all("lexical" in each["model"] for each in stored):
-        return config
-    return dataclasses.replace(config, model=_fill(config.model, lexical=False))
+    """A run goes on without what the release that began it lacked, so its systems stay alike."""
+    for path in run_folder.glob(f"training/*/{SETTINGS}"):
+        stored = read_manifest(path, "settings")
+        if "lexical" not in stored["model"]:
+            config = dataclasses.replace(config, model=_fill(config.model, lexical=False))
+        if "weight_decay" not in stored["training"]:
+            config = dataclasses.replace(config, training=_fill(config.training, weight_decay=0.0))
+    return config
 
 
 def tags_by_default(run_folder: Path) -> bool:

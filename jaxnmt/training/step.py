@@ -135,10 +135,18 @@ def _optimizer(config: TrainingConfig) -> optax.GradientTransformation:
     return optax.chain(clip, optax.scale_by_adam())
 
 
+def _decaying(model: Model, config: TrainingConfig) -> Model:
+    """The weights that decay, and zeros for biases, gains and whatever is frozen."""
+    matrices = jax.tree.map(lambda w: w * (w.ndim > 1), model)
+    return _without_embeddings(matrices) if config.freeze_embeddings else matrices
+
+
 def _update(
     state: TrainState, gradients: Model, clock: Clock, config: TrainingConfig
 ) -> TrainState:
     direction, optimizer = _optimizer(config).update(gradients, state.optimizer)
+    if decay := config.weight_decay:  # Outside the optimiser, whose state checkpoints hold.
+        direction = optax.tree.add_scale(direction, decay, _decaying(state.model, config))
     model = jax.tree.map(lambda w, d: w - clock.learning_rate * d, state.model, direction)
     if state.average is None:
         return TrainState(model, optimizer, None)

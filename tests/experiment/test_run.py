@@ -7,6 +7,7 @@ from support import STORED_MODEL, pairs, small_config, write_config, write_corpu
 
 from jaxnmt.config import load_config, with_training
 from jaxnmt.data.prepare import prepare
+from jaxnmt.errors import UserError
 from jaxnmt.experiment.grammar import conjugate, with_particle
 from jaxnmt.experiment.run import train
 from jaxnmt.experiment.systems import Homes, Systems
@@ -106,6 +107,24 @@ def test_a_run_and_a_model_from_before_the_lexical_model_go_on_without_it(tmp_pa
     assert not lexical(train(further, tmp_path / "further"))
     (run / "training" / "baseline.ko-en").rename(run / "training" / "augmented.ko-en")
     assert not lexical(train(config, run))
+
+
+def test_a_run_from_before_weight_decay_goes_on_without_it(tmp_path):
+    run = tmp_path / "run"
+    train(small_config(tmp_path, "training.steps=2", "training.weight_decay=0"), run)
+    for path in run.glob("training/*/*.json"):
+        stored = json.loads(path.read_text())
+        stored.get("training", {}).pop("weight_decay", None)
+        stored.pop("crc32", None)
+        path.write_text(json.dumps(stored))
+
+    config = small_config(tmp_path, "training.steps=3")
+    with pytest.raises(UserError, match=r"different training\.weight_decay"):
+        train(with_training(config, weight_decay=0.2), run)
+    systems = Systems(config, prepare(config, run), Homes(run, run, run))
+    for target in ("en", "ko"):
+        trained = systems.baseline(target).trained
+        assert trained.history.step == 3 and not trained.settings.training.weight_decay
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from jaxnmt.models.architectures import named_arrays
 from jaxnmt.models.dense import Dense
 from jaxnmt.training.adadelta import scale_by_adadelta
 from jaxnmt.training.loss import cross_entropy
-from jaxnmt.training.step import Clock, TrainState, make_train_step
+from jaxnmt.training.step import Clock, TrainState, _update, make_train_step
 
 
 @pytest.mark.parametrize(("smoothing", "chunk"), [(0.0, None), (0.1, 4)])
@@ -60,6 +60,18 @@ def test_adadelta_equals_optaxs():
 
     expected = steps(optax.scale_by_adadelta(rho=0.95, eps=1e-6))
     np.testing.assert_allclose(steps(scale_by_adadelta()), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_weight_decay_shrinks_by_the_rate_all_but_biases_and_what_is_frozen(frozen):
+    config = TrainingConfig(weight_decay=0.5, freeze_embeddings=frozen)
+    state = TrainState.create(jax.tree.map(np.ones_like, random_model(layers=1)), config)
+    no_gradients = jax.tree.map(np.zeros_like, state.model)
+    clock = Clock(np.int32(0), np.int32(1), np.float32(0.25))
+    after = named_arrays(jax.jit(_update, static_argnums=3)(state, no_gradients, clock, config)[0])
+    for name, weights in after.items():
+        is_kept = name.endswith("bias") or (frozen and name.startswith("embeddings/"))
+        assert np.unique(weights).tolist() == [1 if is_kept else 0.875], name
 
 
 def three_steps(accumulation=1):

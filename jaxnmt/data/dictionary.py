@@ -1,6 +1,8 @@
 """The stage that learns a bilingual dictionary of units from eflomal's word alignments."""
 
 import importlib.util
+import logging
+import subprocess
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -15,23 +17,41 @@ from jaxnmt.files import read_raw_lines
 from jaxnmt.stages import Stage
 from jaxnmt.text.dictionary import DICTIONARY, Dictionary
 
+log = logging.getLogger(__name__)
+
 # eflomal holds every pair in memory. `--fast` only adds to a shortlist, and does with few.
 MAX_PAIRS, MAX_PAIRS_FOR_FAST = 10_000_000, 100_000
 
 
-def has_aligner() -> bool:
+def _has_aligner() -> bool:
     return importlib.util.find_spec("eflomal") is not None
 
 
 def check_aligner() -> None:
-    if not has_aligner():
+    if not _has_aligner():
         raise UserError(
             "search.shortlist and search.unknown_words: dictionary need a word aligner. "
             "Run `pip install eflomal`, which needs a C compiler."
         )
 
 
-def learn_dictionary(shards: Shards, folder: Path, is_needed: bool = True) -> Path:
+def dictionary_files(shards: Shards, folder: Path, is_needed: bool) -> list[Path]:
+    """The dictionary. Or nothing, if no aligner works and no setting needs one."""
+    try:
+        return [_learn(shards, folder, is_needed)] if _has_aligner() else []
+    except subprocess.CalledProcessError as error:
+        cause = (
+            f"The word aligner eflomal failed with status {error.returncode}. It is compiled for "
+            "the processor that installed it: if that was another, run "
+            "`pip install --force-reinstall --no-deps --no-cache-dir eflomal` on this one."
+        )
+        if is_needed:
+            raise UserError(cause) from None
+        log.warning("%s Going on without a dictionary, which only speeds up --fast.", cause)
+        return []
+
+
+def _learn(shards: Shards, folder: Path, is_needed: bool) -> Path:
     """eflomal samples from a seed of its own, so two dictionaries of one corpus differ a little."""
     stride = -(-len(shards) // (MAX_PAIRS if is_needed else MAX_PAIRS_FOR_FAST))
     stage = Stage(folder, "dictionary", {"corpus": shards.content})

@@ -11,7 +11,7 @@ import jax
 from jaxnmt import hosts, parallel, remote
 from jaxnmt.batch import Sentences
 from jaxnmt.config import LONGEST, Config, SearchConfig, with_training
-from jaxnmt.data.dictionary import check_aligner, has_aligner, learn_dictionary
+from jaxnmt.data.dictionary import check_aligner, dictionary_files
 from jaxnmt.data.mixture import Mixture, Part
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
@@ -103,8 +103,7 @@ def _begin(
     if not history.is_over(settings.training):
         (stage.folder / MANIFEST).unlink(missing_ok=True)
     place = run_folder / "dictionary" / f"{source}-{target}"
-    is_needed = config.search.needs_dictionary
-    extras = [learn_dictionary(parts[0].shards, place, is_needed)] if has_aligner() else []
+    extras = dictionary_files(parts[0].shards, place, config.search.needs_dictionary)
     return Trained(name, folder, settings, history, last, mixture, extras)
 
 

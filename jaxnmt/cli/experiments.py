@@ -122,8 +122,7 @@ def run(
     print_results(results)
     print(f"The report is {shown(folder.report)}")
     if is_demo:
-        best = results.directions[0]
-        model = folder.model(f"{best.systems[-1].name}.{best.name}")
+        model = results.directions[0].choice.path
         sentence, path = shlex.quote(demo.EXAMPLE), shlex.quote(shown(model))
         print(_AFTER_THE_DEMO.format(sentence=sentence, command=_own_command(), model=path))
 
@@ -145,15 +144,19 @@ def prepare(
 
     steps = pipeline.prepare(load_config(config, overrides or ()), out, _runner(dry_run, redo))
     prepared, texts = steps.pairs.result, [step.result for step in steps.texts.values()]
-    print_corpora(prepared.statistics + [x.statistics for x in texts], steps.config.languages)
+    recut = [step.result for step in steps.recut.values()]
+    counted = [x for each in (prepared, *recut) for x in each.statistics]
+    print_corpora(counted + [x.statistics for x in texts], steps.config.languages)
     for caveat in describe_shared(prepared.count_test_lines_in_dev()):
         print(caveat)
-    for folder in (prepared.folder, *(text.path.parent for text in texts)):
+    for folder in (step.stage.folder for step in steps.data):
         if (folder / DROPPED).stat().st_size:
             print(f"Dropped lines are listed in {shown(folder / DROPPED)}")
     sizes = (f"{len(x.load().vocabulary):,} {name}" for name, x in prepared.segmenters.items())
     cause = f"{prepared.merges:,} merges give" if prepared.merges else "The vocabularies have"
     print(f"{cause} {' and '.join(sizes)} units.")
+    for target, start in steps.starts.items():
+        print(f"{steps.direction(target)} trains in the units of {shown(start.path)} instead.")
 
 
 def train(

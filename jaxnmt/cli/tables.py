@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from jaxnmt.storage.files import shown
+
 if TYPE_CHECKING:
     from jaxnmt.data.prepare import Statistics
     from jaxnmt.experiment.compare.results import Comparison
@@ -56,12 +58,16 @@ def print_signatures(scores: "Scores", prefix: str = "") -> None:
 
 
 def print_results(results: "Results") -> None:
-    """Prints a run's scores, their signatures, each direction's verdict and the caveats."""
+    """Prints a run's scores, their signatures, the verdicts and caveats, and what to use."""
     rows = [((d.name, s.name), s.scores) for d in results.directions for s in d.systems]
     print_scores(["direction", "system"], rows)
     for direction in results.directions:
         print_signatures(direction.systems[0].scores, f"{direction.name} ")
-    print("", *(each.verdict for each in results.directions), *results.caveats, sep="\n")
+    verdicts = (verdict for each in results.directions for verdict in each.verdicts)
+    print("", *verdicts, *results.caveats, "", sep="\n")
+    for each in results.directions:
+        print(f"For {each.name}, use {shown(each.choice.path)}, {each.reason}.")
+        print(f"  Next: {each.advice}")
 
 
 def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> None:

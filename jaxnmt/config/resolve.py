@@ -22,6 +22,13 @@ class ResolvedModel(ModelConfig):
     heads: int = dataclasses.field()
     feed_forward_size: int = dataclasses.field()
     lexical: bool = dataclasses.field()
+    dropout: float = 0.2
+    word_dropout: float = 0.1
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether the network is another toolkit's."""
+        return False
 
     def to_json(self) -> dict[str, Any]:
         """Returns the settings as a config would give them, with other architectures' unset."""
@@ -37,6 +44,7 @@ class ResolvedTraining(TrainingConfig):
     learning_rate: float = 1.0
     warmup_steps: int = 0
     weight_decay: float = 0.0
+    init_from: str | None = None
     checkpoint_every: int = 1000
     validate_every: int = 1000
     precision: Literal["float32", "bfloat16"] = "float32"

@@ -25,6 +25,7 @@ Amount = Annotated[float, Between(0, 1000)]
 Depth = Annotated[int, Between(1, 32)]
 Names = str | tuple[str, ...]  # Several files of one language are its several references.
 Entry = str | dict[str, Names]
+Models = str | tuple[str, ...] | dict[str, str]  # A key is a source language or a direction.
 TokenizerName = Literal["moses", "komoran", "kiwi", "none"]
 SegmentationMethod = Literal[
     "bpe", "words", "characters", "ngrams", "compounds", "morfessor", "hyphenation"
@@ -40,6 +41,7 @@ class DataConfig:
     dev: tuple[Entry, ...]
     test: tuple[Entry, ...] = ()
     monolingual: tuple[Entry, ...] = ()
+    synthetic: dict[str, tuple[Entry, ...]] | None = None
     encoding: str = "utf-8"
     seed: Count = 1
 
@@ -126,8 +128,8 @@ class ModelConfig:
     feed_forward_size: Annotated[int, Between(1, 65_536)] | None = None
     attention: Literal["general", "scaled"] = "general"
     lexical: bool | None = None
-    dropout: Rate = 0.2
-    word_dropout: Rate = 0.1
+    dropout: Rate | None = None
+    word_dropout: Rate | None = None
     tie_embeddings: Literal["none", "target", "all"] = "target"
     initialization: Literal["scaled", "uniform"] = "scaled"
     forget_bias: Amount = 0.0
@@ -167,7 +169,7 @@ class TrainingConfig:
     label_smoothing: Rate = 0.1
     averaging: Annotated[float, Between(0, 0.99999)] = 0.998
     sampled_vocabulary: Count = 0
-    init_from: str | None = None
+    init_from: Models | None = None
     freeze_embeddings: bool = False
     keep_last: Annotated[int, Between(0, 1000)] = 4
     checkpoint_every: Positive | None = None
@@ -228,6 +230,7 @@ class BacktranslationConfig:
     rounds: Annotated[int, Between(1, 20)] = 1
     fine_tune_steps: Count = 0
     one_corpus: bool = False
+    models: Models | None = None
     baselines: tuple[str, ...] = ()
     jobs: tuple[str, ...] = ()
     filters: FilterConfig = FilterConfig()
@@ -276,6 +279,7 @@ class Config:
         if self.source == self.target:
             raise UserError(f"source and target are both {self.source}. Name two languages.")
         for key, by_language in (
+            ("data.synthetic", self.data.synthetic),
             ("cleaning.min_words", self.cleaning.min_words),
             ("segmentation.tokenizers", self.segmentation.tokenizers),
             ("segmentation.whole_words", self.segmentation.whole_words),
@@ -295,20 +299,17 @@ class Config:
         """The source and the target."""
         return self.source, self.target
 
-    @property
-    def targets(self) -> list[str]:
-        """The languages into which `run` is to translate, with the config's target first."""
-        wanted = [x.lower() for x in self.directions]
-        both = self.languages, self.languages[::-1]
-        return [pair[1] for pair in both if not wanted or "-".join(pair) in wanted]
-
     def to_json(self) -> dict[str, Any]:
         """Returns every setting, as a config file would give it."""
         return {key: x for key, x in dataclasses.asdict(self).items() if key != "unset"}
 
     def with_defaults(self, defaults: Mapping[str, Any]) -> "Config":
         """Returns the config with these sections' values for the keys that it leaves unset."""
-        kept = {key: x for key, x in _flat(defaults).items() if key in self.unset}
+        kept = {
+            key: value
+            for key, value in _flat(defaults).items()
+            if key in self.unset or key.rpartition(".")[0] in self.unset
+        }
         return build_config(schema.merge(self.to_json(), kept))
 
 
@@ -317,6 +318,13 @@ def with_training(config: Config, **changes: Any) -> Config:
     training = dataclasses.replace(config.training, **changes)
     unset = config.unset - {f"training.{key}" for key in changes}
     return dataclasses.replace(config, training=training, unset=unset)
+
+
+def model_names(models: Models | None) -> list[str]:
+    """Returns the folders that a key names, in whichever form it gives them."""
+    if isinstance(models, dict):
+        return list(models.values())
+    return [models] if isinstance(models, str) else list(models or ())
 
 
 def language_code(code: str, key: str) -> str:

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 from pathlib import Path
 from typing import IO
@@ -23,12 +23,20 @@ LOOP_WORDS = 6  # A loop is up to six words, said three times running.
 
 @dataclasses.dataclass(frozen=True)
 class Translated:
-    """Aligned files: the text that people wrote, its translation, and what is known of that."""
+    """Pairs in the config's order, of which people wrote the side in `original`.
+
+    A job also leaves a score for each, and perhaps its translation back.
+    """
 
     original: str
-    files: dict[str, Path]
+    pairs: Corpus
     scores: Path | None = None
     round_trip: Path | None = None
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether the pairs were made elsewhere, and not by a job."""
+        return self.scores is None
 
 
 class Filter:
@@ -48,11 +56,12 @@ class Filter:
             {*units.join(x.vocabulary.surfaces[len(units.RESERVED) :]), " "} for x in segmenters
         ]
 
-    def keep(self, corpus: Corpus) -> Iterator[Record]:
+    def keep(self, records: Iterable[Record]) -> Iterator[Record]:
         """Yields the pairs that break no rule. Those with a blank side are left to cleaning."""
-        unlikely = self._unlikely(corpus) if self._config.lowest_scores else repeat(False)
+        scores = self._config.lowest_scores and self._text.scores
+        unlikely = self._unlikely(scores) if scores else repeat(False)
         back = read_raw_lines(self._text.round_trip) if self._text.round_trip else repeat(None)
-        for record, is_unlikely, returned in zip(corpus, unlikely, back, strict=False):
+        for record, is_unlikely, returned in zip(records, unlikely, back, strict=False):
             if rule := self._broken_rule(record.sides, is_unlikely, returned):
                 self.dropped[rule] += 1
                 self._log.write(dropped_line(rule, record))
@@ -83,13 +92,12 @@ class Filter:
             return "round_trip"
         return None
 
-    def _unlikely(self, corpus: Corpus) -> np.ndarray:
+    def _unlikely(self, scores: Path) -> np.ndarray:
         """Marks the share `lowest_scores` of the pairs that have the lowest log-probability.
 
         It is taken for each character, or long lines would all be the least likely.
         """
-        assert self._text.scores
-        rows = zip(read_raw_lines(self._text.scores), corpus, strict=True)
+        rows = zip(read_raw_lines(scores), self._text.pairs, strict=True)
         side = 1 - self._original
         means = np.fromiter((float(x) / (len(y.sides[side]) + 1) for x, y in rows), float)
         count = math.floor(self._config.lowest_scores * np.isfinite(means).sum())

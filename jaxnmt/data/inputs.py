@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from jaxnmt.config.sections import Config, Entry
+from jaxnmt.config.sections import Config, Entry, model_names
 from jaxnmt.corpus.alignment import Slip, check_corpus
 from jaxnmt.corpus.cleaning import Cleaner
 from jaxnmt.corpus.downloads import localize
@@ -31,20 +31,26 @@ _SAMPLE_PAIRS = 100
 
 @dataclasses.dataclass(frozen=True)
 class Inputs:
-    """A held-out set is a corpus, or the number of pairs to draw from `train`."""
+    """A held-out set is a corpus, or the number of pairs to draw from `train`.
+
+    `synthetic` are pairs made elsewhere, by the language of the side that people wrote.
+    """
 
     config: Config
     train: Corpus
     held_out: dict[str, Corpus | int]
     monolingual: dict[str, Corpus]
+    synthetic: dict[str, Corpus]
     codes: Codes | None
 
     @property
     def paths(self) -> list[Path]:
         """Every file, model and job that the config names."""
-        corpora = self.train, *self.held_out.values(), *self.monolingual.values()
+        texts = *self.monolingual.values(), *self.synthetic.values()
+        corpora = self.train, *self.held_out.values(), *texts
         config, settings = self.config, self.config.backtranslation
-        named = config.segmentation.codes, config.training.init_from
+        models = *model_names(config.training.init_from), *model_names(settings.models)
+        named = config.segmentation.codes, *models
         files = [path for each in corpora if isinstance(each, Corpus) for path in each.paths]
         return files + [Path(x) for x in (*named, *settings.baselines, *settings.jobs) if x]
 
@@ -56,10 +62,6 @@ class Inputs:
 
     def check_pairs(self) -> int:
         """Reads train, dev and test through, and returns the size of `train` less its slips."""
-        if self.train.reference_paths:
-            raise UserError(
-                "data.train has a list of references. Give each as a corpus of its own."
-            )
         size, slips = self._checked_train
         self._warn_of_country_codes()
         for name, corpus in self.held_out.items():
@@ -76,7 +78,15 @@ class Inputs:
 
     @functools.cached_property
     def _checked_train(self) -> tuple[int, list[Slip]]:
-        return self._check_alignment("train", self.train)
+        return self.check_training_pairs("train", self.train)
+
+    def check_training_pairs(self, name: str, corpus: Corpus) -> tuple[int, list[Slip]]:
+        """Reads `train` or `synthetic` through. Returns its size, and the stretches to drop."""
+        if corpus.reference_paths:
+            raise UserError(
+                f"data.{name} has a list of references. Give each as a corpus of its own."
+            )
+        return self._check_alignment(name, corpus)
 
     def _check_alignment(self, name: str, corpus: Corpus) -> tuple[int, list[Slip]]:
         """The corpus's size and slips. The first is refused, unless the config says to go on."""
@@ -89,7 +99,9 @@ class Inputs:
                     f"{told} Realign them, or set cleaning.misaligned (--misaligned for init) to "
                     "drop, which trains on the aligned parts, or to keep."
                 )
-            fate = "are dropped" if name == "train" else f"stay, since {name} is never filtered"
+            fate = (
+                f"stay, since {name} is never filtered" if name in self.held_out else "are dropped"
+            )
             log.warning("%s %s pairs %s.", told, f"{slip.stop - slip.start:,}", fate)
         return size, list(slips)
 
@@ -117,8 +129,9 @@ class Inputs:
         corpus = self.held_out[name]
         return [corpus.other_references(x) if isinstance(corpus, Corpus) else [] for x in (0, 1)]
 
+    @functools.cached_property
     def held_out_pairs(self) -> tuple[dict[str, list[Pair]], set[Pair]]:
-        """Returns dev and test, and those of their pairs that were drawn from `train`."""
+        """Dev and test, and those of their pairs that were drawn from `train`."""
         wanted = sum(size for size in self.held_out.values() if isinstance(size, int))
         drawn = self._draw(wanted) if wanted else []
         rest = iter(drawn)
@@ -167,17 +180,21 @@ def open_inputs(config: Config, *, tokenizes: bool = True) -> Iterator[Inputs]:
     data, languages, codes = config.data, config.languages, config.segmentation.codes
     with tempfile.TemporaryDirectory(prefix="jaxnmt-") as spool:
 
+        def pairs(entries: tuple[Entry, ...]) -> Corpus:
+            return parallel_corpus(localize(entries), languages, data.encoding, Path(spool))
+
         def held_out(entries: tuple[Entry, ...]) -> Corpus | int:
             match entries:
                 case (str(size),) if size.isdecimal() and int(size[:12]) > 0:
                     return int(size[:12])
-            return parallel_corpus(localize(entries), languages, data.encoding, Path(spool))
+            return pairs(entries)
 
         named = {"dev": data.dev, "test": data.test}
         yield Inputs(
             config,
-            parallel_corpus(localize(data.train), languages, data.encoding, Path(spool)),
+            pairs(data.train),
             {name: held_out(entries) for name, entries in named.items() if entries},
             monolingual_corpora(localize(data.monolingual), languages, data.encoding, Path(spool)),
+            {language: pairs(x) for language, x in (data.synthetic or {}).items() if x},
             Codes.read(Path(codes)) if codes else None,
         )

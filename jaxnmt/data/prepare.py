@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count, takewhile
 from pathlib import Path
 
@@ -19,7 +19,8 @@ from jaxnmt.storage.files import open_output, read_stored_lines, write_lines
 from jaxnmt.storage.manifests import Json, digest
 from jaxnmt.text.bpe import Codes
 from jaxnmt.text.learning import learn_segmenters
-from jaxnmt.text.segmenter import StoredSegmenter
+from jaxnmt.text.segmenter import StoredSegmenter, segmenter_files
+from jaxnmt.text.tokenizer import Tokenizer
 
 DROPPED = "dropped.tsv"
 FORMER_TEST = "former-test"  # Lines of earlier test sets, without which the models were trained.
@@ -58,11 +59,15 @@ class Statistics:
 
 @dataclasses.dataclass(frozen=True)
 class Prepared:
-    """The real corpus, ready to train on. `content` is a hash of the vocabularies and dev."""
+    """The real corpus, ready to train on. `content` is a hash of the vocabularies and dev.
+
+    The `segmenters` may be a starting model's. `tokenizers` are the run's, which decide scoring.
+    """
 
     folder: Path
     shards: Shards
     segmenters: dict[str, StoredSegmenter]
+    tokenizers: dict[str, Tokenizer]
     merges: int
     content: str
     statistics: list[Statistics]
@@ -74,6 +79,7 @@ class Prepared:
             folder,
             Shards.from_json(folder, manifest["shards"]),
             {each.language: StoredSegmenter.at(folder, each) for each in tokenizers(config)},
+            {each.language: each for each in tokenizers(config)},
             manifest["merges"],
             manifest["content"],
             [Statistics(**each) for each in manifest["statistics"]],
@@ -128,10 +134,8 @@ def pairs_recipe(inputs: Inputs) -> Json:
 def prepare_pairs(inputs: Inputs, folder: Path, size: int) -> Json:
     """Cleans, segments and shards the `size` real pairs. Returns what `Prepared.open` takes."""
     config = inputs.config
-    train = Statistics("train", dict.fromkeys(config.languages, 0))
-    statistics = [train]
-    held_out, drawn = inputs.held_out_pairs()
-    for name, pairs in held_out.items():
+    statistics = []
+    for name, pairs in inputs.held_out_pairs[0].items():
         statistics.append(Statistics(name, dict.fromkeys(config.languages, 0)))
         for pair in pairs:
             statistics[-1].count(pair)
@@ -141,33 +145,66 @@ def prepare_pairs(inputs: Inputs, folder: Path, size: int) -> Json:
             for number, lines in enumerate(others[side], 2):
                 write_lines(folder / f"{name}.{number}.{language}", lines)
 
-    writer = ShardWriter(folder)
-    with open_output(folder / DROPPED) as log:
-        barred = held_out_lines(config, folder) if config.cleaning.held_out else {}
-        cleaner = Cleaner(config.cleaning, config.languages, barred, log)
-        aligned = cleaner.keep_aligned(inputs.train, inputs.slips)
-        records = cleaner.keep(record for record in aligned if record.sides not in drawn)
-        counts = writer.tokenize(train.counting(records), tokenizers(config), size)
-        check_not_empty(train.lines, cleaner.dropped, "data.train")
+    def learn(counts: list[Counter[str]], pairs: int) -> list[StoredSegmenter]:
+        merges = inputs.codes or config.segmentation.merges or default_merges(pairs)
         with progress.task("Learning the units", None):
-            segmenters = learn_segmenters(
-                folder,
-                dict(zip(tokenizers(config), counts, strict=True)),
-                config.segmentation,
-                inputs.codes or config.segmentation.merges or default_merges(train.lines),
-            )
-        shards, too_long, train.words = writer.segment(segmenters, config, log)
-    train.lines, train.dropped = len(shards), dict(cleaner.dropped + too_long)
-    check_not_empty(len(shards), train.dropped, "data.train")
-    writer.tidy()
-    read = [*folder.glob("vocabulary.*"), *folder.glob("dev.*")]
+            by_tokenizer = dict(zip(tokenizers(config), counts, strict=True))
+            return learn_segmenters(folder, by_tokenizer, config.segmentation, merges)
+
+    shards, train = _shard_pairs(inputs, folder, size, folder, tokenizers(config), learn)
+    segmenters = [StoredSegmenter.at(folder, each) for each in tokenizers(config)]
     splitter = segmenters[0].load().splitter
     return {
         "shards": shards.to_json(),
         "merges": len(splitter.merges) if isinstance(splitter, Codes) else 0,
-        "content": digest(*sorted(read)),
-        "statistics": [dataclasses.asdict(each) for each in statistics],
+        "content": _content(folder, segmenters),
+        "statistics": [dataclasses.asdict(each) for each in (train, *statistics)],
     }
+
+
+def recut_pairs(
+    inputs: Inputs, prepared: Prepared, segmenters: Sequence[StoredSegmenter], folder: Path
+) -> Json:
+    """Shards the real pairs again, in the units of a model. Returns what a manifest holds."""
+    size, cutters = len(prepared.shards), [each.tokenizer for each in segmenters]
+    shards, train = _shard_pairs(
+        inputs, folder, size, prepared.folder, cutters, lambda *_: segmenters
+    )
+    return {
+        "shards": shards.to_json(),
+        "content": _content(prepared.folder, segmenters),
+        "statistics": dataclasses.asdict(train),
+    }
+
+
+def _shard_pairs(
+    inputs: Inputs,
+    folder: Path,
+    size: int,
+    held_out: Path,
+    cutters: Sequence[Tokenizer],
+    units: Callable[[list[Counter[str]], int], Sequence[StoredSegmenter]],
+) -> tuple[Shards, Statistics]:
+    """`units` gives the segmenters, from each language's token counts and the number of pairs."""
+    config, writer, drawn = inputs.config, ShardWriter(folder), inputs.held_out_pairs[1]
+    train = Statistics("train", dict.fromkeys(config.languages, 0))
+    with open_output(folder / DROPPED) as log:
+        barred = held_out_lines(config, held_out) if config.cleaning.held_out else {}
+        cleaner = Cleaner(config.cleaning, config.languages, barred, log)
+        aligned = cleaner.keep_aligned(inputs.train, inputs.slips)
+        records = cleaner.keep(record for record in aligned if record.sides not in drawn)
+        counts = writer.tokenize(train.counting(records), cutters, size)
+        check_not_empty(train.lines, cleaner.dropped, "data.train")
+        shards, too_long, train.words = writer.segment(units(counts, train.lines), config, log)
+    train.lines, train.dropped = len(shards), dict(cleaner.dropped + too_long)
+    check_not_empty(len(shards), train.dropped, "data.train")
+    writer.tidy()
+    return shards, train
+
+
+def _content(held_out: Path, segmenters: Iterable[StoredSegmenter]) -> str:
+    vocabularies = (segmenter_files(x.folder, x.tokenizer.language)[1] for x in segmenters)
+    return digest(*sorted(held_out.glob("dev.*")), *sorted(vocabularies))
 
 
 def clean_monolingual(inputs: Inputs, language: str, prepared: Prepared, path: Path) -> Statistics:

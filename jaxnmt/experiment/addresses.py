@@ -3,7 +3,7 @@
 import dataclasses
 from pathlib import Path
 
-from jaxnmt.config.sections import Config, Entry, Names
+from jaxnmt.config.sections import Config, Entry, Models, Names
 from jaxnmt.corpus.downloads import is_url
 from jaxnmt.corpus.entries import names_table
 from jaxnmt.corpus.pairing import sides_of_stem
@@ -37,16 +37,23 @@ def localized(config: Config, mirror: Mirror) -> Config:
     def text(entry: Entry) -> Entry:
         return {k: files(x) for k, x in entry.items()} if isinstance(entry, dict) else file(entry)
 
+    def models(names: Models | None) -> Models | None:
+        if isinstance(names, dict):
+            return {label: file(name) for label, name in names.items()}
+        return names and files(names)
+
     data, settings, replace = config.data, config.backtranslation, dataclasses.replace
     codes, start = config.segmentation.codes, config.training.init_from
     parallel = {x: tuple(map(pairs, getattr(data, x))) for x in ("train", "dev", "test")}
+    synthetic = data.synthetic and {k: tuple(map(pairs, x)) for k, x in data.synthetic.items()}
+    data = replace(data, monolingual=tuple(map(text, data.monolingual)), synthetic=synthetic)
     given = {x: tuple(map(file, getattr(settings, x))) for x in ("baselines", "jobs")}
     return replace(
         config,
-        data=replace(data, monolingual=tuple(map(text, data.monolingual)), **parallel),  # type: ignore[arg-type]
+        data=replace(data, **parallel),  # type: ignore[arg-type]
         segmentation=replace(config.segmentation, codes=codes and file(codes)),
-        training=replace(config.training, init_from=start and file(start)),
-        backtranslation=replace(settings, **given),  # type: ignore[arg-type]
+        training=replace(config.training, init_from=models(start)),
+        backtranslation=replace(settings, models=models(settings.models), **given),  # type: ignore[arg-type]
     )
 
 

@@ -1,27 +1,31 @@
 """`run`, `train` and `prepare`: the experiment's steps, planned and then done in order."""
 
 import contextlib
-import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from jaxnmt.config import schema
 from jaxnmt.config.sections import Config
 from jaxnmt.data.inputs import open_inputs
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.addresses import localized
+from jaxnmt.experiment.given import defaults_of_starts, without_unfinished
 from jaxnmt.experiment.plan import Plan, with_needs
 from jaxnmt.experiment.record import folder_defaults, write_record
 from jaxnmt.experiment.report.page import write_report
-from jaxnmt.experiment.report.results import Results, evaluate_systems
+from jaxnmt.experiment.report.results import Results
+from jaxnmt.experiment.report.scoring import Contest, evaluate_systems
 from jaxnmt.experiment.run_folder import RunFolder, in_the_way
 from jaxnmt.experiment.runner import Runner
-from jaxnmt.experiment.steps.base import Step
+from jaxnmt.experiment.steps.base import Given, Step
 from jaxnmt.experiment.steps.training import SharedBatch, System, Trained, Training
-from jaxnmt.experiment.systems import AUGMENTED, BASELINE, Homes, Steps
+from jaxnmt.experiment.systems import AUGMENTED, BASELINE, START, Homes, Steps
 from jaxnmt.inference.job import Job
-from jaxnmt.storage.manifests import MANIFEST, Json
+from jaxnmt.storage.manifests import Json
+
+Command = Literal["run", "train", "prepare"]
 
 
 def three_steps(steps: Steps) -> dict[str, dict[str, System]]:
@@ -36,10 +40,10 @@ def three_steps(steps: Steps) -> dict[str, dict[str, System]]:
 
     for round in range(1, config.backtranslation.rounds + 1):
         # 2. Translate the monolingual text with those models.
-        synthetic = {x: steps.back_translate(x, systems, round) for x in steps.text_languages}
+        made = {x: steps.back_translate(x, systems, round) for x in steps.text_languages}
 
         # 3. Train each direction again, on the real and the synthetic pairs.
-        systems = {x: steps.augmented(x, synthetic[steps.text_for(x)], round) for x in targets}
+        systems = {x: steps.augmented(x, made[steps.text_for(x)], round) for x in targets}
     return {BASELINE: baselines, AUGMENTED: systems}
 
 
@@ -47,14 +51,13 @@ def run(config: Config, out: Path, runner: Runner, *, generated: bool = False) -
     """Trains, back-translates, trains again and scores. `generated` marks the demo's results."""
     with _opened(config, out, runner) as experiment:
         steps, folder = experiment.steps, experiment.folder
-        tests = {
-            (target, name): steps.test(f"{name}.{steps.other(target)}-{target}", [system], folder)
-            for name, systems in experiment.systems.items()
-            for target, system in systems.items()
-        }
-        tests = {key: test for key, test in tests.items() if key[0] in config.targets}
-        done = _carry_out(experiment, [*steps.data, *tests.values()], runner)
-        results = evaluate_systems(steps, experiment.systems, tests, done, generated)
+        contests = {target: _contest(experiment, target) for target in config.languages[::-1]}
+        wanted = [contests[target] for target in steps.targets]
+        goals: list[Step] = [
+            step for each in wanted for step in (*each.tests.values(), each.choice)
+        ]
+        done = _carry_out(experiment, [*steps.data, *goals], runner)
+        results = evaluate_systems(steps, wanted, done, generated)
         if runner.hosts.is_first:
             check_not_users(folder, "results", folder.results, folder.report)
             results.write(folder.results)
@@ -62,19 +65,35 @@ def run(config: Config, out: Path, runner: Runner, *, generated: bool = False) -
     return results
 
 
+def _contest(experiment: "Experiment", target: str) -> Contest:
+    """Adds the tests of a direction's systems and of its starting model, and the choice of one."""
+    steps = experiment.steps
+    systems = {name: by_target[target] for name, by_target in experiment.systems.items()}
+    if target in steps.starts:
+        systems = {START: Given(steps.starts[target]), **systems}
+    tests = {
+        name: steps.test(f"{name}.{steps.direction(target)}", [system], experiment.folder)
+        for name, system in systems.items()
+    }
+    return Contest(target, systems, tests, steps.choose(target, systems))
+
+
 def train(config: Config, out: Path, runner: Runner) -> Trained:
     """Prepares, and trains the baseline from source to target."""
-    with _opened(config, out, runner, is_partial=True) as experiment:
+    with _opened(config, out, runner, "train") as experiment:
         baseline = (steps := experiment.steps).train(BASELINE, config.target)
-        if config.training.init_from and not baseline.config.training.init_from:
-            raise UserError(f"{config.training.init_from} differs from this run in direction.")
+        if steps.starts and not baseline.start:
+            raise UserError(
+                f"{steps.starts[config.source].path} differs from this run in direction. "
+                f"Give training.init_from a {steps.direction(config.target)} model."
+            )
         _carry_out(experiment, [*steps.data, baseline], runner)
     return baseline.result
 
 
 def prepare(config: Config, out: Path, runner: Runner) -> Steps:
     """Cleans, segments and shards the corpora. The results are in `pairs` and `texts`."""
-    with _opened(config, out, runner, is_partial=True) as experiment:
+    with _opened(config, out, runner, "prepare") as experiment:
         steps = experiment.steps
         _carry_out(experiment, steps.data, runner)
     return steps
@@ -108,31 +127,29 @@ def laid_out(
     homes: Homes,
     batch: SharedBatch,
     runner: Runner,
-    is_partial: bool = False,
+    command: Command = "run",
 ) -> Iterator[Experiment]:
     """Finds a config's inputs and builds its steps."""
-    local = localized(config := config.with_defaults(defaults), runner.mirror)
-    if is_partial:  # The models and jobs that it names need not be finished yet.
-        settings = local.backtranslation
-        baselines, jobs = (
-            tuple(name for name in names if Path(name, MANIFEST).exists())
-            for names in (settings.baselines, settings.jobs)
-        )
-        settings = dataclasses.replace(settings, baselines=baselines, jobs=jobs)
-        local = dataclasses.replace(local, backtranslation=settings)
+    local, is_partial = localized(config, runner.mirror), command != "run"
+    if is_partial:
+        local = without_unfinished(local, starts=command == "prepare")
+    taken = schema.merge(defaults, defaults_of_starts(local))
+    config, local = config.with_defaults(taken), local.with_defaults(taken)
     with open_inputs(local) as inputs:
         steps = Steps(inputs, homes, batch, functools.partial(Job.open, mirror=runner.mirror))
+        if not is_partial:
+            steps.check_all_is_used()
         yield Experiment(config, defaults, steps, three_steps(steps), is_partial)
 
 
 @contextlib.contextmanager
 def _opened(
-    config: Config, out: Path, runner: Runner, is_partial: bool = False
+    config: Config, out: Path, runner: Runner, command: Command = "run"
 ) -> Iterator[Experiment]:
     with runner.holding(out):
         folder = RunFolder(out, config.languages)
         homes, defaults = Homes(folder, folder, folder), folder_defaults(folder)
-        with laid_out(config, defaults, homes, SharedBatch(), runner, is_partial) as experiment:
+        with laid_out(config, defaults, homes, SharedBatch(), runner, command) as experiment:
             yield experiment
 
 

@@ -19,6 +19,7 @@ _MODEL = f"manifest.json weights.safetensors dictionary.txt {_UNITS}"
 # Each folder of stages, their kind, and the files that one of them writes.
 _AREAS = {
     "prepared": ("prepared data", f"{_SHARDS} {_UNITS} {_HELD_OUT}"),
+    "recut": ("recut data", _SHARDS),
     "monolingual": ("monolingual text", "text.{language} dropped.tsv"),
     "selected": ("selected text", "text.{language}"),
     "backtranslation": (
@@ -29,6 +30,7 @@ _AREAS = {
     "dictionary": ("dictionary", "dictionary.txt"),
     "training": ("training", "checkpoints/[0-9]* settings.json best-[0-9]*.safetensors"),
     "translations": ("translation", "output.{language}"),
+    "choice": ("choice", ""),
 }
 _REPORT_TITLE = b"<title>jaxnmt: "
 
@@ -101,6 +103,8 @@ class RunFolder:
             outputs[self.model(name)] = self._globs(_MODEL)
             outputs[self.last_models(name)] = [f"[0-9]*/{x}" for x in self._globs(_MODEL)]
             outputs[self.curves(name)] = ["events.out.tfevents.*", "plugins/profile"]
+        if area == "choice":
+            outputs[self.model(name)] = self._globs(_MODEL)
         return Stage(self.path / area / name, kind, outputs)
 
     def _globs(self, files: str) -> list[str]:
@@ -109,10 +113,11 @@ class RunFolder:
     def begun_stages(self) -> Iterator[Stage]:
         """Yields the stages that a run has begun here. A job under a name of the user's is not."""
         language = "|".join(self.languages)
-        name = rf"({language})(\.\d+)?(\.back)?|.+\.(({language})-({language})|single|ensemble)"
+        direction = f"({language})-({language})"
+        name = rf"({language})(\.\d+)?(\.back|\.given)?|.+\.({direction}|single|ensemble)"
         for area in _AREAS:
             for recipe in sorted(self.path.glob(f"{area}/*/{RECIPE}")):
-                if re.fullmatch(name, recipe.parent.name):
+                if re.fullmatch(direction if area == "recut" else name, recipe.parent.name):
                     yield self.stage(area, recipe.parent.name)
 
     def users_model(self, system: str) -> Path | None:

@@ -9,11 +9,11 @@ from jaxnmt.data.mixture import Position
 
 @dataclasses.dataclass(frozen=True)
 class Validation:
-    """`loss` is the mean over the training steps since the validation before."""
+    """`loss` is the mean over the steps since the validation before. A starting model has none."""
 
     step: int
     bleu: float
-    loss: float
+    loss: float | None
 
 
 @dataclasses.dataclass
@@ -37,7 +37,9 @@ class History:
     def record(self, bleu: float) -> None:
         """Adds a validation at the present step."""
         since = self.step - (self.validations[-1].step if self.validations else 0)
-        self.validations.append(Validation(self.step, bleu, self.loss_sum / since))
+        self.validations.append(
+            Validation(self.step, bleu, self.loss_sum / since if since else None)
+        )
         self.loss_sum = 0.0
 
     @property

@@ -58,6 +58,9 @@ class Loop:
         config = self.config
         if not history.is_over(config):
             self._compile(state)
+        if config.init_from and not history.step:  # So the result is never worse on dev.
+            with progress.task(f"{self.name}: validating the starting model", None):
+                self._validate(state, history)
         losses: deque[Array] = deque()
         meter, saved, stops = _Meter(history), time.monotonic(), False
         earlier = len(history.validations)

@@ -40,7 +40,7 @@ class SavedModels:
 
     def add(self, weights: Mapping[str, np.ndarray], history: History) -> None:
         """Saves the model that `history` has just validated, also as the best if it is that."""
-        if self.count:
+        if self.count and history.step:
             latest = ModelFolder(self.folder / str(history.step), self.best.settings)
             latest.save(self.segmenters, weights, self.extras)
             self._keep_only(self.last)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxnmt.config import migration, schema
-from jaxnmt.config.presets import PRESETS, USUAL_BATCH_SIZE
-from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining, fill, resolve_model
+from jaxnmt.config.presets import PRESETS, USUAL_BATCH_SIZE, Preset
+from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining, fill, resolve_model, set_values
 from jaxnmt.config.sections import Config, ModelConfig
 from jaxnmt.data.buckets import Shape, choose_shapes
 from jaxnmt.data.mixture import Mixture
@@ -26,6 +26,10 @@ STEPS_PER_EPOCH = 160
 LARGEST_BATCH_SIZE = 4096
 # The backward pass keeps about this many values for each position, layer and hidden unit.
 ACTIVATIONS = 40
+TUNING_WARMUP = 50  # Adam's first steps are its largest, and would undo what the model knows.
+IMPORTED_RATE, IMPORTED_BATCH_SIZE = 0.0001, 32
+# The `model` keys that a starting model leaves to the config, since they fit any weights.
+FREE_MODEL_KEYS = ("preset", "dropout", "word_dropout", "forget_bias")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,14 +61,14 @@ def choose_settings(
     config: Config, mixture: Mixture, device: "Device", auto_batch: int
 ) -> Settings:
     """Returns the config's model and training, with a value chosen for each open key."""
-    training, start = config.training, config.training.init_from
-    lexical = not start or ModelFolder.open(Path(start)).settings.shape.lexical
-    model = resolve_model(config.model, len(mixture.parts[0].shards), lexical=lexical)
-    preset = PRESETS[model.architecture][model.preset]
+    training, model = config.training, choose_model(config, len(mixture.parts[0].shards))
+    preset = fine_tuning(model) if training.init_from else PRESETS[model.architecture][model.preset]
     count = _shape_count(training.steps, mixture, device)
     shapes = choose_shapes(mixture.lengths(), training.shapes or count)
-    two_epochs = 2 * mixture.epoch_pairs / mixture.pairs_per_batch(shapes)
-    validate_every = training.validate_every or int(min(max(round(two_epochs, -2), 200), 5000))
+    # A trained model can overfit new text within an epoch or two.
+    epochs = 1 if training.init_from else 2
+    between = round(epochs * mixture.epoch_pairs / mixture.pairs_per_batch(shapes), -2)
+    validate_every = training.validate_every or int(min(max(between, 100 * epochs), 5000))
     is_adadelta = training.optimizer == "adadelta"
     # Adam's rate rises as the root of the batch, as far as the batch that the device calls for.
     growth = min(mixture.pairs_per_batch(shapes), auto_batch) / preset.batch_size
@@ -84,6 +88,22 @@ def choose_settings(
     return Settings(model, resolved, shapes, auto_batch)
 
 
+def choose_model(config: Config, pairs: int) -> ResolvedModel:
+    """Returns the shape of the config's starting model, or else one for so many real pairs."""
+    if not (start := config.training.init_from):
+        return resolve_model(config.model, pairs, lexical=True)
+    free = {key: x for key, x in set_values(config.model).items() if key in FREE_MODEL_KEYS}
+    return dataclasses.replace(ModelFolder.open(Path(str(start))).settings.shape, **free)
+
+
+def fine_tuning(model: ResolvedModel) -> Preset:
+    """Returns the rate, warm-up and weight decay for training on from a model of this shape."""
+    if model.is_imported:
+        return Preset({"hidden_size": model.hidden_size}, IMPORTED_RATE, TUNING_WARMUP)
+    usual = PRESETS[model.architecture][model.preset]
+    return usual._replace(learning_rate=usual.learning_rate / 2, warmup_steps=TUNING_WARMUP)
+
+
 def _shape_count(steps: int, mixture: Mixture, device: "Device") -> int:
     """Padding falls as 1 / shapes and compiling grows with them, so the best count is a root."""
     likely = max(LIKELY_EPOCHS * mixture.epoch_pairs // mixture.batch_size, LIKELY_STEPS)
@@ -99,7 +119,7 @@ def suited_batch_size(config: Config, prepared: Prepared, device: "Device", devi
     # A sampled softmax grows with the batch, to hold all of its targets.
     if not device.largest_batch or config.training.sampled_vocabulary:
         return USUAL_BATCH_SIZE
-    model = resolve_model(config.model, pairs := len(prepared.shards))
+    model = choose_model(config, pairs := len(prepared.shards))
     values = ACTIVATIONS * max(model.layers, model.encoder_layers) * model.hidden_size
     precision = device.usable(config.training.precision or device.training_precision)
     width = 2 if precision == "bfloat16" else 4

@@ -95,7 +95,7 @@ def _dev_bleu(prepared: Prepared, folder: ModelFolder) -> Callable[[Model], floa
     sources = Sentences.from_lists([source.encode(line)[:LONGEST] for line in lines])
     references = prepared.held_out("dev", folder.settings.target)
     others = prepared.other_references("dev", folder.settings.target)
-    scorer = scorer_for(references, target.tokenizer, others)
+    scorer = scorer_for(references, prepared.tokenizers[folder.settings.target], others)
     config = SearchConfig(method="greedy", batch_size=folder.settings.search.batch_size)
 
     def bleu(model: Model) -> float:

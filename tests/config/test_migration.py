@@ -21,7 +21,9 @@ def edit(paths, change):
 
 
 def actions(outcome):
-    return {line.split()[0] for line in outcome.lines}
+    """Of a plan, less the choice of a best model, which the first release did not make."""
+    stages = (line.split()[:2] for line in outcome.lines)
+    return {action for action, name in stages if "best." not in name and "-dev." not in name}
 
 
 def test_every_key_has_a_value_for_folders_that_do_not_mention_it():

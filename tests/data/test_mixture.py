@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import pairs, prepare, small_config, write_corpus
 
 from jaxnmt.batch import PAD, TAG
+from jaxnmt.corpus.entries import parallel_corpus
 from jaxnmt.data import shards
 from jaxnmt.data.buckets import choose_shapes, form_batches
 from jaxnmt.data.feed import ShardReader
@@ -23,12 +24,12 @@ SYNTHETIC = [(f"{ko} ㅋㅋ ㎡ </s>", en) for ko, en in pairs(700, seed=2)]
 def corpora(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mixture")
     config, stem = small_config(folder), write_corpus(folder / "made", SYNTHETIC)
-    files = {language: folder / f"{stem}.{language}" for language in config.languages}
+    made = parallel_corpus([stem], config.languages, "utf-8", folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(shards, "SHARD_LINES", 256)
         prepared = prepare(config, folder / "run")
         synthetic, _ = prepare_synthetic(
-            config, prepared, Translated("en", files), folder / "synthetic"
+            config, prepared, Translated("en", made), folder / "synthetic"
         )
     segmenters = [each.load() for each in prepared.segmenters.values()]
     return prepared.shards, synthetic, segmenters, ShardReader([x.vocabulary for x in segmenters])

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from support import pairs, prepare, small_config, write_corpus
 
 from jaxnmt.batch import UNK, Sentences
+from jaxnmt.corpus.entries import parallel_corpus
 from jaxnmt.data.filters import Translated
 from jaxnmt.data.noise import noised
 from jaxnmt.data.prepare import DROPPED
@@ -31,8 +32,8 @@ def test_each_filter_drops_its_own_pair_and_counts_it(tmp_path):
     stem = write_corpus(tmp_path / "made", rows)
     write_lines(tmp_path / "scores", ("-99" if x == BAD["lowest_scores"] else "-1" for x in rows))
     write_lines(tmp_path / "back", ("No." if x == BAD["round_trip"] else x[1] for x in rows))
-    files = {language: tmp_path / f"{stem}.{language}" for language in config.languages}
-    text = Translated("en", files, tmp_path / "scores", tmp_path / "back")
+    made = parallel_corpus([stem], config.languages, "utf-8", tmp_path)
+    text = Translated("en", made, tmp_path / "scores", tmp_path / "back")
     prepared = prepare(config, tmp_path / "run")
     shards, counted = prepare_synthetic(config, prepared, text, tmp_path / "synthetic")
     listed = [line.split("\t") for line in read_stored_lines(tmp_path / "synthetic" / DROPPED)]

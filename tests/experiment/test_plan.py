@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 from experiment import stand_ins
-from support import pairs, write_config, write_corpus
+from experiment.folders import ROWS, content, stamps, trained
+from support import write_corpus
 
 from jaxnmt.config import presets, sections
 from jaxnmt.errors import UserError
@@ -17,52 +18,8 @@ from jaxnmt.experiment.pipeline import run
 from jaxnmt.experiment.runner import Runner
 from jaxnmt.storage.files import read_stored_lines, write_lines
 
-ROWS = pairs(400)
 SYSTEMS = [f"{x}.{y}" for x in ("augmented", "baseline") for y in ("en-ko", "ko-en")]
 NEW_TEXT = ("data.monolingual=[mono.en, mono.ko]",)
-
-
-@pytest.fixture
-def go(jaxnmt, tmp_path, monkeypatch):
-    """Gives a command, by default `run` into the folder `out`."""
-    stand_ins.install(monkeypatch)
-    write_lines(tmp_path / "mono.en", (en for _, en in ROWS[240:280]))
-    write_lines(tmp_path / "more.en", (en for _, en in ROWS[260:290]))
-    write_lines(tmp_path / "mono.ko", (ko for ko, _ in ROWS[290:330]))
-    write_corpus(tmp_path / "new", ROWS[330:340])
-    write_corpus(tmp_path / "less", ROWS[:150])
-    write_config(
-        tmp_path,
-        data={"monolingual": "mono.en"},
-        segmentation={"tokenizers": {"ko": "none", "en": "none"}, "method": "characters"},
-        training={"steps": 5, "batch_size": 4, "shapes": 1, "validate_every": 2, "keep_last": 2},
-        cleaning={"max_length_ratio": 0},
-    )
-    return lambda *more, command="run", out="out": jaxnmt(
-        command, "config.yaml", "--out", out, *more
-    )
-
-
-def stamps(folder="out", pattern="**/[!.]*"):
-    files = filter(Path.is_file, Path(folder).glob(pattern))
-    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}
-
-
-def trained(before):
-    """The systems whose weights were written since these stamps were taken."""
-    found = stamps(pattern="models/*/weights.*")
-    return sorted(path.parent.name for path in found if found[path] != before.get(path))
-
-
-def content(folder):
-    """All but what shows the way there: checkpoints, paths, and which keys were spelled out."""
-    skipped = {"recipe.json", "settings.json", "dropped.tsv", "config.yaml", "report.html"}
-    found = {str(path.relative_to(folder)): text for path, (_, text) in stamps(folder).items()}
-    return {
-        name: text if Path(name).name not in skipped else None
-        for name, text in found.items()
-        if not (name.startswith("training/") and "/checkpoints/" in name)
-    }
 
 
 class Killed(BaseException):

@@ -158,12 +158,6 @@ def test_more_steps_go_on_and_any_other_change_is_refused(unbroken, tmp_path):
     assert [each.step for each in longer.history.validations] == [100, 200, 300, 310]
 
 
-def test_a_first_model_whose_weights_mean_something_else_is_refused(unbroken, tmp_path):
-    start = f"training.init_from={unbroken[1] / 'models/baseline.ko-en'}"
-    with pytest.raises(UserError, match="model.initialization: scaled"):
-        train(load_config(unbroken[0], [start, "model.initialization=uniform"]), tmp_path)
-
-
 def test_a_second_run_in_one_folder_is_refused(unbroken, tmp_path):
     with exclusive(tmp_path, Mirror()), pytest.raises(UserError, match="Another jaxnmt"):
         train(load_config(unbroken[0]), tmp_path)

@@ -108,7 +108,10 @@ def compare(variants: Variants, out: Path, runner: Runner) -> Comparison:
             runner.run(step)
         scored = [_score(x, folder, frozen_steps, judge, runner, data + work) for x in trained]
         firsts = {trial.name: trial.runs[0].steps for trial in trials}
-        units = [Segmentation.of(name, x.config, x.pairs.result) for name, x in firsts.items()]
+        units = [
+            Segmentation.of(name, x.config, x.pairs_for(x.config.target).result)
+            for name, x in firsts.items()
+        ]
         shared = max(firsts[x.name].pairs.result.count_test_lines_in_dev() for x in trained)
         comparison = Comparison(judge, units, scored, shared)
         if runner.hosts.is_first:
@@ -125,13 +128,10 @@ def _trials(
     configs, batch = variants.trained | variants.counted, SharedBatch()
     defaults = folder_defaults(*(folder.variant(folder_name(name)) for name in configs))
     for name, homes in shared_homes(configs).items():
-        config, is_trained, runs = (
-            configs[name].with_defaults(defaults),
-            name in variants.trained,
-            [],
-        )
+        config, is_trained, runs = configs[name], name in variants.trained, []
+        seed = config.with_defaults(defaults).training.seed
         for run in range(variants.settings.runs if is_trained else 1):
-            seeded = with_training(config, seed=config.training.seed + run)
+            seeded = with_training(config, seed=seed + run)
             places = Homes(*(folder.variant(home, run) for home in homes))
             own_batch = batch if is_trained else SharedBatch()
             runs.append(stack.enter_context(laid_out(seeded, defaults, places, own_batch, runner)))
@@ -149,12 +149,15 @@ def shared_homes(configs: dict[str, Config]) -> dict[str, list[str]]:
 
 def _needs(config: Config) -> tuple[object, object, object]:
     """The settings behind a variant's baselines, its first jobs, and its last system."""
-    data, settings = dataclasses.replace(config.data, monolingual=()), config.backtranslation
+    data, settings = (
+        dataclasses.replace(config.data, monolingual=(), synthetic=None),
+        config.backtranslation,
+    )
     baselines = data, config.cleaning, config.segmentation, config.model, config.training
-    if not (config.data.monolingual or settings.jobs):
+    if not (config.data.monolingual or config.data.synthetic or settings.jobs):
         return baselines, baselines, baselines
     text = config.data.monolingual, settings.max_lines, settings.select
-    jobs = baselines, text, config.search, settings.method, settings.baselines
+    jobs = baselines, text, config.search, settings.method, settings.baselines, settings.models
     return baselines, jobs, config.to_json()
 
 

@@ -44,8 +44,8 @@ def _samples(direction: Direction) -> dict[str, list[int]]:
     """Picks example sentences: at random, the most improved and the most harmed."""
     rows = [row for row, source in enumerate(direction.sources) if source]
     samples = {"drawn at random": sorted(random.Random(1).sample(rows, min(EXAMPLES, len(rows))))}
-    if direction.difference:
-        before, after = (each.translations for each in direction.systems)
+    if direction.effects:
+        before, after = (each.translations for each in direction.systems[-2:])
         changed = most_changed(direction.references, before, after, EXAMPLES // 2)
         samples["most improved in chrF"], samples["most harmed in chrF"] = changed
     return {title: rows for title, rows in samples.items() if rows}

@@ -1,26 +1,22 @@
-"""The last stage: each system's scores, and whether the synthetic pairs helped."""
+"""What a run found: each system's scores, what helped, and which model to use."""
 
 import dataclasses
-import logging
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from jaxnmt.corpus.held_out import describe_shared
 from jaxnmt.data.prepare import Statistics
-from jaxnmt.experiment.report.breakdown import Slice, by_domain, by_length, read_domains
-from jaxnmt.experiment.steps.base import Step
-from jaxnmt.experiment.steps.data import Cleaning, Synthesizing
-from jaxnmt.experiment.steps.training import System, Trained, Training
-from jaxnmt.experiment.steps.translating import Testing
-from jaxnmt.experiment.systems import Steps
-from jaxnmt.metrics.scores import Scores, scorer_for
-from jaxnmt.metrics.significance import Difference, paired_bootstrap
+from jaxnmt.experiment.report.breakdown import Slice
+from jaxnmt.experiment.steps.choosing import Choice
+from jaxnmt.experiment.steps.training import Trained
+from jaxnmt.experiment.systems import BASELINE
+from jaxnmt.metrics.scores import Scores
+from jaxnmt.metrics.significance import Difference
 from jaxnmt.storage.manifests import write_manifest
 from jaxnmt.training.history import Validation
 
-log = logging.getLogger(__name__)
+FINE_TUNING = "fine-tuning"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,10 +33,11 @@ class Progress:
     def of(cls, trained: Trained) -> "Progress":
         """Returns how far a system was trained."""
         history, config, epochs = trained.history, trained.settings.training, None
-        for part in trained.mixture.parts[1:]:
-            share = part.weight / sum(each.weight for each in trained.mixture.parts)
+        real, *made = trained.mixture.parts
+        if made:
+            share = 1 - real.weight / sum(each.weight for each in trained.mixture.parts)
             pairs = history.best.step * trained.mixture.pairs_per_batch(trained.settings.shapes)
-            epochs = pairs * share / len(part.shards)
+            epochs = pairs * share / sum(len(each.shards) for each in made)
         best = history.best
         return cls(history.step, best.step, best.bleu, history.has_converged(config), epochs)
 
@@ -55,19 +52,55 @@ class Tested:
 
 
 @dataclasses.dataclass(frozen=True)
+class Effect:
+    """What a method did: the system `after` it against the one `before`."""
+
+    method: str
+    before: Tested
+    after: Tested
+    difference: Difference
+
+    @property
+    def helped(self) -> bool:
+        """Whether there is a gain that is unlikely to be chance."""
+        return self.difference.is_significant and self.difference.bleu > 0
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether either system was still improving when it reached `training.steps`."""
+        return any(x.training.converged is False for x in (self.before, self.after))
+
+    def __str__(self) -> str:
+        if self.difference.p is None:
+            effect = "cannot be judged"
+        elif not self.difference.is_significant:
+            effect = "made no clear difference"
+        else:
+            effect = "helped" if self.helped else "hurt"
+        verdict = f"{self.method} {effect}, {self.difference}."
+        if self.was_cut_short:
+            verdict += " Training ended at training.steps, and more steps could change this."
+        return verdict
+
+
+@dataclasses.dataclass(frozen=True)
 class Direction:
-    """The baseline comes first. `method` and `difference` are for the augmented system, if any."""
+    """`systems` are any starting model, the baseline, and any augmented system.
+
+    `effects` compare each with the one before it.
+    """
 
     source: str
     target: str
     sources: list[str]
     references: list[str]
     systems: list[Tested]
-    method: str
-    difference: Difference | None
+    effects: list[Effect]
     lengths: list[Slice]
     domains: list[Slice]
     curves: dict[str, list[Validation]]
+    choice: Choice
+    advice: str
 
     @property
     def name(self) -> str:
@@ -75,20 +108,18 @@ class Direction:
         return f"{self.source}-{self.target}"
 
     @property
-    def verdict(self) -> str:
-        """A sentence that says whether the synthetic pairs helped."""
-        if not self.difference:
-            return f"{self.name}: only the baseline was trained, as data.monolingual is empty."
-        if self.difference.p is None:
-            effect = "cannot be judged"
-        elif not self.difference.is_significant:
-            effect = "made no clear difference"
-        else:
-            effect = "helped" if self.difference.bleu > 0 else "hurt"
-        verdict = f"{self.name}: {self.method} {effect}, {self.difference}."
-        if any(system.training.converged is False for system in self.systems):
-            verdict += " Training ended at training.steps, and more steps could change this."
-        return verdict
+    def verdicts(self) -> list[str]:
+        """A sentence for each method, that says whether it helped."""
+        said = list(map(str, self.effects))
+        if not said:
+            said.append(f"only the {BASELINE} was trained, as data.monolingual is empty.")
+        return [f"{self.name}: {each}" for each in said]
+
+    @property
+    def reason(self) -> str:
+        """Which system is the one to use, and why."""
+        scores = ", ".join(f"{name} {bleu:.2f}" for name, bleu in self.choice.dev_bleu.items())
+        return f"a copy of {self.choice.system}" + (f" (dev BLEU: {scores})" if scores else "")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -128,10 +159,21 @@ class Results:
             for index, system in enumerate(direction.systems)
         ]
         comparisons = [
-            {"direction": each.name, "method": each.method, "verdict": each.verdict}
-            | dataclasses.asdict(each.difference)
+            {"direction": each.name, "method": x.method, "verdict": f"{each.name}: {x}"}
+            | dataclasses.asdict(x.difference)
             for each in self.directions
-            if each.difference
+            for x in each.effects
+        ]
+        comparisons.sort(key=lambda each: each["method"] == FINE_TUNING)
+        best = [
+            {
+                "direction": each.name,
+                "system": each.choice.system,
+                "model": each.choice.path.relative_to(path.parent).as_posix(),
+                "dev_bleu": each.choice.dev_bleu,
+                "advice": each.advice,
+            }
+            for each in self.directions
         ]
         content = {
             "scored_on": self.scored_on,
@@ -139,59 +181,7 @@ class Results:
             "test_lines_in_dev": self.test_lines_in_dev,
             "systems": systems,
             "comparisons": comparisons,
+            "best": best,
             "corpora": [dataclasses.asdict(each) for each in self.corpora],
         }
         write_manifest(path, "results", content, sealed=False)
-
-
-def evaluate_systems(
-    steps: Steps,
-    systems: Mapping[str, Mapping[str, System]],
-    tests: Mapping[tuple[str, str], Testing],
-    done: Sequence[Step],
-    generated: bool,
-) -> Results:
-    """Scores the finished tests, which are by target and system, and compares each direction's."""
-    config, prepared = steps.config, steps.pairs.result
-    scored_on = config.data.scored_on
-    labels, size = read_domains(config, scored_on), len(prepared.held_out(scored_on, config.source))
-    if labels and len(labels) != size:
-        log.warning(
-            "data.%s has %d lines, but its .domain %d. It is left out.",
-            scored_on,
-            size,
-            len(labels),
-        )
-        labels = []
-
-    def direction(source: str, target: str) -> Direction:
-        sources, references = (prepared.held_out(scored_on, each) for each in (source, target))
-        others = prepared.other_references(scored_on, target)
-        scorer = scorer_for(references, prepared.segmenters[target].tokenizer, others)
-
-        def score(name: str, system: System) -> Tested:
-            counts = scorer.statistics(lines := tests[target, name].result)
-            progress = Progress.of(system.result) if isinstance(system, Training) else Progress()
-            return Tested(name, scorer.scores(lines, counts), lines, counts, progress)
-
-        tested = [score(name, by_target[target]) for name, by_target in systems.items()]
-        text = steps.text_for(target) if tested[1:] else None
-        statistics = [each.statistics for each in tested]
-        return Direction(
-            source,
-            target,
-            sources,
-            references,
-            tested,
-            "back-translation" if text == target else "self-training",
-            paired_bootstrap(statistics[0], statistics[1]) if text else None,
-            by_length(sources, statistics),
-            by_domain(labels, statistics),
-            {x.name: x.result.history.validations for x in trained if x.languages[1] == target},
-        )
-
-    trained = [step for step in done if isinstance(step, Training)]
-    counted = [x.result.statistics for x in done if isinstance(x, Cleaning | Synthesizing)]
-    directions = [direction(steps.other(target), target) for target in config.targets]
-    shared = prepared.count_test_lines_in_dev()
-    return Results(directions, prepared.statistics + counted, scored_on, generated, shared)

@@ -11,17 +11,17 @@ from jaxnmt.config.sections import Config
 from jaxnmt.corpus.held_out import loose_form
 from jaxnmt.data import prepare
 from jaxnmt.data.dictionary import dictionary_stride, learn_dictionary
-from jaxnmt.data.filters import Translated
 from jaxnmt.data.inputs import Inputs
 from jaxnmt.data.prepare import DROPPED, FORMER_TEST, Prepared, Statistics
 from jaxnmt.data.selection import select_lines
 from jaxnmt.data.shards import Shards
-from jaxnmt.data.synthetic import prepare_synthetic, synthetic_corpus
+from jaxnmt.errors import UserError
 from jaxnmt.experiment.run_folder import RunFolder
-from jaxnmt.experiment.steps.base import Given, Step
-from jaxnmt.inference.job import SCORES, Job
+from jaxnmt.experiment.steps.base import Step
+from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.storage.files import read_raw_lines, read_stored_lines, write_lines
 from jaxnmt.storage.manifests import Json, Stage, digest
+from jaxnmt.text.bpe import Codes
 from jaxnmt.text.dictionary import DICTIONARY
 
 
@@ -29,13 +29,6 @@ class Text(NamedTuple):
     """A language's cleaned monolingual text."""
 
     path: Path
-    statistics: Statistics
-
-
-class Synthetic(NamedTuple):
-    """Synthetic pairs, ready to train on."""
-
-    shards: Shards
     statistics: Statistics
 
 
@@ -82,7 +75,7 @@ class Preparing(Step[Prepared]):
         rows = (row.split("\t") for log in logs for row in read_raw_lines(log))
         dropped = {loose_form(side) for row in rows if row[0] == "held_out" for side in row[3:]}
         was_drawn = isinstance(self.stage.recipe().get("data", {}).get("test"), int)
-        tested, former = self._inputs.held_out_pairs()[0].get("test", []), {}
+        tested, former = self._inputs.held_out_pairs[0].get("test", []), {}
         for side, language in enumerate(self._inputs.config.languages):
             test = prepare.stored_lines(folder, language, "test")
             lines = {line for line in test if was_drawn or loose_form(line) in dropped}
@@ -109,6 +102,40 @@ class Preparing(Step[Prepared]):
 
     def load(self, folder: Path, manifest: Json) -> Prepared:
         return Prepared.open(self._inputs.config, folder, manifest)
+
+
+class Recutting(Step[Prepared]):
+    """Shards the real pairs again, in the units of the model that a direction starts from."""
+
+    def __init__(self, stage: Stage, inputs: Inputs, pairs: Preparing, start: ModelFolder) -> None:
+        super().__init__(stage, [pairs])
+        self._inputs, self._pairs, self._start = inputs, pairs, start
+        self._segmenters = {x: start.segmenter(x) for x in inputs.config.languages}
+
+    def recipe(self) -> Json:
+        units = [[x.tokenizer.name, x.content] for x in self._segmenters.values()]
+        kept = self._pairs.result.shards.content
+        return self._pairs.recorded | {"corpus": kept, "training": {"init_from": units}}
+
+    def check(self) -> None:
+        is_bpe = all(isinstance(x.load().splitter, Codes) for x in self._segmenters.values())
+        if self._inputs.config.segmentation.dropout and not is_bpe:
+            raise UserError(f"{self._start.path} has no BPE merges. Unset segmentation.dropout.")
+
+    def make(self, folder: Path) -> Json:
+        segmenters = list(self._segmenters.values())
+        return prepare.recut_pairs(self._inputs, self._pairs.result, segmenters, folder)
+
+    def load(self, folder: Path, manifest: Json) -> Prepared:
+        counted = Statistics(**manifest["statistics"])
+        counted.name += f", in the starting units of {self.stage.folder.name}"
+        return dataclasses.replace(
+            self._pairs.result,
+            shards=Shards.from_json(folder, manifest["shards"]),
+            segmenters=self._segmenters,
+            content=manifest["content"],
+            statistics=[counted],
+        )
 
 
 class Cleaning(Step[Text]):
@@ -172,50 +199,10 @@ class Selecting(Step[Path]):
         return path if self.is_needless() else folder / path.name
 
 
-class Synthesizing(Step[Synthetic]):
-    """Filters and shards a job's pairs. `back` is the job that translated them back, if any."""
-
-    def __init__(
-        self,
-        stage: Stage,
-        config: Config,
-        pairs: Preparing,
-        job: Step[Job] | Given[Job],
-        back: Step[Job] | None,
-    ) -> None:
-        super().__init__(stage, [pairs, job, back])
-        self._config, self._pairs, self._job, self._back = config, pairs, job, back
-        self.language, _, self._round = stage.folder.name.partition(".")
-
-    @property
-    def _text(self) -> Translated:
-        job = self._job.result
-        back = self._back.result.synthetic(self.language) if self._back else None
-        files = {each: job.synthetic(each) for each in job.languages}
-        return Translated(self.language, files, job.folder / SCORES, back)
-
-    def recipe(self) -> Json:
-        return self._pairs.recorded | {
-            "prepared data": self._pairs.result.content,
-            "text": synthetic_corpus(self._config, text := self._text).fingerprint(),
-            "filters": dataclasses.asdict(self._config.backtranslation.filters),
-            "round trip": text.round_trip and digest(text.round_trip),
-        }
-
-    def make(self, folder: Path) -> Json:
-        shards, counted = prepare_synthetic(self._config, self._pairs.result, self._text, folder)
-        return {"shards": shards.to_json(), "statistics": dataclasses.asdict(counted)}
-
-    def load(self, folder: Path, manifest: Json) -> Synthetic:
-        counted = Statistics(**manifest["statistics"])
-        counted.name += f", round {self._round}" if self._round else ""
-        return Synthetic(Shards.from_json(folder, manifest["shards"]), counted)
-
-
 class Aligning(Step[list[Path]]):
     """Learns one direction's dictionary. The result is its file, or none if the aligner crashed."""
 
-    def __init__(self, stage: Stage, config: Config, pairs: Preparing, target: str) -> None:
+    def __init__(self, stage: Stage, config: Config, pairs: Step[Prepared], target: str) -> None:
         super().__init__(stage, [pairs])
         self._pairs, self._target, self._is_needed = pairs, target, config.search.needs_dictionary
 

@@ -3,23 +3,31 @@
 import dataclasses
 import functools
 import logging
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jaxnmt.config.migration import read_recipe
-from jaxnmt.config.resolve import ResolvedModel
-from jaxnmt.config.sections import Config, with_training
+from jaxnmt.config.presets import USUAL_BATCH_SIZE
+from jaxnmt.config.sections import BacktranslationConfig, Config, with_training
 from jaxnmt.data.dictionary import check_aligner
 from jaxnmt.data.mixture import Mixture, Part
+from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.run_folder import RunFolder
 from jaxnmt.experiment.steps.base import LOST, Given, Step
-from jaxnmt.experiment.steps.data import Preparing, Synthesizing
+from jaxnmt.experiment.steps.synthetic import Synthesizing
 from jaxnmt.inference.folder import ModelFolder, ModelSettings
 from jaxnmt.storage.manifests import CHECKPOINT_MARK, CHOSEN, MANIFEST, RECIPE, Json
 from jaxnmt.training.history import History
 from jaxnmt.training.saved import SavedModels
-from jaxnmt.training.settings import Settings, choose_settings, suited_batch_size
+from jaxnmt.training.settings import (
+    IMPORTED_BATCH_SIZE,
+    Settings,
+    choose_settings,
+    suited_batch_size,
+)
 
 if TYPE_CHECKING:
     from jaxnmt.experiment.runner import Runner
@@ -71,8 +79,8 @@ class SharedBatch:
 class Training(Step[Trained]):
     """Trains one system into `target`, on the real pairs and any `synthetic` ones.
 
-    With `after`, it starts from that system's best model at a quarter of its rate, or from the
-    config's `init_from` if that is one of the system's last models.
+    It starts from the config's `init_from`, which is one folder at most. Failing that, it starts
+    from the best model of the system `after`, at a quarter of its rate.
     """
 
     is_costly = True
@@ -83,17 +91,27 @@ class Training(Step[Trained]):
         target: str,
         config: Config,
         folder: RunFolder,
-        pairs: Preparing,
+        pairs: Step[Prepared],
         batch: SharedBatch,
-        synthetic: Synthesizing | None = None,
+        synthetic: Sequence[Synthesizing] = (),
         after: "Training | None" = None,
     ) -> None:
         self.languages = config.languages if target == config.target else config.languages[::-1]
         self.name, self.title = name, "{}.{}-{}".format(name, *self.languages)
-        super().__init__(folder.stage("training", self.title), [pairs, synthetic, after])
+        super().__init__(folder.stage("training", self.title), [pairs, *synthetic, after])
         self.config, self.folder, self.pairs, self.synthetic = config, folder, pairs, synthetic
         self._batch, self._after, self._history = batch, after, History()
-        batch.systems.append(self)
+        # The model from outside the run whose units and origin this one has, if there is one.
+        self.start: ModelFolder | None = after.start if after else None
+        if config.training.init_from and not after:
+            self.start = ModelFolder.open(Path(str(config.training.init_from)))
+        if not self.is_imported:
+            batch.systems.append(self)
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether the system trains on from a model of another toolkit."""
+        return bool(self.start and self.start.settings.shape.is_imported)
 
     @property
     def stored(self) -> Settings:
@@ -110,33 +128,36 @@ class Training(Step[Trained]):
     def _mixture(self, batch_size: int, weights: list[int] | None = None) -> Mixture:
         training, settings = self.config.training, self.config.backtranslation
         parts = [Part(real := self.pairs.result.shards.towards(self.languages[1]))]
-        if self.synthetic:
-            made = self.synthetic.result.shards.towards(self.languages[1])
-            first, second = weights or settings.weights(len(real), len(made))
+        if made := [each.result.shards.towards(self.languages[1]) for each in self.synthetic]:
+            first, *rest = weights or _weights(settings, len(real), list(map(len, made)))
             # Noise is for a source that a model wrote.
-            noise = settings.noise if self.synthetic.language == self.languages[1] else 0.0
-            parts = [Part(real, first), Part(made, second, settings.tagged is not False, noise)]
+            noise = settings.noise if self.synthetic[0].language == self.languages[1] else 0.0
+            tagged = settings.tagged is not False
+            parts = [Part(real, first)]
+            parts += [Part(x, weight, tagged, noise) for x, weight in zip(made, rest, strict=True)]
         return Mixture(parts, batch_size, training.seed, training.batch_tokens)
 
     def _choose(self) -> tuple[Settings, Mixture]:
         from jaxnmt.runtime.devices import local_device
 
-        auto_batch = self.stored.auto_batch_size if self.has_progress() else self._batch.size
-        mixture = self._mixture(self.config.training.batch_size or auto_batch)
+        if self.has_progress():
+            auto_batch = self.stored.auto_batch_size
+        else:
+            auto_batch = USUAL_BATCH_SIZE if self.is_imported else self._batch.size
+        suited = IMPORTED_BATCH_SIZE if self.is_imported else auto_batch
+        mixture = self._mixture(self.config.training.batch_size or suited)
         return choose_settings(self._request, mixture, local_device(), auto_batch), mixture
 
     def check(self) -> None:
         if self.config.search.needs_dictionary:
             check_aligner()
-        if start := self.config.training.init_from:
-            ModelFolder.open(Path(start))
 
     def recipe(self) -> Json:
         self.check()
         (settings, mixture), request = self._choose(), self._request
         training = {key: x for key, x in vars(settings.training).items() if key not in FREE_KEYS}
-        if start := request.training.init_from:
-            training["init_from"] = self._checked_start(Path(start), settings.model).content()
+        if start := settings.training.init_from:
+            training["init_from"] = ModelFolder.open(Path(start)).content()
         sections = {name: vars(getattr(request, name)) for name in ("model", "training")}
         chosen = [f"{name}.{k}" for name, x in sections.items() for k in x if x[k] is None]
         return {
@@ -151,20 +172,6 @@ class Training(Step[Trained]):
             "training": training,
             CHOSEN: chosen if request.backtranslation.ratio else [*chosen, "backtranslation.ratio"],
         }
-
-    def _checked_start(self, path: Path, model: ResolvedModel) -> ModelFolder:
-        start = ModelFolder.open(path)
-        segmenters = (self.pairs.result.segmenters[each] for each in self.languages)
-        if start.units() != [(each.tokenizer, each.content) for each in segmenters]:
-            raise UserError(
-                f"training.init_from is {path}, which differs from this run in direction or "
-                "vocabulary. Give it the data and the segmentation that it was trained with."
-            )
-        free = ("preset", "dropout", "word_dropout", "forget_bias")
-        for key, value in start.settings.shape.to_json().items():
-            if key not in free and value != model.to_json()[key]:
-                raise UserError(f"{path} has model.{key}: {value}. Give this run its `model` keys.")
-        return start
 
     def _saved_steps(self) -> list[int]:
         marks = self.stage.folder.glob(f"checkpoints/*/{CHECKPOINT_MARK}")
@@ -214,12 +221,15 @@ class Training(Step[Trained]):
 
     def _models(self) -> SavedModels:
         described = ModelSettings.of(self.config, self.languages, self.stored.model)
+        if self.start:
+            kept = {"model": described.model, "search": described.search}
+            described = dataclasses.replace(self.start.settings, **kept)  # type: ignore[arg-type]
         return SavedModels(
             best=ModelFolder(self.folder.model(self.title), described),
             folder=self.folder.last_models(self.title),
             count=self.config.training.keep_last,
             work=self.stage.folder,
-            segmenters=self.pairs.result.folder,
+            segmenters=self.pairs.result.segmenters[self.languages[0]].folder,
             extras=[path for each in self.uses for path in getattr(each, "result", ())],
         )
 
@@ -255,9 +265,23 @@ class Training(Step[Trained]):
         settings, parts = self.result.settings, self.result.mixture.parts
         used: list[tuple[object, Json]] = [(self.config.model, settings.model.to_json())]
         used.append((self.config.training, vars(settings.training) | {"init_from": None}))
-        mixing = {"ratio": ":".join(str(x.weight) for x in parts), "tagged": parts[-1].tagged}
+        real, made = parts[0].weight, sum(part.weight for part in parts[1:])
+        common = math.gcd(real, made)
+        mixing = {"ratio": f"{real // common}:{made // common}", "tagged": parts[-1].tagged}
         used += [(self.config.backtranslation, mixing)] if self.synthetic else []
-        return {k: x for given, each in used for k, x in each.items() if getattr(given, k) is None}
+        return {
+            k: each[k]
+            for given, each in used
+            for k, x in vars(given).items()
+            if x is None and k in each
+        }
+
+
+def _weights(settings: BacktranslationConfig, real: int, synthetic: list[int]) -> list[int]:
+    """The real pairs' weight, and then the synthetic share divided among its corpora by size."""
+    first, second = settings.weights(real, total := sum(synthetic))
+    shares = [max(1, round(100 * size / total)) for size in synthetic] if synthetic[1:] else [1]
+    return [first * sum(shares), *(second * share for share in shares)]
 
 
 System = Training | Given[ModelFolder]

@@ -67,7 +67,7 @@ class BackTranslating(Step[Job]):
 
 
 class Testing(Step[list[str]]):
-    """Translates the test set, or dev if there is none. Several systems make an ensemble."""
+    """Translates `held_out`, which is test or dev. Several systems make an ensemble."""
 
     def __init__(
         self,
@@ -75,15 +75,17 @@ class Testing(Step[list[str]]):
         config: Config,
         pairs: Preparing,
         systems: Sequence[System],
-        needs: Sequence[Step] = (),
+        needs: Sequence[Step],
+        held_out: str,
     ) -> None:
         super().__init__(stage, [pairs, *systems, *needs])
         self._config, self._pairs, self._systems = config, pairs, systems
+        self._held_out = held_out
 
     @property
     def _sources(self) -> list[str]:
         source = model_of(self._systems[0]).settings.source
-        return self._pairs.result.held_out(self._config.data.scored_on, source)
+        return self._pairs.result.held_out(self._held_out, source)
 
     def _output(self, folder: Path) -> Path:
         return folder / f"output.{model_of(self._systems[0]).settings.target}"

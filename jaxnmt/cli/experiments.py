@@ -147,8 +147,9 @@ def prepare(
     recut = [step.result for step in steps.recut.values()]
     counted = [x for each in (prepared, *recut) for x in each.statistics]
     print_corpora(counted + [x.statistics for x in texts], steps.config.languages)
-    for caveat in describe_shared(prepared.count_test_lines_in_dev()):
-        print(caveat)
+    covered = [line for text in texts if text.coverage for line in text.coverage.describe()]
+    for line in (*covered, *describe_shared(prepared.count_test_lines_in_dev())):
+        print(line)
     for folder in (step.stage.folder for step in steps.data):
         if (folder / DROPPED).stat().st_size:
             print(f"Dropped lines are listed in {shown(folder / DROPPED)}")

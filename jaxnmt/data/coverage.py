@@ -67,15 +67,16 @@ class TextCoverage:
             f"{LEAST_USEFUL_POINTS:g} points to the coverage of dev: look for more text like dev."
         )
 
-    def to_json(self) -> Json:
-        """Returns the figures, as a manifest holds them."""
-        files = list(map(dataclasses.asdict, self.files))
-        return {"together": dataclasses.asdict(self.together), "files": files}
+    def to_json(self, names: Sequence[str]) -> Json:
+        """Returns the figures for a manifest. Files may move, so each has its place in `names`."""
+        files = [vars(each) | {"name": names.index(each.name)} for each in self.files]
+        return {"together": vars(self.together), "files": files}
 
     @classmethod
-    def from_json(cls, stored: Json) -> "TextCoverage":
+    def from_json(cls, stored: Json, names: Sequence[str]) -> "TextCoverage":
         """Returns the figures that `to_json` gave."""
-        return cls(Coverage(**stored["together"]), tuple(Coverage(**x) for x in stored["files"]))
+        files = (Coverage(**each | {"name": names[each["name"]]}) for each in stored["files"])
+        return cls(Coverage(**stored["together"]), tuple(files))
 
 
 class CoverageCounter:

@@ -2,15 +2,18 @@
 
 import dataclasses
 import math
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count, takewhile
 from pathlib import Path
+from typing import IO
 
 from jaxnmt.config.sections import Config
 from jaxnmt.corpus.cleaning import Cleaner
 from jaxnmt.corpus.entries import Record
 from jaxnmt.corpus.held_out import HeldOutLines, count_shared
+from jaxnmt.data.coverage import CoverageCounter, TextCoverage
 from jaxnmt.data.inputs import Inputs, tokenizers
 from jaxnmt.data.shards import Shards, ShardWriter
 from jaxnmt.errors import UserError
@@ -186,13 +189,10 @@ def _shard_pairs(
     units: Callable[[list[Counter[str]], int], Sequence[StoredSegmenter]],
 ) -> tuple[Shards, Statistics]:
     """`units` gives the segmenters, from each language's token counts and the number of pairs."""
-    config, writer, drawn = inputs.config, ShardWriter(folder), inputs.held_out_pairs[1]
+    config, writer = inputs.config, ShardWriter(folder)
     train = Statistics("train", dict.fromkeys(config.languages, 0))
     with open_output(folder / DROPPED) as log:
-        barred = held_out_lines(config, held_out) if config.cleaning.held_out else {}
-        cleaner = Cleaner(config.cleaning, config.languages, barred, log)
-        aligned = cleaner.keep_aligned(inputs.train, inputs.slips)
-        records = cleaner.keep(record for record in aligned if record.sides not in drawn)
+        cleaner, records = _clean_pairs(inputs, held_out, log)
         counts = writer.tokenize(train.counting(records), cutters, size)
         check_not_empty(train.lines, cleaner.dropped, "data.train")
         shards, too_long, train.words = writer.segment(units(counts, train.lines), config, log)
@@ -202,22 +202,38 @@ def _shard_pairs(
     return shards, train
 
 
+def _clean_pairs(
+    inputs: Inputs, held_out: Path, log: IO[bytes]
+) -> tuple[Cleaner, Iterator[Record]]:
+    config, drawn = inputs.config, inputs.held_out_pairs[1]
+    barred = held_out_lines(config, held_out) if config.cleaning.held_out else {}
+    cleaner = Cleaner(config.cleaning, config.languages, barred, log)
+    aligned = cleaner.keep_aligned(inputs.train, inputs.slips)
+    return cleaner, cleaner.keep(record for record in aligned if record.sides not in drawn)
+
+
 def _content(held_out: Path, segmenters: Iterable[StoredSegmenter]) -> str:
     vocabularies = (segmenter_files(x.folder, x.tokenizer.language)[1] for x in segmenters)
     return digest(*sorted(held_out.glob("dev.*")), *sorted(vocabularies))
 
 
-def clean_monolingual(inputs: Inputs, language: str, prepared: Prepared, path: Path) -> Statistics:
-    """Writes a language's monolingual text to `path`, less what cleaning drops."""
+def clean_monolingual(
+    inputs: Inputs, language: str, prepared: Prepared, path: Path
+) -> tuple[Statistics, TextCoverage]:
+    """Writes a language's cleaned text to `path`. Returns its counts and its coverage of dev."""
     statistics = Statistics(f"monolingual {language}", {language: 0})
+    side = inputs.config.languages.index(language)
+    with open(os.devnull, "wb") as nowhere:
+        real = (each.sides[side] for each in _clean_pairs(inputs, prepared.folder, nowhere)[1])
+        coverage = CoverageCounter(language, prepared.held_out("dev", language), real)
     with open_output(path.with_name(DROPPED)) as log:
         held_out = held_out_lines(inputs.config, prepared.folder)
         cleaner = Cleaner(inputs.config.cleaning, [language], held_out, log)
         kept = statistics.counting(cleaner.keep(inputs.monolingual[language]))
-        write_lines(path, (each.sides[0] for each in kept))
+        write_lines(path, (each.sides[0] for each in coverage.counting(kept)))
     statistics.dropped = dict(cleaner.dropped)
     check_not_empty(statistics.lines, statistics.dropped, "data.monolingual")
-    return statistics
+    return statistics, coverage.result()
 
 
 def held_out_lines(config: Config, folder: Path) -> dict[str, HeldOutLines]:

@@ -53,10 +53,8 @@ def run(config: Config, out: Path, runner: Runner, *, generated: bool = False) -
         steps, folder = experiment.steps, experiment.folder
         contests = {target: _contest(experiment, target) for target in config.languages[::-1]}
         wanted = [contests[target] for target in steps.targets]
-        goals: list[Step] = [
-            step for each in wanted for step in (*each.tests.values(), each.choice)
-        ]
-        done = _carry_out(experiment, [*steps.data, *goals], runner)
+        tests = [test for each in wanted for test in each.tests.values()]
+        done = _carry_out(experiment, [*steps.data, *tests, *(x.choice for x in wanted)], runner)
         results = evaluate_systems(steps, wanted, done, generated)
         if runner.hosts.is_first:
             check_not_users(folder, "results", folder.results, folder.report)

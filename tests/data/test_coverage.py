@@ -58,7 +58,8 @@ def test_the_figures_agree_with_sets_of_strings(words, space):
         assert each.real == pytest.approx(plain_percentage(dev, real))
         assert each.real + each.added == pytest.approx(plain_percentage(dev, real + lines))
         assert each.added > 0
-    assert TextCoverage.from_json(json.loads(json.dumps(found.to_json()))) == found
+    names = ["blank", *(each.name for each in found.files)]
+    assert TextCoverage.from_json(json.loads(json.dumps(found.to_json(names))), names) == found
 
 
 def test_more_of_what_the_pairs_hold_is_warned_of():

@@ -21,7 +21,8 @@ def advise(steps: Steps, target: str, systems: Sequence[Tested], effects: Sequen
         return "Give data.test a few hundred pairs, so that a gain can be told from chance."
     text = steps.texts[target].result if target in steps.texts else None
     if not effects[-1].helped:
-        if text and not (settings.models or settings.jobs):
+        adds_little = text and text.coverage and text.coverage.together.is_gain_unlikely
+        if text and not (adds_little or settings.models or settings.jobs):
             return (
                 f"Translate the {language} text with a stronger model: import one, and name it in "
                 "backtranslation.models."

@@ -1,11 +1,13 @@
 """What a run found: each system's scores, what helped, and which model to use."""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from jaxnmt.corpus.held_out import describe_shared
+from jaxnmt.data.coverage import TextCoverage
 from jaxnmt.data.prepare import Statistics
 from jaxnmt.experiment.report.breakdown import Slice
 from jaxnmt.experiment.steps.choosing import Choice
@@ -131,6 +133,7 @@ class Results:
     scored_on: str
     generated: bool
     test_lines_in_dev: int
+    coverage: Mapping[str, TextCoverage] = dataclasses.field(default_factory=dict)
 
     @property
     def caveats(self) -> list[str]:
@@ -183,5 +186,9 @@ class Results:
             "comparisons": comparisons,
             "best": best,
             "corpora": [dataclasses.asdict(each) for each in self.corpora],
+            "coverage": {
+                language: {"real": x.together.real, "added": x.together.added}
+                for language, x in self.coverage.items()
+            },
         }
         write_manifest(path, "results", content, sealed=False)

@@ -47,7 +47,10 @@ def evaluate_systems(
     counted = [x for step in done if isinstance(step, Recutting) for x in step.result.statistics]
     counted += [x.result.statistics for x in done if isinstance(x, Cleaning | Synthesizing)]
     scored_on, shared = steps.config.data.scored_on, prepared.count_test_lines_in_dev()
-    return Results(directions, prepared.statistics + counted, scored_on, generated, shared)
+    coverage = {name: x.result.coverage for name, x in steps.texts.items() if x.result.coverage}
+    return Results(
+        directions, prepared.statistics + counted, scored_on, generated, shared, coverage
+    )
 
 
 def _domains(steps: Steps) -> list[str]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from jaxnmt.config.sections import Config
 from jaxnmt.corpus.held_out import loose_form
 from jaxnmt.data import prepare
+from jaxnmt.data.coverage import TextCoverage
 from jaxnmt.data.dictionary import dictionary_stride, learn_dictionary
 from jaxnmt.data.inputs import Inputs
 from jaxnmt.data.prepare import DROPPED, FORMER_TEST, Prepared, Statistics
@@ -19,17 +21,20 @@ from jaxnmt.errors import UserError
 from jaxnmt.experiment.run_folder import RunFolder
 from jaxnmt.experiment.steps.base import Step
 from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.storage.files import read_raw_lines, read_stored_lines, write_lines
+from jaxnmt.storage.files import read_raw_lines, read_stored_lines, shown, write_lines
 from jaxnmt.storage.manifests import Json, Stage, digest
 from jaxnmt.text.bpe import Codes
 from jaxnmt.text.dictionary import DICTIONARY
 
+log = logging.getLogger(__name__)
+
 
 class Text(NamedTuple):
-    """A language's cleaned monolingual text."""
+    """A language's cleaned monolingual text. Earlier releases measured no `coverage`."""
 
     path: Path
     statistics: Statistics
+    coverage: TextCoverage | None
 
 
 class Preparing(Step[Prepared]):
@@ -71,8 +76,8 @@ class Preparing(Step[Prepared]):
     def _former_test(self) -> dict[str, list[str]]:
         """Each language's lines that are no longer test, but were left out of training for it."""
         stages, folder = (self.stage, *self._folder.begun_stages()), self.stage.folder
-        logs = filter(Path.exists, (stage.folder / DROPPED for stage in stages))
-        rows = (row.split("\t") for log in logs for row in read_raw_lines(log))
+        files = filter(Path.exists, (stage.folder / DROPPED for stage in stages))
+        rows = (row.split("\t") for file in files for row in read_raw_lines(file))
         dropped = {loose_form(side) for row in rows if row[0] == "held_out" for side in row[3:]}
         was_drawn = isinstance(self.stage.recipe().get("data", {}).get("test"), int)
         tested, former = self._inputs.held_out_pairs[0].get("test", []), {}
@@ -158,11 +163,28 @@ class Cleaning(Step[Text]):
 
     def make(self, folder: Path) -> Json:
         path = folder / f"text.{self._language}"
-        counted = prepare.clean_monolingual(self._inputs, self._language, self._pairs.result, path)
-        return {"statistics": dataclasses.asdict(counted)}
+        prepared = self._pairs.result
+        counted, coverage = prepare.clean_monolingual(self._inputs, self._language, prepared, path)
+        return {
+            "statistics": dataclasses.asdict(counted),
+            "coverage": coverage.to_json(self._names),
+        }
+
+    @property
+    def _names(self) -> list[str]:
+        return list(map(shown, self._corpus.paths))
+
+    def refresh(self) -> None:
+        coverage = self.load(self.stage.folder, self.stage.manifest() or {}).coverage
+        if warning := coverage and coverage.warning():
+            log.warning("%s", warning)
 
     def load(self, folder: Path, manifest: Json) -> Text:
-        return Text(folder / f"text.{self._language}", Statistics(**manifest["statistics"]))
+        stored = manifest.get("coverage")
+        coverage = TextCoverage.from_json(stored, self._names) if stored else None
+        return Text(
+            folder / f"text.{self._language}", Statistics(**manifest["statistics"]), coverage
+        )
 
 
 class Selecting(Step[Path]):
@@ -190,7 +212,7 @@ class Selecting(Step[Path]):
         return ["backtranslation.max_lines" if x == "choice" else x for x in super().changes()]
 
     def make(self, folder: Path) -> Json:
-        path, counted = self._text.result
+        path, counted, _ = self._text.result
         select_lines(self._config, self._pairs.result, path, counted.lines, folder / path.name)
         return {"lines": counted.lines, "chosen": self._most}
 

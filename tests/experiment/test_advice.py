@@ -1,0 +1,56 @@
+"""What a run says beforehand of its monolingual text, and afterwards of what to try."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from experiment.folders import ROWS
+
+from jaxnmt.experiment.report import scoring
+from jaxnmt.metrics.significance import Difference
+from jaxnmt.storage.files import write_lines
+
+UNLIKELY = "A gain from back-translation is unlikely"
+CONVERGED = "training.patience=1", "training.steps=99", "directions=ko-en"
+GAIN, NONE = Difference(2.0, 1.0, 3.0, 0.001), Difference(0.1, -1.0, 1.0, 0.8)
+
+
+@pytest.fixture
+def texts(go):
+    write_lines(Path("near.en"), (f"Well, {en}" for _, en in ROWS[200:220]))
+    write_lines(Path("far.en"), (f"Quarterly bond yields rose by {n} points." for n in range(30)))
+
+
+def test_prepare_says_what_each_file_adds_and_warns_if_that_is_little(go, texts):
+    far = go("data.monolingual=far.en", command="prepare")
+    assert UNLIKELY in far.err
+    (line,) = (x for x in far.lines if x.startswith("With far.en"))
+    assert line.split()[-3] == line.split()[-1].rstrip(".")
+    both = go("data.monolingual=[far.en, near.en]", command="prepare")
+    assert UNLIKELY not in both.err and line in both.lines
+    shutil.move("near.en", "moved.en")
+    moved = go("data.monolingual=[far.en, moved.en]", command="prepare")
+    assert moved.out == both.out.replace("near.en", "moved.en") != both.out
+
+
+def test_dev_that_is_drawn_from_the_pairs_is_not_counted_as_covered(go):
+    go("data.dev=20", "directions=ko-en")
+    assert 0 < json.loads(Path("out/results.json").read_text())["coverage"]["en"]["real"] < 95
+
+
+@pytest.mark.parametrize(
+    ("overrides", "difference", "advice"),
+    [
+        (["training.steps=2"], GAIN, "Raise training.steps"),
+        (["data.monolingual=mono.ko"], GAIN, "Back-translate English text"),
+        (["data.monolingual=far.en"], NONE, "Find English text that is closer to dev"),
+        (["data.monolingual=near.en"], NONE, "with a stronger model"),
+        (["backtranslation.max_lines=10"], GAIN, "10 of the 40 English lines"),
+        ([], GAIN, "Add more English text"),
+    ],
+)
+def test_the_advice_follows_from_the_run(go, texts, monkeypatch, overrides, difference, advice):
+    monkeypatch.setattr(scoring, "paired_bootstrap", lambda *_: difference)
+    assert advice in go(*CONVERGED, *overrides).out
+    assert advice in Path("out/report.html").read_text()

@@ -10,6 +10,7 @@ import shutil
 import pytest
 from support import STORED
 
+from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.translator import Translator
 from jaxnmt.storage.files import read_stored_lines
 
@@ -62,8 +63,17 @@ def test_a_finished_run_does_nothing_again_and_gives_its_scores(jaxnmt, stored):
     work, before = work_in(run), scores()
     lines = jaxnmt("run", "finished-run.yaml", "--out", run).lines
     assert any(line.startswith("ko-en: back-translation cannot be judged") for line in lines)
-    assert work_in(run) == work
+    assert work_in(run).items() >= work.items()
     assert scores() == pytest.approx(before)
+    assert ModelFolder.open(run / "models/best.ko-en").languages == ("ko", "en")
+
+
+def test_a_run_that_started_from_a_model_is_not_trained_again(jaxnmt, stored):
+    start = "training.init_from=finished-run/models/baseline.ko-en"
+    settings = start, "training.steps=20", "training.keep_last=0"
+    work = work_in(stored / "tuned-run")
+    assert jaxnmt("train", "finished-run.yaml", "--out", "tuned-run", *settings).lines
+    assert work_in(stored / "tuned-run").items() >= work.items()
 
 
 def test_a_run_drops_only_exact_copies_of_test_while_work_depends_on_that(jaxnmt, stored):

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from jaxnmt import __version__
-from jaxnmt.cli import display, doctor, experiments, texts, translate
+from jaxnmt.cli import display, doctor, experiments, importing, texts, translate
 from jaxnmt.cli.context import hosts, mirror
 from jaxnmt.errors import UserError, describe
 from jaxnmt.storage.files import shown
@@ -27,6 +27,7 @@ for command in (
     experiments.prepare,
     experiments.train,
     experiments.compare,
+    importing.import_,
     translate.translate,
     texts.average,
     texts.export,
@@ -36,7 +37,7 @@ for command in (
     texts.evaluate,
     doctor.doctor,
 ):
-    app.command()(command)
+    app.command(command.__name__.removesuffix("_"))(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,17 +1,24 @@
 """Settings with nothing left open, which are all that models and training ever see."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 
+from jaxnmt.config import schema
+from jaxnmt.config.layout import Layout
 from jaxnmt.config.presets import PRESETS, USUAL_BATCH_SIZE, preset_name
 from jaxnmt.config.sections import ARCHITECTURE_OF_KEY, ModelConfig, TrainingConfig
+from jaxnmt.storage.manifests import as_json
 
 T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ResolvedModel(ModelConfig):
-    """A model's shape. A size that its architecture lacks has a value that changes nothing."""
+    """A model's shape. A size that its architecture lacks has a value that changes nothing.
+
+    Only an imported model has a `layout`. Its architecture is the Transformer.
+    """
 
     preset: Literal["tiny", "base", "big"] = dataclasses.field()
     layers: int = dataclasses.field()
@@ -22,11 +29,30 @@ class ResolvedModel(ModelConfig):
     heads: int = dataclasses.field()
     feed_forward_size: int = dataclasses.field()
     lexical: bool = dataclasses.field()
+    layout: Layout | None = None
+
+    def __post_init__(self) -> None:
+        if not self.is_imported:  # T5's heads need not divide its hidden size.
+            super().__post_init__()
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether this is the shape of a model that `import` made, or of one trained from that."""
+        return self.layout is not None
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "ResolvedModel":
+        """Returns the shape that `to_json` described."""
+        if "layout" in stored:
+            return schema.build(cls, stored, "model")
+        return resolve_model(schema.build(ModelConfig, stored, "model"))
 
     def to_json(self) -> dict[str, Any]:
         """Returns the settings as a config would give them, with other architectures' unset."""
+        if self.is_imported:
+            return as_json(dataclasses.asdict(self))
         others = (key for key, owner in ARCHITECTURE_OF_KEY.items() if owner != self.architecture)
-        return vars(self) | {key: getattr(ModelConfig, key) for key in others}
+        return set_values(self) | {key: getattr(ModelConfig, key) for key in others}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

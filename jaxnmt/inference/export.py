@@ -12,8 +12,9 @@ from jaxnmt.batch import BOS, PAD, TAG, UNK
 from jaxnmt.errors import UserError
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.models.dense import Dense
-from jaxnmt.models.sublayers import EPSILON, Attention, Norm
-from jaxnmt.models.transformer import Transformer, sinusoids
+from jaxnmt.models.positions import sinusoids
+from jaxnmt.models.sublayers import Attention, Norm
+from jaxnmt.models.transformer import Transformer
 from jaxnmt.storage.files import replacing
 
 QUANTIZATIONS = ("float32", "float16", "int8")
@@ -25,6 +26,11 @@ def export_model(folder: ModelFolder, out: Path, quantization: str = "float32") 
     """The exported model reads and writes the units of `segment`."""
     if (architecture := folder.settings.model.architecture) != "transformer":
         raise UserError(f"{folder.path} is a {architecture}. CTranslate2 runs only a transformer.")
+    if folder.settings.shape.is_imported:
+        raise UserError(
+            f"{folder.path} comes from an imported model, and only jaxnmt's own Transformer can "
+            "be exported. For the original, use CTranslate2's ct2-transformers-converter."
+        )
     if quantization not in QUANTIZATIONS:
         raise UserError(f"--quantization is {quantization!r}; use {', '.join(QUANTIZATIONS)}.")
     if not importlib.util.find_spec("ctranslate2"):
@@ -46,7 +52,7 @@ def _specification(folder: ModelFolder) -> Any:
     assert isinstance(model, Transformer) and settings.hidden_size
     depths = len(model.encoder), len(model.decoder)
     spec = TransformerSpec.from_config(depths, settings.heads, alignment_heads=settings.heads)
-    spec.config.layer_norm_epsilon = EPSILON
+    spec.config.layer_norm_epsilon = model.layout.epsilon
     spec.encoder.embeddings[0].weight = np.asarray(model.embedding("source"))
     spec.decoder.embeddings.weight = np.asarray(model.embedding("target"))
     positions = sinusoids(_POSITIONS, settings.hidden_size)
@@ -82,6 +88,7 @@ def _attention(spec: Any, attention: Attention) -> None:
 
 
 def _norm(spec: Any, norm: Norm) -> None:
+    assert norm.bias is not None
     spec.gamma, spec.beta = np.asarray(norm.gain[...]), np.asarray(norm.bias[...])
 
 

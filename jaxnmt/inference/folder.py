@@ -51,6 +51,15 @@ _KIND = "model"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where an imported model came from. Only the hub gives a revision."""
+
+    name: str
+    revision: str | None = None
+    licence: str | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelSettings:
     """What a model's manifest says of it."""
 
@@ -62,6 +71,7 @@ class ModelSettings:
     standard_codes: bool = False  # A manifest of the first release has no such key.
     model: ModelConfig
     search: SearchConfig
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         language_code(self.source, "source")
@@ -89,6 +99,16 @@ class ModelSettings:
             search=dataclasses.replace(config.search, **rules),
         )
 
+    @classmethod
+    def from_json(cls, stored: Any) -> "ModelSettings":
+        """Returns the settings that a manifest holds, or raises a UserError that names the key."""
+        model = stored.get("model") if isinstance(stored, dict) else None
+        if not (isinstance(model, dict) and "layout" in model):
+            return schema.build(cls, stored)
+        # An imported shape is more than a config's `model` section can hold.
+        others = schema.build(cls, stored | {"model": resolve_model(ModelConfig()).to_json()})
+        return dataclasses.replace(others, model=ResolvedModel.from_json(model))
+
     @property
     def shape(self) -> ResolvedModel:
         """The model's settings, with none left open."""
@@ -96,7 +116,8 @@ class ModelSettings:
 
     def to_json(self) -> dict[str, Any]:
         """Returns the settings as a manifest holds them."""
-        return dataclasses.asdict(self) | {"model": self.shape.to_json()}
+        stored = dataclasses.asdict(self) | {"model": self.shape.to_json()}
+        return {key: value for key, value in stored.items() if value is not None}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,7 +144,7 @@ class ModelFolder:
             raise UserError(f"{path} is not a model folder: {cause}. Give one such as {example}.")
         manifest = read_manifest(path / MANIFEST, _KIND)
         try:
-            settings = schema.build(ModelSettings, manifest.get("settings"))
+            settings = ModelSettings.from_json(manifest.get("settings"))
         except UserError as error:
             raise UserError(
                 f"{path / MANIFEST} is damaged, or from a newer jaxnmt: {error}"

@@ -7,6 +7,7 @@ import jax
 
 from jaxnmt.config.resolve import ResolvedModel
 from jaxnmt.models.bahdanau import BahdanauGRU
+from jaxnmt.models.imported import ImportedTransformer
 from jaxnmt.models.luong import LuongLSTM
 from jaxnmt.models.protocol import Model
 from jaxnmt.models.transformer import Transformer
@@ -20,12 +21,12 @@ ARCHITECTURES: dict[str, Callable[[ResolvedModel, tuple[int, int], int | None], 
 
 def build_model(config: ResolvedModel, sizes: tuple[int, int], seed: int = 0) -> Model:
     """Returns a model with initial weights. `sizes` are the source and target vocabularies'."""
-    return ARCHITECTURES[config.architecture](config, sizes, seed)
+    return _build(config, sizes, seed)
 
 
 def model_shape(config: ResolvedModel, sizes: tuple[int, int]) -> Model:
     """Returns a model with shapes in place of weights, to be filled by `with_arrays`."""
-    return jax.eval_shape(lambda: ARCHITECTURES[config.architecture](config, sizes, None))
+    return jax.eval_shape(lambda: _build(config, sizes, None))
 
 
 def named_arrays(tree: Any) -> dict[str, Any]:
@@ -39,6 +40,11 @@ def with_arrays(tree: Any, arrays: Mapping[str, Any]) -> Any:
     if shapes != {name: array.shape for name, array in arrays.items()}:
         raise ValueError("its arrays do not fit the model's settings and vocabularies")
     return jax.tree.map_with_path(lambda path, _: arrays[_name(path)], tree)
+
+
+def _build(config: ResolvedModel, sizes: tuple[int, int], seed: int | None) -> Model:
+    kind = ImportedTransformer if config.is_imported else ARCHITECTURES[config.architecture]
+    return kind(config, sizes, seed)
 
 
 def _name(path: jax.tree_util.KeyPath) -> str:

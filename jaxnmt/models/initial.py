@@ -24,9 +24,9 @@ class Initializer:
         """Draws a matrix uniformly within 1 / sqrt(inputs) of zero, or 0.1 if "uniform"."""
         return self._draw((inputs, outputs), math.sqrt(1 / inputs))
 
-    def affine(self, inputs: int, outputs: int) -> Dense:
-        """Returns a layer with a newly drawn kernel and a bias of zeros."""
-        return Dense(self.kernel(inputs, outputs), jnp.zeros(outputs))
+    def affine(self, inputs: int, outputs: int, bias: bool = True) -> Dense:
+        """Returns a layer with a newly drawn kernel and, with `bias`, a bias of zeros."""
+        return Dense(self.kernel(inputs, outputs), jnp.zeros(outputs) if bias else None)
 
     def embedding(self, units: int, width: int) -> Float[Array, "units width"]:
         """Draws a table uniformly within 1 / sqrt(width) of zero, or 0.1 if "uniform"."""

@@ -24,15 +24,17 @@ def attend_all(
     keys: Float[Array, "batch src heads size"],
     values: Float[Array, "batch src heads size"],
     mask: Bool[Array, "batch src"] | None,
+    bias: Float[Array, "heads time src"] | None = None,
 ) -> Float[Array, "batch time heads size"]:
     """Returns the contexts of scaled dot-product attention, for every position at once.
 
-    With no mask it is causal: each position sees itself and those before it.
+    With no mask it is causal: each position sees itself and those before it. A `bias` is added to
+    the scores.
     """
     size = queries.shape[-1]
     seen = jnp.tri(keys.shape[1], dtype=bool) if mask is None else mask[:, None, None]
     scores = einsum("bthd,bshd->bhts", queries, keys, keys.dtype).astype(jnp.float32)
-    weights = jax.nn.softmax(jnp.where(seen, scores * size**-0.5, IMPOSSIBLE))
+    weights = jax.nn.softmax(jnp.where(seen, _biased(scores * size**-0.5, bias), IMPOSSIBLE))
     return einsum("bhts,bshd->bthd", weights, values, values.dtype)
 
 
@@ -88,23 +90,29 @@ def attend_past(
     cache: KeysValues,
     ancestors: Int[Array, "batch beam room"],
     position: Int[Array, "batch"],
+    bias: Float[Array, "batch heads room"] | None = None,
 ) -> Float[Array, "batch beam heads size"]:
     """Returns one step's self-attention contexts, from the cache.
 
-    Each beam attends to the entries of its `ancestors`, which are -1 past `position`.
+    Each beam attends to the entries of its `ancestors`, which are -1 past `position`. A `bias` is
+    added to the scores of each position's entries.
     """
     batch, beam = queries.shape[:2]
     if cache.keys.shape[1] > 1:
-        return _attend_by_pages(queries, cache, ancestors, position)
+        return _attend_by_pages(queries, cache, ancestors, position, bias)
+    by_entry = None if bias is None else jnp.repeat(bias[:, :, None], beam, -1)
     is_ancestor = (ancestors[..., None] == jnp.arange(beam)).reshape(batch, beam, -1)
-    weights = jax.nn.softmax(_scores(queries, cache.keys[:, 0], is_ancestor))
+    weights = jax.nn.softmax(_scores(queries, cache.keys[:, 0], is_ancestor, by_entry))
     return _weighted(weights, cache.values[:, 0]).swapaxes(1, 2)
 
 
-def _attend_by_pages(queries: Array, cache: KeysValues, ancestors: Array, position: Array) -> Array:
+def _attend_by_pages(
+    queries: Array, cache: KeysValues, ancestors: Array, position: Array, bias: Array | None
+) -> Array:
     """Sums the softmax a page at a time, as by Milakov and Gimelshein (2018)."""
     batch, beam, heads, size = queries.shape
     ancestors = ancestors.reshape(batch, beam, -1, PAGE, 1)
+    bias = None if bias is None else bias.reshape(batch, heads, 1, -1, PAGE)
 
     def of_group(rows: Int[Array, "group"]) -> Float[Array, "group heads beam size"]:
         group_queries = queries[rows]
@@ -113,7 +121,10 @@ def _attend_by_pages(queries: Array, cache: KeysValues, ancestors: Array, positi
             old_top, total, context = sums
             keys, values = (x.at[rows, page].get(mode="promise_in_bounds") for x in cache)
             is_ancestor = ancestors[rows, :, page] == jnp.arange(beam)
-            scores = _scores(group_queries, keys, is_ancestor.reshape(len(rows), beam, -1))
+            by_entry = None if bias is None else jnp.repeat(bias[rows, :, :, page], beam, -1)
+            scores = _scores(
+                group_queries, keys, is_ancestor.reshape(len(rows), beam, -1), by_entry
+            )
             top = jnp.maximum(old_top, scores.max(-1, keepdims=True))
             weights, fade = jnp.exp(scores - top), jnp.exp(old_top - top)
             total = total * fade + weights.sum(-1, keepdims=True)
@@ -130,10 +141,14 @@ def _attend_by_pages(queries: Array, cache: KeysValues, ancestors: Array, positi
 
 
 def _scores(
-    queries: Array, keys: Array, mask: Bool[Array, "batch #beam entries"]
+    queries: Array, keys: Array, mask: Bool[Array, "batch #beam entries"], bias: Array | None = None
 ) -> Float[Array, "batch heads beam entries"]:
     scores = einsum("bkhd,bhsd->bhks", queries, keys, keys.dtype).astype(jnp.float32)
-    return jnp.where(mask[:, None], scores * keys.shape[-1] ** -0.5, IMPOSSIBLE)
+    return jnp.where(mask[:, None], _biased(scores * keys.shape[-1] ** -0.5, bias), IMPOSSIBLE)
+
+
+def _biased(scores: Array, bias: Array | None) -> Array:
+    return scores if bias is None else scores + bias
 
 
 def _weighted(weights: Array, values: Array) -> Float[Array, "batch heads beam size"]:

@@ -1,37 +1,66 @@
-"""The Transformer's sublayers. Each normalises its input, and its output is added to that."""
+"""The Transformer's sublayers: attention and feed-forward, each with a norm and a residual sum."""
+
+import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
+from jaxnmt.config.layout import Activation, Layout
 from jaxnmt.models.dense import Dense
 from jaxnmt.models.initial import Initializer
 
-EPSILON = 1e-5
-
 
 class Norm(nnx.Module):
-    def __init__(self, size: int) -> None:
-        self.gain, self.bias = nnx.Param(jnp.ones(size)), nnx.Param(jnp.zeros(size))
+    """A layer norm or, with no `bias`, Zhang and Sennrich (2019)'s RMS norm."""
+
+    def __init__(self, size: int, layout: Layout) -> None:
+        self.gain, self.epsilon = nnx.Param(jnp.ones(size)), layout.epsilon
+        self.bias = nnx.data(None if layout.rms_norm else nnx.Param(jnp.zeros(size)))
 
     def __call__(self, x: Float[Array, "... hidden"]) -> Float[Array, "... hidden"]:
-        return _normalize(x, self.gain[...], self.bias[...])
+        bias = None if self.bias is None else self.bias[...]
+        return _normalize(x, self.gain[...], bias, self.epsilon)
 
 
-@jax.checkpoint  # Else the backward pass would keep a float32 copy of each input.
-def _normalize(x: Array, gain: Array, bias: Array) -> Array:
-    standard = jax.nn.standardize(x.astype(jnp.float32), epsilon=EPSILON)
-    return (standard * gain + bias).astype(x.dtype)
+# Without the checkpoint, the backward pass would keep a float32 copy of each input.
+@functools.partial(jax.checkpoint, static_argnums=3)
+def _normalize(x: Array, gain: Array, bias: Array | None, epsilon: float) -> Array:
+    wide = x.astype(jnp.float32)
+    if bias is None:
+        scale = jax.lax.rsqrt(jnp.square(wide).mean(-1, keepdims=True) + epsilon)
+        return (wide * scale * gain).astype(x.dtype)
+    return (jax.nn.standardize(wide, epsilon=epsilon) * gain + bias).astype(x.dtype)
 
 
-class FeedForward(nnx.Module):
-    def __init__(self, size: int, inner: int, initial: Initializer) -> None:
-        self.norm = Norm(size)
-        self.up, self.down = initial.affine(size, inner), initial.affine(inner, size)
+class Sublayer(nnx.Module):
+    """It normalises its input or, in a post-norm layout, the sum of its input and its output."""
+
+    def __init__(self, size: int, layout: Layout) -> None:
+        self.layout, self.norm = layout, Norm(size, layout)
+
+    def add(self, x: Float[Array, "... hidden"], output: Float[Array, "... hidden"]) -> Array:
+        """Returns the next sublayer's input, given this one's input and output."""
+        return self.norm(x + output) if self.layout.post_norm else x + output
+
+    def _read(self, x: Array) -> Array:
+        return x if self.layout.post_norm else self.norm(x)
+
+
+class FeedForward(Sublayer):
+    def __init__(self, size: int, inner: int, initial: Initializer, layout: Layout) -> None:
+        super().__init__(size, layout)
+        self.up = initial.affine(size, 2 * inner if layout.gated else inner, layout.biases)
+        self.down = initial.affine(inner, size, layout.biases)
 
     def __call__(self, x: Float[Array, "... hidden"]) -> Float[Array, "... hidden"]:
-        return self.down(_relu(self.up(self.norm(x))))
+        inner, activate = self.up(self._read(x)), _ACTIVATIONS[self.layout.activation]
+        if not self.layout.gated:
+            return self.down(activate(inner))
+        gate, linear = jnp.split(inner, 2, -1)
+        return self.down(activate(gate) * linear)
 
 
 @jax.custom_jvp
@@ -42,20 +71,34 @@ def _relu(x: Array) -> Array:
 
 _relu.defjvps(lambda tangent, output, x: jnp.where(output > 0, tangent, 0))
 
+_ACTIVATIONS: dict[Activation, Callable[[Array], Array]] = {
+    "relu": _relu,
+    "gelu": functools.partial(jax.nn.gelu, approximate=False),
+    "gelu_tanh": functools.partial(jax.nn.gelu, approximate=True),
+    "swish": jax.nn.swish,
+}
 
-class Attention(nnx.Module):
+
+class Attention(Sublayer):
     """The norm and projections of self-attention, or with `of_source`, of cross-attention."""
 
-    def __init__(self, size: int, heads: int, initial: Initializer, *, of_source: bool) -> None:
-        self.heads, self.size, self.norm = heads, size, Norm(size)
+    def __init__(
+        self, size: int, heads: int, initial: Initializer, layout: Layout, *, of_source: bool
+    ) -> None:
+        super().__init__(size, layout)
+        width = heads * layout.head_size if layout.head_size else size
+        self.heads, self.width, biases = heads, width, layout.biases
         # Projects the sublayer's own input. Stored arrays bear this name, so it cannot change.
-        self.own = initial.affine(size, size if of_source else 3 * size)
-        self.source = nnx.data(initial.affine(size, 2 * size) if of_source else None)
-        self.output = initial.affine(size, size)
+        self.own = initial.affine(size, width if of_source else 3 * width, biases)
+        self.source = nnx.data(initial.affine(size, 2 * width, biases) if of_source else None)
+        self.output = initial.affine(width, size, biases)
 
     def inputs(self, x: Float[Array, "... hidden"]) -> list[Float[Array, "... heads size"]]:
-        """Normalises `x`, and returns its queries, and for self-attention its keys and values."""
-        return self._heads(self.own, self.norm(x))
+        """Returns the input's queries, and for self-attention its keys and values."""
+        queries, *others = self._heads(self.own, self._read(x))
+        if not self.layout.scaled_attention:  # This undoes the scaling in `multihead`.
+            queries *= queries.shape[-1] ** 0.5
+        return [queries, *others]
 
     def of_source(self, x: Float[Array, "... hidden"]) -> list[Float[Array, "... heads size"]]:
         """Returns the keys and the values of the encoder's output."""
@@ -67,5 +110,5 @@ class Attention(nnx.Module):
         return self.output(contexts.reshape(*contexts.shape[:-2], -1))
 
     def _heads(self, layer: Dense, x: Array) -> list[Array]:
-        parts = jnp.split(layer(x), layer.outputs // self.size, -1)
+        parts = jnp.split(layer(x), layer.outputs // self.width, -1)
         return [part.reshape(*x.shape[:-1], self.heads, -1) for part in parts]

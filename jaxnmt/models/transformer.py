@@ -4,10 +4,10 @@ import dataclasses
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxnmt.config.layout import OWN_LAYOUT
 from jaxnmt.config.resolve import ResolvedModel
 from jaxnmt.config.sections import MAX_UNITS
 from jaxnmt.models import multihead
@@ -15,13 +15,20 @@ from jaxnmt.models.base import EncoderDecoder, without_eos
 from jaxnmt.models.dropout import NO_DROPOUT, Dropout
 from jaxnmt.models.initial import Initializer
 from jaxnmt.models.multihead import KeysValues
+from jaxnmt.models.positions import sinusoids
 from jaxnmt.models.protocol import Cache
 from jaxnmt.models.sublayers import Attention, FeedForward, Norm
 
+# Each decoder layer's self-attention keys and values, as `[batch, tgt, heads, size]`.
+Written = tuple[tuple[Array, Array], ...]
+
 
 class Memory(NamedTuple):
+    """`before_bos` is for an imported model whose decoder has read a token before BOS."""
+
     layers: tuple[KeysValues, ...]
     mask: Bool[Array, "batch src"]
+    before_bos: Written = ()
 
 
 class State(NamedTuple):
@@ -34,12 +41,12 @@ class State(NamedTuple):
 
 class Layer(nnx.Module):
     def __init__(self, config: ResolvedModel, initial: Initializer, *, reads_source: bool) -> None:
-        size, heads = config.hidden_size, config.heads
+        size, heads, layout = config.hidden_size, config.heads, config.layout or OWN_LAYOUT
         # The self-attention. Stored arrays bear this name, so it cannot change.
-        self.own = Attention(size, heads, initial, of_source=False)
+        self.own = Attention(size, heads, initial, layout, of_source=False)
         if reads_source:
-            self.cross = Attention(size, heads, initial, of_source=True)
-        self.feed_forward = FeedForward(size, config.feed_forward_size, initial)
+            self.cross = Attention(size, heads, initial, layout, of_source=True)
+        self.feed_forward = FeedForward(size, config.feed_forward_size, initial, layout)
 
 
 class Transformer(EncoderDecoder):
@@ -50,14 +57,15 @@ class Transformer(EncoderDecoder):
         self.decoder = nnx.List(
             Layer(config, initial, reads_source=True) for _ in range(config.layers)
         )
-        self.encoder_norm, self.decoder_norm = Norm(config.hidden_size), Norm(config.hidden_size)
+        self.layout = config.layout or OWN_LAYOUT
+        if not self.layout.post_norm:
+            self.encoder_norm = Norm(config.hidden_size, self.layout)
+            self.decoder_norm = Norm(config.hidden_size, self.layout)
         self.output = self._output(config, initial)
 
     def encode(self, source: Int[Array, "batch src"]) -> Memory:
         """Encodes the source into each decoder layer's cross-attention keys and values."""
-        encoded, mask = self._run_encoder(source, NO_DROPOUT)
-        layers = (layer.cross.of_source(encoded) for layer in self.decoder)
-        return Memory(tuple(KeysValues(*(x.swapaxes(1, 2) for x in pair)) for pair in layers), mask)
+        return self._memory(*self._run_encoder(source, NO_DROPOUT))
 
     def start(self, memory: Memory, beam: int, steps: int) -> State:
         """Returns the state before the first token, with an empty cache for `beam` hypotheses."""
@@ -73,19 +81,22 @@ class Transformer(EncoderDecoder):
 
         The attention is the mean of the last layer's heads.
         """
-        is_now = jnp.arange(state.ancestors.shape[-1]) == state.position[..., None]
+        room, position, cache = jnp.arange(state.ancestors.shape[-1]), state.position[:, 0], []
+        is_now = room == state.position[..., None]
         ancestors = jnp.where(is_now, jnp.arange(tokens.shape[1])[:, None], state.ancestors)
-        x, position, cache = self._embed("target", tokens, state.position), state.position[:, 0], []
+        x = self._placed(self._words("target", tokens, NO_DROPOUT), state.position)
+        bias = self._position_bias("decoder", position, room)
         layers = zip(self.decoder, memory.layers, state.cache.arrays, strict=True)
         for layer, source, past in layers:
             queries, keys, values = layer.own.inputs(x)
             cache.append(multihead.write(past, keys, values, position))
-            x += layer.own.join(multihead.attend_past(queries, cache[-1], ancestors, position))
+            contexts = multihead.attend_past(queries, cache[-1], ancestors, position, bias)
+            x = layer.own.add(x, layer.own.join(contexts))
             contexts, weights = multihead.attend(layer.cross.inputs(x)[0], source, memory.mask)
-            x += layer.cross.join(contexts)
-            x += layer.feed_forward(x)
+            x = layer.cross.add(x, layer.cross.join(contexts))
+            x = layer.feed_forward.add(x, layer.feed_forward(x))
         after = State(state.position + 1, ancestors, Cache(tuple(cache)))
-        return self.decoder_norm(x), weights.mean(1), after
+        return self._features_of(x), weights.mean(1), after
 
     def features(
         self, source: Int[Array, "batch src"], previous: Int[Array, "batch tgt"], dropout: Dropout
@@ -93,40 +104,70 @@ class Transformer(EncoderDecoder):
         """Returns the output features of every target position, by teacher forcing."""
         dropout = dataclasses.replace(dropout, batch_first=True)
         encoded, mask = self._run_encoder(source, dropout)
-        x = self._embed("target", previous, jnp.arange(previous.shape[1]), dropout)
-        # A site's name seeds its dropout, so a resumed run needs the same names.
-        for index, layer in enumerate(self.decoder):
-            x += dropout(_attend_to_self(layer, x, None), f"decoder {index} own")
-            keys, values = layer.cross.of_source(encoded)
-            contexts = multihead.attend_all(layer.cross.inputs(x)[0], keys, values, mask)
-            x += dropout(layer.cross.join(contexts), f"decoder {index} cross")
-            x += dropout(layer.feed_forward(x), f"decoder {index}")
-        return self.decoder_norm(x)
+        x, _ = self._run_decoder(self._target_words(previous, dropout), encoded, mask, dropout)
+        return self._features_of(x[:, -previous.shape[1] :])
 
     def _run_encoder(
         self, source: Int[Array, "batch src"], dropout: Dropout
     ) -> tuple[Float[Array, "batch src hidden"], Bool[Array, "batch src"]]:
-        source, mask = without_eos(source)
-        x = self._embed("source", source, jnp.arange(source.shape[1]), dropout)
+        words, mask = self._source_words(source, dropout)
+        x, bias = self._from_start("encoder", words)
+        # A site's name seeds its dropout, so a resumed run needs the same names.
         for index, layer in enumerate(self.encoder):
-            x += dropout(_attend_to_self(layer, x, mask), f"encoder {index} own")
-            x += dropout(layer.feed_forward(x), f"encoder {index}")
-        return self.encoder_norm(x), mask
+            queries, keys, values = layer.own.inputs(x)
+            contexts = multihead.attend_all(queries, keys, values, mask, bias)
+            x = layer.own.add(x, dropout(layer.own.join(contexts), f"encoder {index} own"))
+            x = layer.feed_forward.add(x, dropout(layer.feed_forward(x), f"encoder {index}"))
+        return x if self.layout.post_norm else self.encoder_norm(x), mask
 
-    def _embed(
-        self, side: str, tokens: Array, positions: Array, dropout: Dropout = NO_DROPOUT
-    ) -> Array:
-        words = dropout.words(self.embedding(side)[tokens] * self.embedding_scale, side)
+    def _run_decoder(
+        self, words: Float[Array, "batch tgt hidden"], encoded: Array, mask: Array, dropout: Dropout
+    ) -> tuple[Float[Array, "batch tgt hidden"], Written]:
+        """Returns the last layer's output, and each layer's self-attention keys and values."""
+        (x, bias), written = self._from_start("decoder", words), []
+        for index, layer in enumerate(self.decoder):
+            queries, keys, values = layer.own.inputs(x)
+            written.append((keys, values))
+            contexts = multihead.attend_all(queries, keys, values, None, bias)
+            x = layer.own.add(x, dropout(layer.own.join(contexts), f"decoder {index} own"))
+            keys, values = layer.cross.of_source(encoded)
+            contexts = multihead.attend_all(layer.cross.inputs(x)[0], keys, values, mask)
+            x = layer.cross.add(x, dropout(layer.cross.join(contexts), f"decoder {index} cross"))
+            x = layer.feed_forward.add(x, dropout(layer.feed_forward(x), f"decoder {index}"))
+        return x, tuple(written)
+
+    def _from_start(self, stack: str, words: Array) -> tuple[Array, Array | None]:
+        """Returns a stack's input for whole sentences, and the bias of its self-attention."""
+        positions = jnp.arange(words.shape[1])
+        bias = self._position_bias(stack, positions, positions)
+        return self._placed(words, positions), None if bias is None else bias.swapaxes(0, 1)
+
+    def _words(self, side: str, tokens: Array, dropout: Dropout) -> Array:
+        return dropout.words(self.embedding(side)[tokens] * self.embedding_scale, side)
+
+    # An imported model overrides the methods below.
+
+    def _source_words(self, source: Array, dropout: Dropout) -> tuple[Array, Array]:
+        """Returns the embeddings that the encoder reads, and which of them are real."""
+        source, mask = without_eos(source)
+        return self._words("source", source, dropout), mask
+
+    def _target_words(self, previous: Array, dropout: Dropout) -> Array:
+        return self._words("target", previous, dropout)
+
+    def _placed(self, words: Array, positions: Array) -> Array:
         places = jnp.asarray(sinusoids(MAX_UNITS + 1, words.shape[-1]))[positions]
         return (words + places).astype(self.dtype)
 
+    def _position_bias(
+        self, stack: str, queries: Int[Array, "queries"], keys: Int[Array, "keys"]
+    ) -> Float[Array, "queries heads keys"] | None:
+        """Returns what self-attention adds to its scores between these positions, if anything."""
+        return None
 
-def sinusoids(positions: int, size: int) -> Float[np.ndarray, "positions size"]:
-    """Returns Vaswani et al.'s position encodings, Section 3.5, with sines before cosines."""
-    angles = np.arange(positions)[:, None] / 10_000 ** (np.arange(0, size, 2) / size)
-    return np.concatenate([np.sin(angles), np.cos(angles)], -1, dtype=np.float32)
+    def _memory(self, encoded: Float[Array, "batch src hidden"], mask: Array) -> Memory:
+        layers = (layer.cross.of_source(encoded) for layer in self.decoder)
+        return Memory(tuple(KeysValues(*(x.swapaxes(1, 2) for x in pair)) for pair in layers), mask)
 
-
-def _attend_to_self(layer: Layer, x: Array, mask: Array | None) -> Array:
-    queries, keys, values = layer.own.inputs(x)
-    return layer.own.join(multihead.attend_all(queries, keys, values, mask))
+    def _features_of(self, x: Float[Array, "... hidden"]) -> Float[Array, "... hidden"]:
+        return x if self.layout.post_norm else self.decoder_norm(x)

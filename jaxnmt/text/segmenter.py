@@ -12,8 +12,9 @@ from jaxnmt.batch import UNK
 from jaxnmt.storage.manifests import digest
 from jaxnmt.text import units
 from jaxnmt.text.bpe import Codes
+from jaxnmt.text.pieces import SentencePieces, join_units, piece_in_bytes, unit_of
 from jaxnmt.text.splitters import Splitter, Words, read_splitter
-from jaxnmt.text.tokenizer import CACHED_WORDS, GLUE, Tokenizer
+from jaxnmt.text.tokenizer import CACHED_WORDS, GLUE, Tokenizer, unglue
 from jaxnmt.text.vocabulary import Vocabulary
 
 
@@ -105,6 +106,28 @@ class Segmenter:
         return unit if self._open or unit in self.vocabulary else None
 
 
+class PieceSegmenter(Segmenter):
+    """An imported model's. A piece that its vocabulary lacks is spelled in bytes."""
+
+    def split_tokens(self, tokens: str) -> str:
+        """Returns a tokenised line as units between spaces. SentencePiece is given all of it."""
+        return self._split(unglue(tokens))
+
+    def undo(self, line: str) -> str:
+        """Returns the text that a line of units spells."""
+        return join_units(line.split())
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Returns the text that the ids spell."""
+        return join_units(map(self.vocabulary.units.__getitem__, ids))
+
+    def _split(self, token: str) -> str:
+        return " ".join(
+            unit if (unit := unit_of(piece)) and unit in self.vocabulary else piece_in_bytes(piece)
+            for piece in self.splitter.split(token)
+        )
+
+
 @dataclasses.dataclass(frozen=True)
 class StoredSegmenter:
     """A segmenter's files. It is small enough to send to workers, which each load it once."""
@@ -131,4 +154,6 @@ def segmenter_files(folder: Path, language: str) -> tuple[Path, Path]:
 @functools.lru_cache(4)
 def _load(stored: StoredSegmenter) -> Segmenter:
     codes, vocabulary = segmenter_files(stored.folder, stored.tokenizer.language)
-    return Segmenter(stored.tokenizer, read_splitter(codes), Vocabulary.read(vocabulary))
+    splitter = read_splitter(codes)
+    kind = PieceSegmenter if isinstance(splitter, SentencePieces) else Segmenter
+    return kind(stored.tokenizer, splitter, Vocabulary.read(vocabulary))

@@ -17,6 +17,7 @@ from jaxnmt.errors import UserError
 from jaxnmt.storage.files import read_raw_lines, write_lines
 from jaxnmt.text.bpe import Codes
 from jaxnmt.text.languages import base_language
+from jaxnmt.text.pieces import SentencePieces
 
 _HEADER = "#method:"
 
@@ -174,6 +175,8 @@ def read_splitter(path: Path) -> Splitter:
         return Codes.read(path, warn=False)
     name, _, setting = first.removeprefix(_HEADER).strip().partition(" ")
     try:
+        if name == SentencePieces.name:
+            return SentencePieces.from_rows(rows)
         counts = {word: int(count) for word, count in (row.split(" ") for row in rows)}
         splitter = _METHODS[name](setting, counts)
         splitter.split("trial")

@@ -10,7 +10,7 @@ from bench.pytorch_device import product_type, to_device, varying
 from jaxnmt.batch import BOS, EOS, PAD, Batch
 from jaxnmt.config.resolve import ResolvedModel
 from jaxnmt.config.sections import MAX_UNITS
-from jaxnmt.models.transformer import sinusoids
+from jaxnmt.models.positions import sinusoids
 
 
 class Attention(nn.Module):

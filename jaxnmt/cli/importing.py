@@ -1,0 +1,32 @@
+"""The `import` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from jaxnmt.cli.context import mirror
+from jaxnmt.cli.options import new_folder_option
+from jaxnmt.storage.files import shown
+
+
+def import_(
+    name: Annotated[
+        str,
+        Argument(metavar="NAME_OR_FOLDER", help="As in Helsinki-NLP/opus-mt-en-de, or a copy."),
+    ],
+    source: Annotated[str, Option(metavar="CODE", help="The language that it is to read.")],
+    target: Annotated[str, Option(metavar="CODE", help="The language that it is to write.")],
+    out: Annotated[Path, new_folder_option("The new model folder.")],
+    revision: Annotated[
+        str | None, Option(metavar="NAME", help="A branch, tag or commit on the hub.")
+    ] = None,
+    prefix: Annotated[
+        str | None, Option(metavar="TEXT", help="For T5: the task's words, if they are unusual.")
+    ] = None,
+) -> None:
+    """Make a model folder from a Marian, M2M100, NLLB or T5 model on Hugging Face."""
+    from jaxnmt.inference.pretrained.importing import import_model
+
+    place = mirror.fetch(name) if "://" in name else name
+    print(shown(import_model(place, (source, target), out, revision=revision, prefix=prefix).path))

@@ -1,0 +1,1 @@
+"""Importing models that were published for Hugging Face's transformers."""

@@ -1,0 +1,100 @@
+"""From a published model to a model folder."""
+
+import dataclasses
+import logging
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from jaxnmt.config.resolve import ResolvedModel
+from jaxnmt.config.sections import SearchConfig, language_code
+from jaxnmt.errors import UserError
+from jaxnmt.inference.folder import ModelFolder, ModelSettings
+from jaxnmt.inference.pretrained.checkpoint import Checkpoint
+from jaxnmt.inference.pretrained.embeddings import embedding_weights
+from jaxnmt.inference.pretrained.families import family_of, shape_of
+from jaxnmt.inference.pretrained.layers import layer_weights
+from jaxnmt.inference.pretrained.prompts import Prompt, choose_prompt
+from jaxnmt.inference.pretrained.repository import CONFIG, Repository
+from jaxnmt.inference.pretrained.tokenizers import Side, read_sides
+from jaxnmt.text.segmenter import segmenter_files
+
+log = logging.getLogger(__name__)
+
+
+def import_model(
+    place: str | os.PathLike[str],
+    languages: tuple[str, str],
+    out: Path,
+    *,
+    revision: str | None = None,
+    prefix: str | None = None,
+) -> ModelFolder:
+    """Saves one direction of the model in a folder, or of that name on the hub, and returns it."""
+    languages = language_code(languages[0], "--source"), language_code(languages[1], "--target")
+    if languages[0] == languages[1]:
+        raise UserError(f"--source and --target are both {languages[0]}. Name two languages.")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise UserError(f"{out} is not empty. Use a new folder for --out.")
+    repository = Repository.open(place, revision)
+    try:
+        shape, sides, weights = _convert(repository, languages, prefix)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        # The files are a stranger's, and any key of theirs may be missing or of another kind.
+        cause = f"its files lack {error}" if isinstance(error, KeyError) else error
+        raise UserError(f"{repository.name} cannot be imported: {cause}.") from error
+    origin = repository.origin
+    settings = ModelSettings(
+        source=languages[0],
+        target=languages[1],
+        source_tokenizer="none",
+        target_tokenizer="none",
+        reversible=True,
+        standard_codes=True,
+        model=shape,
+        search=SearchConfig(),
+        origin=origin,
+    )
+    folder = ModelFolder(out, settings)
+    with tempfile.TemporaryDirectory(prefix="jaxnmt-") as scratch:
+        for language, side in zip(languages, sides, strict=True):
+            codes, vocabulary = segmenter_files(Path(scratch), language)
+            side.splitter.write(codes)
+            side.vocabulary.write(vocabulary)
+        folder.save(Path(scratch), weights, [])
+    log.info("Imported %s. Its licence is %s.", origin.name, origin.licence or "not stated")
+    return folder
+
+
+def _convert(
+    repository: Repository, languages: tuple[str, str], prefix: str | None
+) -> tuple[ResolvedModel, tuple[Side, Side], dict[str, np.ndarray]]:
+    """Returns the shape, the tokenisers and the weights, which are the last to be downloaded."""
+    from jaxnmt.models.architectures import model_shape, with_arrays
+
+    config = repository.read_json(CONFIG)
+    family = family_of(config, repository.name)
+    shape, sides = shape_of(family, config), read_sides(repository, family)
+    prompt = choose_prompt(repository, family, sides[0], languages, prefix)
+    checkpoint = Checkpoint(repository)
+    weights = embedding_weights(checkpoint, config, sides, prompt)
+    weights |= layer_weights(checkpoint, family, shape)
+    shape = _completed(shape, prompt, weights)
+    with_arrays(model_shape(shape, (len(sides[0].vocabulary), len(sides[1].vocabulary))), weights)
+    return shape, sides, weights
+
+
+def _completed(
+    shape: ResolvedModel, prompt: Prompt, weights: Mapping[str, object]
+) -> ResolvedModel:
+    """Returns the shape with its prompt, and with the tables that the weights turn out to have."""
+    assert shape.layout
+    is_separate = "output/kernel" in weights
+    layout = dataclasses.replace(shape.layout, **prompt._asdict(), separate_output=is_separate)
+    is_shared = "embeddings/source" not in weights
+    return dataclasses.replace(
+        shape, layout=layout, tie_embeddings="all" if is_shared else "target"
+    )

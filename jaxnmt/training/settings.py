@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from jaxnmt.config import migration, schema
 from jaxnmt.config.presets import PRESETS, USUAL_BATCH_SIZE, Preset
 from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining, fill, resolve_model, set_values
-from jaxnmt.config.sections import Config, ModelConfig
+from jaxnmt.config.sections import Config
 from jaxnmt.data.buckets import Shape, choose_shapes
 from jaxnmt.data.mixture import Mixture
 from jaxnmt.data.prepare import Prepared
@@ -46,7 +46,7 @@ class Settings:
         """Returns the settings that a system was begun with."""
         stored = migration.read_settings(path)
         return cls(
-            resolve_model(schema.build(ModelConfig, stored["model"])),
+            ResolvedModel.from_json(stored["model"]),
             schema.build(ResolvedTraining, stored["training"]),
             [(source, target) for source, target in stored["shapes"]],
             stored["auto_batch_size"],

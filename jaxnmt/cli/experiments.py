@@ -146,7 +146,8 @@ def prepare(
     prepared, texts = steps.pairs.result, [step.result for step in steps.texts.values()]
     recut = [step.result for step in steps.recut.values()]
     counted = [x for each in (prepared, *recut) for x in each.statistics]
-    print_corpora(counted + [x.statistics for x in texts], steps.config.languages)
+    counted += [x.statistics for x in texts] + [x.result.statistics for x in steps.outside]
+    print_corpora(counted, steps.config.languages)
     covered = [line for text in texts if text.coverage for line in text.coverage.describe()]
     for line in (*covered, *describe_shared(prepared.count_test_lines_in_dev())):
         print(line)

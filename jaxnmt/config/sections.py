@@ -25,7 +25,7 @@ Amount = Annotated[float, Between(0, 1000)]
 Depth = Annotated[int, Between(1, 32)]
 Names = str | tuple[str, ...]  # Several files of one language are its several references.
 Entry = str | dict[str, Names]
-Models = str | tuple[str, ...] | dict[str, str]  # A key is a source language or a direction.
+Models = str | tuple[str, ...] | dict[str, str | None]  # By source language, or by direction.
 TokenizerName = Literal["moses", "komoran", "kiwi", "none"]
 SegmentationMethod = Literal[
     "bpe", "words", "characters", "ngrams", "compounds", "morfessor", "hyphenation"
@@ -279,7 +279,6 @@ class Config:
         if self.source == self.target:
             raise UserError(f"source and target are both {self.source}. Name two languages.")
         for key, by_language in (
-            ("data.synthetic", self.data.synthetic),
             ("cleaning.min_words", self.cleaning.min_words),
             ("segmentation.tokenizers", self.segmentation.tokenizers),
             ("segmentation.whole_words", self.segmentation.whole_words),
@@ -323,7 +322,7 @@ def with_training(config: Config, **changes: Any) -> Config:
 def model_names(models: Models | None) -> list[str]:
     """Returns the folders that a key names, in whichever form it gives them."""
     if isinstance(models, dict):
-        return list(models.values())
+        return [name for name in models.values() if name]
     return [models] if isinstance(models, str) else list(models or ())
 
 

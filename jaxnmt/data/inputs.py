@@ -19,7 +19,12 @@ from jaxnmt.corpus.downloads import localize
 from jaxnmt.corpus.entries import Corpus, Record, monolingual_corpora, parallel_corpus
 from jaxnmt.errors import UserError
 from jaxnmt.text.bpe import Codes
-from jaxnmt.text.languages import describe_mistaken_code, is_wrong_script, meant_language
+from jaxnmt.text.languages import (
+    describe_mistaken_code,
+    is_wrong_script,
+    language_of,
+    meant_language,
+)
 from jaxnmt.text.splitters import Hyphenation
 from jaxnmt.text.tokenizer import Tokenizer
 
@@ -170,6 +175,15 @@ def tokenizers(config: Config) -> list[Tokenizer]:
     return [Tokenizer.of(each, config.segmentation) for each in config.languages]
 
 
+def _synthetic_entries(config: Config) -> dict[str, tuple[Entry, ...]]:
+    found: dict[str, tuple[Entry, ...]] = {}
+    for code, entries in (config.data.synthetic or {}).items():
+        if not (language := language_of(code, config.languages)):
+            raise UserError(f"data.synthetic names {code}. Use {' or '.join(config.languages)}.")
+        found[language] = found.get(language, ()) + entries
+    return {language: entries for language, entries in found.items() if entries}
+
+
 @contextlib.contextmanager
 def open_inputs(config: Config, *, tokenizes: bool = True) -> Iterator[Inputs]:
     """Finds or downloads the config's corpora. Piped ones are copied, until the block ends."""
@@ -195,6 +209,6 @@ def open_inputs(config: Config, *, tokenizes: bool = True) -> Iterator[Inputs]:
             pairs(data.train),
             {name: held_out(entries) for name, entries in named.items() if entries},
             monolingual_corpora(localize(data.monolingual), languages, data.encoding, Path(spool)),
-            {language: pairs(x) for language, x in (data.synthetic or {}).items() if x},
+            {language: pairs(x) for language, x in _synthetic_entries(config).items()},
             Codes.read(Path(codes)) if codes else None,
         )

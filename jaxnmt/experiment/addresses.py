@@ -39,7 +39,7 @@ def localized(config: Config, mirror: Mirror) -> Config:
 
     def models(names: Models | None) -> Models | None:
         if isinstance(names, dict):
-            return {label: file(name) for label, name in names.items()}
+            return {label: file(name) for label, name in names.items() if name}
         return names and files(names)
 
     data, settings, replace = config.data, config.backtranslation, dataclasses.replace

@@ -11,6 +11,7 @@ from jaxnmt.errors import UserError
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.job import Job
 from jaxnmt.storage.manifests import MANIFEST, Json
+from jaxnmt.text.languages import language_of
 from jaxnmt.training.settings import FREE_MODEL_KEYS
 
 log = logging.getLogger(__name__)
@@ -60,8 +61,11 @@ def _by_source(
         source, direction = each.languages[0], "-".join(each.languages)
         if set(each.languages) != set(config.languages):
             wanted = " and ".join(config.languages)
-            raise UserError(f"{name} is for {direction}. Give one for {wanted}.")
-        if labels and labels[place] not in (source, direction):
+            raise UserError(
+                f"{name} is for {direction}. Give one for {wanted}, or spell `source` and "
+                "`target` as it does."
+            )
+        if labels and not _is_label_of(labels[place], each.languages):
             raise UserError(
                 f"{name} translates {direction}, and is given for {labels[place]}. Give a model "
                 "under the language that it translates from."
@@ -69,6 +73,10 @@ def _by_source(
         if found.setdefault(source, each) is not each:
             raise UserError(f"{name} is the second given for {direction}. Give one for each.")
     return found
+
+
+def _is_label_of(label: str, languages: tuple[str, str]) -> bool:
+    return label == "-".join(languages) or language_of(label, languages) == languages[0]
 
 
 def _warn_of_unused_shape(wanted: ModelConfig, start: ModelFolder) -> None:
@@ -81,7 +89,8 @@ def _warn_of_unused_shape(wanted: ModelConfig, start: ModelFolder) -> None:
 def defaults_of_starts(config: Config) -> Json:
     """Returns the keys that a run takes from its starting models, unless the config sets them."""
     taken: Json = {}
-    for start in _by_source(config, ModelFolder.open, config.training.init_from).values():
+    starts = _by_source(config, ModelFolder.open, config.training.init_from)
+    for start in (starts[language] for language in config.languages if language in starts):
         taken["segmentation.reversible"] = start.settings.reversible
         if not start.settings.shape.is_imported:
             names = {x: start.segmenter(x).tokenizer.name for x in start.languages}

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -24,6 +25,8 @@ from jaxnmt.experiment.steps.training import SharedBatch, System, Trained, Train
 from jaxnmt.experiment.systems import AUGMENTED, BASELINE, START, Homes, Steps
 from jaxnmt.inference.job import Job
 from jaxnmt.storage.manifests import Json
+
+log = logging.getLogger(__name__)
 
 Command = Literal["run", "train", "prepare"]
 
@@ -51,9 +54,10 @@ def run(config: Config, out: Path, runner: Runner, *, generated: bool = False) -
     """Trains, back-translates, trains again and scores. `generated` marks the demo's results."""
     with _opened(config, out, runner) as experiment:
         steps, folder = experiment.steps, experiment.folder
-        contests = {target: _contest(experiment, target) for target in config.languages[::-1]}
-        wanted = [contests[target] for target in steps.targets]
+        wanted = [_contest(experiment, target) for target in steps.targets]
         tests = [test for each in wanted for test in each.tests.values()]
+        if complaint := steps.unused_start(tests):
+            log.warning("%s", complaint)
         done = _carry_out(experiment, [*steps.data, *tests, *(x.choice for x in wanted)], runner)
         results = evaluate_systems(steps, wanted, done, generated)
         if runner.hosts.is_first:
@@ -80,11 +84,8 @@ def train(config: Config, out: Path, runner: Runner) -> Trained:
     """Prepares, and trains the baseline from source to target."""
     with _opened(config, out, runner, "train") as experiment:
         baseline = (steps := experiment.steps).train(BASELINE, config.target)
-        if steps.starts and not baseline.start:
-            raise UserError(
-                f"{steps.starts[config.source].path} differs from this run in direction. "
-                f"Give training.init_from a {steps.direction(config.target)} model."
-            )
+        if complaint := steps.unused_start([baseline]):
+            raise UserError(complaint)
         _carry_out(experiment, [*steps.data, baseline], runner)
     return baseline.result
 
@@ -148,6 +149,9 @@ def _opened(
         folder = RunFolder(out, config.languages)
         homes, defaults = Homes(folder, folder, folder), folder_defaults(folder)
         with laid_out(config, defaults, homes, SharedBatch(), runner, command) as experiment:
+            # Every command knows these steps, so that none leaves a best model that is stale.
+            for target in config.languages[::-1]:
+                _contest(experiment, target)
             yield experiment
 
 

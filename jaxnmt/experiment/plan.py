@@ -183,7 +183,8 @@ class Plan:
     def clear_the_way(self, publish: Callable[[], None]) -> None:
         """Deletes what is to go or is cheap and stale, and moves what was rehearsed into place.
 
-        Costly work stays until its turn, when what it was made from may prove to be the same.
+        Costly work stays until its turn, when what it was made from may prove to be the same. So
+        does the best model, which may be in use for the hours that its successor takes.
         """
         for step, trial in self._rehearsed.items():
             step.adopt(trial, publish)
@@ -191,7 +192,7 @@ class Plan:
         for stage, action, _, loses_work in self.entries.values():
             stage.tidy()
             is_cheap = action == "remake" and not loses_work and stage.folder not in adopted
-            if action == "remove" or is_cheap:
+            if action == "remove" or (is_cheap and stage.kind != "choice"):
                 stage.clear()
                 publish()
                 stage.remove()

@@ -1,7 +1,7 @@
 """Building the steps of one config. Nothing here does their work."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -11,6 +11,7 @@ from jaxnmt.data.inputs import Inputs
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.given import Brought
+from jaxnmt.experiment.plan import with_needs
 from jaxnmt.experiment.run_folder import RunFolder
 from jaxnmt.experiment.steps.base import Given, Step
 from jaxnmt.experiment.steps.choosing import Choosing
@@ -65,6 +66,11 @@ class Steps:
             )
             for language in inputs.monolingual
         }
+        # Pairs from outside need no model, so that a fault in them shows before any training.
+        wanted = self.targets if inputs.synthetic else ()
+        self.outside = list(
+            dict.fromkeys(x for each in wanted for x in self._synthetic(each, None))
+        )
 
     def _add(self, step: S) -> S:
         """A step that is built twice, as each system's dictionary is, is added once."""
@@ -74,8 +80,8 @@ class Steps:
 
     @property
     def data(self) -> list[Step]:
-        """The steps that prepare the real pairs and the monolingual text."""
-        return [self.pairs, *self.recut.values(), *self.texts.values()]
+        """The steps that prepare the real pairs, the monolingual text and `data.synthetic`."""
+        return [self.pairs, *self.recut.values(), *self.texts.values(), *self.outside]
 
     def pairs_for(self, target: str) -> Step[Prepared]:
         """Returns the real pairs, in the units of the systems into `target`."""
@@ -120,7 +126,7 @@ class Steps:
     def check_all_is_used(self) -> None:
         """Refuses back-translation settings that would have nothing to act on."""
         for language, model in self._given.translators.items():
-            if language not in self.texts:
+            if self.texts and language not in self.texts:
                 raise UserError(
                     f"{model.path} in backtranslation.models translates from {language}, and "
                     f"data.monolingual has no {language} text. Give it, or the reverse model."
@@ -137,6 +143,17 @@ class Steps:
                 "The filters lowest_scores and round_trip judge only what jaxnmt has translated, "
                 "and not data.synthetic. Unset them."
             )
+
+    def unused_start(self, goals: Iterable[object]) -> str | None:
+        """Returns a complaint if there are starting models, and no goal needs any of them."""
+        trained = (x for x in with_needs(goals, self.all) if isinstance(x, Training))
+        if not self.starts or any(each.start for each in trained):
+            return None
+        target, start = next(iter(self.starts.items()))
+        return (
+            f"training.init_from is {start.path}, which differs from this run in direction: "
+            f"no {self.direction(target)} system is trained here."
+        )
 
     def baseline(self, target: str) -> System:
         """Adds the training of a system on the real pairs alone, unless its model is given."""
@@ -233,7 +250,7 @@ class Steps:
     ) -> Testing:
         """Adds the translating of the scored set or of `held_out`, by a system or an ensemble."""
         stage, held_out = folder.stage("translations", name), held_out or self.config.data.scored_on
-        return self._add(Testing(stage, self.config, self.pairs, systems, needs, held_out))
+        return self._add(Testing(stage, self.config.search, self.pairs, systems, needs, held_out))
 
     def choose(self, target: str, systems: Mapping[str, System]) -> Choosing:
         """Adds the choice on dev among the systems into `target`, which are by name."""
@@ -243,4 +260,5 @@ class Steps:
             name: self.test(f"{name}{mark}.{direction}", [system], rest, held_out="dev")
             for name, system in (systems.items() if len(systems) > 1 else ())
         }
-        return self._add(Choosing(rest, f"{BEST}.{direction}", self.pairs, systems, trials))
+        name, search = f"{BEST}.{direction}", self.config.search
+        return self._add(Choosing(rest, name, self.pairs, systems, trials, search))

@@ -47,6 +47,7 @@ def test_dev_that_is_drawn_from_the_pairs_is_not_counted_as_covered(go):
         (["data.monolingual=far.en"], NONE, "Find English text that is closer to dev"),
         (["data.monolingual=near.en"], NONE, "with a stronger model"),
         (["backtranslation.max_lines=10"], GAIN, "10 of the 40 English lines"),
+        (["backtranslation.fine_tune_steps=1"], GAIN, "Add more English text"),
         ([], GAIN, "Add more English text"),
     ],
 )

@@ -8,6 +8,10 @@ import pytest
 from experiment.folders import ROWS, content, stamps, trained
 from support import STORED_MODEL, needs_java, slipped, write_corpus
 
+from jaxnmt.config.sections import SearchConfig
+from jaxnmt.errors import UserError
+from jaxnmt.experiment.steps.base import Given
+from jaxnmt.experiment.steps.translating import search_for
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.storage.files import read_stored_lines
 from jaxnmt.training import system
@@ -100,7 +104,7 @@ def test_a_direction_with_no_starting_model_trains_as_it_would_have(go):
 
 def test_an_outside_model_translates_in_place_of_the_reverse_baseline(go):
     go(*OTHER_UNITS, out="a")
-    model = "backtranslation.models={en: a/models/baseline.en-ko}"
+    model = "backtranslation.models={eng: a/models/baseline.en-ko, ko: null}"
     assert go(model).lines
     assert trained({}) == ["augmented.ko-en", "baseline.ko-en"]
     used = stored("out/backtranslation/en/recipe.json")["model"]
@@ -135,7 +139,7 @@ def test_pairs_made_elsewhere_share_the_synthetic_part_with_our_own(go):
 def test_pairs_made_elsewhere_that_slip_out_of_line_are_refused_before_training(go):
     rows = [(f"{'가나 ' * n}{i}", f"{'ab cd ' * n}{i}") for i in range(2000) if (n := i * i % 23)]
     write_corpus(Path("made"), slipped(rows, 900))
-    assert "Realign them" in go("data.synthetic.en=made").code
+    assert "Realign them" in go("data.synthetic.eng=made", command="prepare").code
     assert not Path("out/training").exists()
 
 
@@ -191,6 +195,44 @@ def test_the_best_model_is_chosen_on_dev_and_stands_alone(go, monkeypatch):
     assert go("directions=ko-en").lines
     shutil.rmtree("out/models/baseline.ko-en")
     assert ModelFolder.open(Path("out/models/best.ko-en")).content() == expected
+
+
+def test_the_best_model_stays_through_a_longer_run_and_goes_when_it_is_stale(go, monkeypatch):
+    def fails(*arguments, **options):
+        raise UserError("The power went.")
+
+    go("data.monolingual=null")
+    before = stamps("out/models/best.ko-en")
+    with monkeypatch.context() as patch:
+        patch.setattr(system, "train_system", fails)
+        assert "power" in go().code
+    assert stamps("out/models/best.ko-en") == before != {}
+    assert go("--redo", "data.train=less", command="train").lines
+    assert not list(Path("out/models").glob("best.*"))
+
+
+def test_a_given_model_is_searched_without_the_dictionary_that_it_lacks(model):
+    (model / "dictionary.txt").unlink(missing_ok=True)
+    search = SearchConfig(shortlist=50, unknown_words="dictionary")
+    assert not search_for(Given(ModelFolder.open(model)), search).needs_dictionary
+    (model / "dictionary.txt").write_text("")
+    assert search_for(Given(ModelFolder.open(model)), search) == search
+
+
+def test_a_starting_model_that_nothing_uses_is_never_passed_over_in_silence(go):
+    go(*OTHER_UNITS, out="a")
+    start, unused = "a/models/baseline.en-ko", "no en-ko system is trained here"
+    only = f"training.init_from={start}", "data.monolingual=null"
+    assert unused in go(*only, "compare.variants=[{name: a}]", command="compare").code
+    assert unused in go(*only, "directions=ko-en").err
+    given = go(*only, f"backtranslation.baselines={start}", out="b")
+    assert unused in given.err and "fine-tuning" not in given.out
+
+
+def test_a_model_that_the_user_put_in_the_place_of_the_best_is_kept(go, model):
+    go("data.monolingual=null")
+    shutil.copytree(model, "out/models/best.ko-en", dirs_exist_ok=True)
+    assert "best.ko-en is yours" in go("--redo", "data.monolingual=null").code
 
 
 def test_a_users_own_best_model_is_never_replaced(go, model):

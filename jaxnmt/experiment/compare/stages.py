@@ -135,7 +135,10 @@ def _trials(
             places = Homes(*(folder.variant(home, run) for home in homes))
             own_batch = batch if is_trained else SharedBatch()
             runs.append(stack.enter_context(laid_out(seeded, defaults, places, own_batch, runner)))
-        yield _Trial(name, runs, is_trained)
+        trial = _Trial(name, runs, is_trained)
+        if is_trained and (complaint := runs[0].steps.unused_start(trial.finals[:1])):
+            raise UserError(f"In the variant {name}: {complaint}")
+        yield trial
 
 
 def shared_homes(configs: dict[str, Config]) -> dict[str, list[str]]:

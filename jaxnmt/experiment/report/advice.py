@@ -11,12 +11,14 @@ def advise(steps: Steps, target: str, systems: Sequence[Tested], effects: Sequen
     """Returns a sentence or two on the first of the run's limits that applies."""
     language, settings = english_name(target), steps.config.backtranslation
     if any(system.training.converged is False for system in systems):
-        return "Raise training.steps, or unset it: training stopped before dev BLEU had settled."
-    if target not in steps.text_languages or steps.text_for(target) != target:
+        return "Raise training.steps: training ended there, and dev BLEU may still be rising."
+    if target not in steps.text_languages:
         return (
             f"Back-translate {language} text that is like what you will translate into: "
             "name it in data.monolingual."
         )
+    if steps.text_for(target) != target:
+        return f"Unset backtranslation.one_corpus, so that the {language} text is back-translated."
     if effects[-1].difference.p is None:
         return "Give data.test a few hundred pairs, so that a gain can be told from chance."
     text = steps.texts[target].result if target in steps.texts else None

@@ -11,7 +11,7 @@ from jaxnmt.data.coverage import TextCoverage
 from jaxnmt.data.prepare import Statistics
 from jaxnmt.experiment.report.breakdown import Slice
 from jaxnmt.experiment.steps.choosing import Choice
-from jaxnmt.experiment.steps.training import Trained
+from jaxnmt.experiment.steps.training import Training
 from jaxnmt.experiment.systems import BASELINE
 from jaxnmt.metrics.scores import Scores
 from jaxnmt.metrics.significance import Difference
@@ -32,16 +32,19 @@ class Progress:
     synthetic_epochs: float | None = None
 
     @classmethod
-    def of(cls, trained: Trained) -> "Progress":
+    def of(cls, system: Training) -> "Progress":
         """Returns how far a system was trained."""
-        history, config, epochs = trained.history, trained.settings.training, None
+        trained, epochs = system.result, None
         real, *made = trained.mixture.parts
         if made:
             share = 1 - real.weight / sum(each.weight for each in trained.mixture.parts)
-            pairs = history.best.step * trained.mixture.pairs_per_batch(trained.settings.shapes)
+            pairs = trained.history.best.step * trained.mixture.pairs_per_batch(
+                trained.settings.shapes
+            )
             epochs = pairs * share / sum(len(each.shards) for each in made)
-        best = history.best
-        return cls(history.step, best.step, best.bleu, history.has_converged(config), epochs)
+        main = (system.after or system).result  # A closing fine-tuning has a set length.
+        converged, best = main.history.has_converged(main.settings.training), trained.history.best
+        return cls(trained.history.step, best.step, best.bleu, converged, epochs)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,7 +92,7 @@ class Effect:
 class Direction:
     """`systems` are any starting model, the baseline, and any augmented system.
 
-    `effects` compare each with the one before it.
+    `effects` compare each that was trained with the one before it.
     """
 
     source: str

@@ -75,7 +75,7 @@ def _direction(
 
     def score(name: str, system: System) -> Tested:
         counts = scorer.statistics(lines := contest.tests[name].result)
-        progress = Progress.of(system.result) if isinstance(system, Training) else Progress()
+        progress = Progress.of(system) if isinstance(system, Training) else Progress()
         return Tested(name, scorer.scores(lines, counts), lines, counts, progress)
 
     def effect(before: Tested, after: Tested) -> Effect:
@@ -86,7 +86,7 @@ def _direction(
         return Effect(method, before, after, paired_bootstrap(before.statistics, after.statistics))
 
     tested = [score(name, system) for name, system in contest.systems.items()]
-    effects = [effect(before, after) for before, after in pairwise(tested)]
+    effects = [effect(before, after) for before, after in pairwise(tested) if after.training.steps]
     statistics = [each.statistics for each in tested]
     return Direction(
         source,

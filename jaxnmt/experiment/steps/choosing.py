@@ -1,17 +1,19 @@
 """The step that names the model to use in a direction."""
 
+import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from jaxnmt.config.sections import TEXT_RULES, SearchConfig
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.run_folder import RunFolder, holds_files
 from jaxnmt.experiment.steps.base import Step
 from jaxnmt.experiment.steps.data import Preparing
 from jaxnmt.experiment.steps.training import System, model_of
-from jaxnmt.experiment.steps.translating import Testing
+from jaxnmt.experiment.steps.translating import Testing, search_for
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.metrics.scores import bleu_of, scorer_for
 from jaxnmt.storage.manifests import RECIPE, Json, digest
@@ -36,14 +38,11 @@ class Choosing(Step[Choice]):
         pairs: Preparing,
         systems: Mapping[str, System],
         trials: Mapping[str, Testing],
+        search: SearchConfig,
     ) -> None:
         super().__init__(folder.stage("choice", name), [pairs, *systems.values(), *trials.values()])
-        self._path, self._pairs, self._systems, self._trials = (
-            folder.model(name),
-            pairs,
-            systems,
-            trials,
-        )
+        self._path, self._pairs, self._search = folder.model(name), pairs, search
+        self._systems, self._trials = systems, trials
 
     def recipe(self) -> Json:
         files = (x for system in self._systems.values() for x in model_of(system).files)
@@ -51,29 +50,38 @@ class Choosing(Step[Choice]):
         return {
             "models": digest(*filter(Path.exists, files)),
             "translations": hashlib.sha256(translations.encode()).hexdigest(),
+            "search": dataclasses.asdict(self._search),
             "prepared data": self._pairs.result.content,
         }
 
     def is_done(self) -> bool:
-        if not (manifest := self.stage.manifest()):
-            return False
+        manifest = self.stage.manifest()
+        return manifest is not None and self._content() == manifest["content"]
+
+    def _content(self) -> str | None:
+        """A hash of the model in the copy's place, or None if no whole one is there."""
         try:
-            copy = ModelFolder.open(self._path)
+            (model := ModelFolder.open(self._path)).read_weights()
         except UserError:
-            return False
-        return copy.content() == model_of(self._systems[manifest["system"]]).content()
+            return None
+        return model.content()
 
     def users_files(self) -> Path | None:
-        is_users = holds_files(self._path) and not (self.stage.folder / RECIPE).exists()
+        if manifest := self.stage.manifest():
+            is_users = self._content() not in (None, manifest["content"])
+        else:
+            is_users = holds_files(self._path) and not (self.stage.folder / RECIPE).exists()
         return self._path if is_users else super().users_files()
 
     def make(self, folder: Path) -> Json:
         scores = self._scores() if self._trials else {}
         name = max(self._systems, key=lambda name: scores.get(name, 0))
-        model = model_of(self._systems[name])
-        extras = list(model.path.glob(DICTIONARY))
-        ModelFolder(self._path, model.settings).save(model.path, model.read_weights(), extras)
-        return {"system": name, "dev_bleu": scores}
+        model = model_of(system := self._systems[name])
+        rules: dict[str, Any] = dict.fromkeys(TEXT_RULES, True)
+        search = dataclasses.replace(search_for(system, self._search), **rules)
+        copy = ModelFolder(self._path, dataclasses.replace(model.settings, search=search))
+        copy.save(model.path, model.read_weights(), list(model.path.glob(DICTIONARY)))
+        return {"system": name, "dev_bleu": scores, "content": copy.content()}
 
     def _scores(self) -> dict[str, float]:
         prepared = self._pairs.result

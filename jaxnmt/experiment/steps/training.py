@@ -100,7 +100,7 @@ class Training(Step[Trained]):
         self.name, self.title = name, "{}.{}-{}".format(name, *self.languages)
         super().__init__(folder.stage("training", self.title), [pairs, *synthetic, after])
         self.config, self.folder, self.pairs, self.synthetic = config, folder, pairs, synthetic
-        self._batch, self._after, self._history = batch, after, History()
+        self._batch, self.after, self._history = batch, after, History()
         # The model from outside the run whose units and origin this one has, if there is one.
         self.start: ModelFolder | None = after.start if after else None
         if config.training.init_from and not after:
@@ -120,9 +120,9 @@ class Training(Step[Trained]):
 
     @property
     def _request(self) -> Config:
-        if not self._after or self.config.training.init_from:
+        if not self.after or self.config.training.init_from:
             return self.config
-        start, rate = self._after.result.model, self._after.result.settings.training.learning_rate
+        start, rate = self.after.result.model, self.after.result.settings.training.learning_rate
         return with_training(self.config, init_from=str(start.path), learning_rate=rate / 4)
 
     def _mixture(self, batch_size: int, weights: list[int] | None = None) -> Mixture:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxnmt.config.sections import Config, SearchConfig
+from jaxnmt.config.sections import SearchConfig
 from jaxnmt.corpus.entries import AlignedFiles, Corpus
 from jaxnmt.experiment.steps.base import Given, Step
 from jaxnmt.experiment.steps.data import Preparing
@@ -16,9 +16,18 @@ from jaxnmt.inference.translator import BLOCK_LINES, Translator
 from jaxnmt.runtime import progress
 from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.storage.manifests import Json, Stage
+from jaxnmt.text.dictionary import DICTIONARY
 
 if TYPE_CHECKING:
     from jaxnmt.experiment.runner import Runner
+
+
+def search_for(system: System, search: SearchConfig) -> SearchConfig:
+    """Returns the run's search, less what needs a dictionary if a given model has none."""
+    if not isinstance(system, Given) or (system.result.path / DICTIONARY).exists():
+        return search
+    unknown = "copy" if search.unknown_words == "dictionary" else search.unknown_words
+    return dataclasses.replace(search, shortlist=0, unknown_words=unknown)
 
 
 class BackTranslating(Step[Job]):
@@ -35,7 +44,8 @@ class BackTranslating(Step[Job]):
         open_job: Callable[[Path], Job],
     ) -> None:
         super().__init__(stage, [system, text])
-        self._system, self._text, self._search, self._open = system, text, search, open_job
+        self._system, self._text, self._open = system, text, open_job
+        self._search = search_for(system, search)
 
     @property
     def _corpus(self) -> Corpus:
@@ -72,15 +82,15 @@ class Testing(Step[list[str]]):
     def __init__(
         self,
         stage: Stage,
-        config: Config,
+        search: SearchConfig,
         pairs: Preparing,
         systems: Sequence[System],
         needs: Sequence[Step],
         held_out: str,
     ) -> None:
         super().__init__(stage, [pairs, *systems, *needs])
-        self._config, self._pairs, self._systems = config, pairs, systems
-        self._held_out = held_out
+        self._pairs, self._systems, self._held_out = pairs, systems, held_out
+        self._search = search_for(systems[0], search)
 
     @property
     def _sources(self) -> list[str]:
@@ -94,15 +104,15 @@ class Testing(Step[list[str]]):
         models = list(map(model_of, self._systems))
         return {
             "model": " ".join(model.content() for model in models),
-            "dictionary": models[0].dictionary_content(self._config.search),
-            "search": dataclasses.asdict(self._config.search),
+            "dictionary": models[0].dictionary_content(self._search),
+            "search": dataclasses.asdict(self._search),
             "input": hashlib.sha256("\n".join(self._sources).encode()).hexdigest(),
         }
 
     def make(self, folder: Path) -> Json:
         with progress.task(f"Testing {folder.name}", None):
             paths = (model_of(system).path for system in self._systems)
-            translator = Translator.load(*paths, **dataclasses.asdict(self._config.search))
+            translator = Translator.load(*paths, **dataclasses.asdict(self._search))
             write_lines(self._output(folder), translator.translate(self._sources))
         return {}
 

@@ -31,7 +31,8 @@ _SETTINGS = {
     "source": "ko",
     "target": "en",
     "directions": ["ko-en"],
-    "segmentation": {"merges": 2000},
+    # The text has no spans to protect, and markers would nearly double its longest Korean line.
+    "segmentation": {"merges": 2000, "markers": False},
     "model": {"layers": 1, "hidden_size": 64, "dropout": 0.1, "word_dropout": 0},
     "training": {
         "steps": 3000,  # Only a bound: each system stops when its dev BLEU does.
@@ -41,6 +42,7 @@ _SETTINGS = {
         "patience": 3,
         "shapes": 1,
     },
+    "backtranslation": {"method": "greedy"},  # Validation has already compiled that search.
 }
 
 

@@ -20,6 +20,7 @@ from pathlib import Path
 
 KILLS_PER_RUN, LONGEST_DELAY = 10, 0.02
 SETTINGS = [
+    "directions=[]",
     "segmentation.tokenizers.ko=none",
     "model.hidden_size=16",
     "training.batch_size=16",

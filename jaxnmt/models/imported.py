@@ -11,7 +11,7 @@ model has one. If not, BOS is the model's own start token, and nothing comes bef
 
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxnmt.batch import PAD
 from jaxnmt.config.resolve import ResolvedModel
@@ -22,7 +22,8 @@ from jaxnmt.models.dropout import NO_DROPOUT, Dropout
 from jaxnmt.models.initial import Initializer
 from jaxnmt.models.positions import distance_buckets, fairseq_sinusoids, sinusoids
 from jaxnmt.models.protocol import Cache
-from jaxnmt.models.transformer import Memory, State, Transformer
+from jaxnmt.models.tokenwise import Tokenwise, everywhere, on_real_tokens
+from jaxnmt.models.transformer import Memory, State, Transformer, Written
 
 
 class ImportedTransformer(Transformer):
@@ -68,7 +69,7 @@ class ImportedTransformer(Transformer):
         if not (count := len(self.layout.prefix)):
             return words, mask
         words = jnp.concatenate([self._fixed_words("prefix", len(source)), words], 1)
-        return words, jnp.pad(mask, ((0, 0), (count, 0)), constant_values=True)
+        return words, jnp.pad(mask, ((0, 0), (count, 0)), "edge")  # A spare row has no prefix.
 
     def _target_words(self, previous: Array, dropout: Dropout) -> Array:
         words = self._words("target", previous, dropout)
@@ -100,12 +101,16 @@ class ImportedTransformer(Transformer):
             buckets += count * (ahead > 0)
         return self.position_biases[stack][...][buckets].swapaxes(1, 2)
 
-    def _memory(self, encoded: Float[Array, "batch src hidden"], mask: Array) -> Memory:
-        memory = super()._memory(encoded, mask)
+    def _tokenwise(self, mask: Bool[Array, "batch src"]) -> Tokenwise:
+        """These encoders are large enough that skipping the padding repays gathering the rest."""
+        chunk = self.device.encoder_tokens
+        return on_real_tokens(mask, chunk) if 0 < chunk < mask.size else everywhere
+
+    def _before_bos(self, encoded: Float[Array, "batch src hidden"], mask: Array) -> Written:
         if not self.layout.target_tag:
-            return memory
+            return ()
         start = self._fixed_words("start", len(mask))
-        return memory._replace(before_bos=self._run_decoder(start, encoded, mask, NO_DROPOUT)[1])
+        return self._run_decoder(start, encoded, mask, NO_DROPOUT)[1]
 
     def _features_of(self, x: Float[Array, "... hidden"]) -> Float[Array, "... hidden"]:
         features = super()._features_of(x)

@@ -1,6 +1,7 @@
 """Vaswani et al. (2017)'s Transformer, with each sublayer's norm before it (Xiong et al. 2020)."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -18,6 +19,7 @@ from jaxnmt.models.multihead import KeysValues
 from jaxnmt.models.positions import sinusoids
 from jaxnmt.models.protocol import Cache
 from jaxnmt.models.sublayers import Attention, FeedForward, Norm
+from jaxnmt.models.tokenwise import Tokenwise, everywhere
 
 # Each decoder layer's self-attention keys and values, as `[batch, tgt, heads, size]`.
 Written = tuple[tuple[Array, Array], ...]
@@ -65,7 +67,12 @@ class Transformer(EncoderDecoder):
 
     def encode(self, source: Int[Array, "batch src"]) -> Memory:
         """Encodes the source into each decoder layer's cross-attention keys and values."""
-        return self._memory(*self._run_encoder(source, NO_DROPOUT))
+        words, mask = self._source_words(source, NO_DROPOUT)
+        tokenwise = self._tokenwise(mask)
+        encoded = self._run_encoder(words, mask, NO_DROPOUT, tokenwise)
+        layers = (tokenwise(layer.cross.of_source, encoded) for layer in self.decoder)
+        heads_first = tuple(KeysValues(*(x.swapaxes(1, 2) for x in pair)) for pair in layers)
+        return Memory(heads_first, mask, self._before_bos(encoded, mask))
 
     def start(self, memory: Memory, beam: int, steps: int) -> State:
         """Returns the state before the first token, with an empty cache for `beam` hypotheses."""
@@ -103,22 +110,27 @@ class Transformer(EncoderDecoder):
     ) -> Float[Array, "batch tgt hidden"]:
         """Returns the output features of every target position, by teacher forcing."""
         dropout = dataclasses.replace(dropout, batch_first=True)
-        encoded, mask = self._run_encoder(source, dropout)
+        words, mask = self._source_words(source, dropout)
+        encoded = self._run_encoder(words, mask, dropout, everywhere)
         x, _ = self._run_decoder(self._target_words(previous, dropout), encoded, mask, dropout)
         return self._features_of(x[:, -previous.shape[1] :])
 
     def _run_encoder(
-        self, source: Int[Array, "batch src"], dropout: Dropout
-    ) -> tuple[Float[Array, "batch src hidden"], Bool[Array, "batch src"]]:
-        words, mask = self._source_words(source, dropout)
-        x, bias = self._from_start("encoder", words)
+        self, words: Array, mask: Bool[Array, "batch src"], dropout: Dropout, tokenwise: Tokenwise
+    ) -> Float[Array, "batch src hidden"]:
         # A site's name seeds its dropout, so a resumed run needs the same names.
+        def after_attention(layer: Layer, site: str, x: Array, contexts: Array) -> Array:
+            x = layer.own.add(x, dropout(layer.own.join(contexts), f"{site} own"))
+            return layer.feed_forward.add(x, dropout(layer.feed_forward(x), site))
+
+        x, bias = self._from_start("encoder", words)
         for index, layer in enumerate(self.encoder):
-            queries, keys, values = layer.own.inputs(x)
+            queries, keys, values = tokenwise(layer.own.inputs, x)
             contexts = multihead.attend_all(queries, keys, values, mask, bias)
-            x = layer.own.add(x, dropout(layer.own.join(contexts), f"encoder {index} own"))
-            x = layer.feed_forward.add(x, dropout(layer.feed_forward(x), f"encoder {index}"))
-        return x if self.layout.post_norm else self.encoder_norm(x), mask
+            x = tokenwise(
+                functools.partial(after_attention, layer, f"encoder {index}"), x, contexts
+            )
+        return x if self.layout.post_norm else self.encoder_norm(x)
 
     def _run_decoder(
         self, words: Float[Array, "batch tgt hidden"], encoded: Array, mask: Array, dropout: Dropout
@@ -165,9 +177,11 @@ class Transformer(EncoderDecoder):
         """Returns what self-attention adds to its scores between these positions, if anything."""
         return None
 
-    def _memory(self, encoded: Float[Array, "batch src hidden"], mask: Array) -> Memory:
-        layers = (layer.cross.of_source(encoded) for layer in self.decoder)
-        return Memory(tuple(KeysValues(*(x.swapaxes(1, 2) for x in pair)) for pair in layers), mask)
+    def _tokenwise(self, mask: Bool[Array, "batch src"]) -> Tokenwise:
+        return everywhere
+
+    def _before_bos(self, encoded: Float[Array, "batch src hidden"], mask: Array) -> Written:
+        return ()
 
     def _features_of(self, x: Float[Array, "... hidden"]) -> Float[Array, "... hidden"]:
         return x if self.layout.post_norm else self.decoder_norm(x)

@@ -30,6 +30,7 @@ class Device:
     # Models.
     unroll: int  # The positions of a recurrent layer that one turn of its loop takes.
     paged_cache: bool  # Whether a Transformer's search reads only the filled part of its cache.
+    encoder_tokens: int  # An imported model's search encodes so many at a time. 0 is the batch.
 
     # Training.
     loss_tokens: int  # The tokens whose logits exist at one time.
@@ -65,6 +66,7 @@ CPU = Device(
     activations="float32",
     unroll=1,
     paged_cache=True,
+    encoder_tokens=192,
     loss_tokens=256,
     loss_skips_padding=True,
     largest_batch=None,
@@ -85,6 +87,7 @@ ACCELERATOR = Device(
     activations="bfloat16",
     unroll=5,
     paged_cache=False,
+    encoder_tokens=0,
     loss_tokens=6144,
     loss_skips_padding=False,
     largest_batch=1024,

@@ -4,11 +4,13 @@
     python scripts/compile_for_gpu.py           # Counts the kernels and bytes of four programs.
     python scripts/compile_for_gpu.py --json    # The same figures, as JSON alone.
     python scripts/compile_for_gpu.py --all     # Every architecture, precision and search method.
+    python scripts/compile_for_gpu.py --fine-tune --card l4    # The memory that NLLB-600M needs.
 
 Nothing runs and nothing is autotuned, so the counts are the compiler's, and are not times.
 """
 
 import argparse
+import dataclasses
 import json
 import math
 import os
@@ -29,6 +31,7 @@ from bench import hlo
 from jax.experimental import topologies
 
 from jaxnmt.batch import Batch
+from jaxnmt.config.layout import Layout
 from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining, resolve_model
 from jaxnmt.config.sections import MAX_UNITS, ModelConfig, SearchConfig
 from jaxnmt.models.architectures import ARCHITECTURES, model_shape
@@ -60,6 +63,9 @@ CARDS = {
     "a100": Specification(
         "NVIDIA A100-SXM4-40GB", (8, 0), 108, 40_000 << 20, 1555 * 10**9, 40 << 20, 164 << 10, 2048
     ),
+    "l4": Specification(
+        "NVIDIA L4", (8, 9), 58, 22_500 << 20, 300 * 10**9, 48 << 20, 100 << 10, 1536
+    ),
     "t4": Specification("Tesla T4", (7, 5), 40, 15_000 << 20, 320 * 10**9, 4 << 20, 64 << 10, 1024),
 }
 JAX_SHARE = 0.75  # Of a card's memory, unless XLA_PYTHON_CLIENT_MEM_FRACTION says otherwise.
@@ -68,6 +74,32 @@ PAPER_LSTM = resolve_model(
     ModelConfig(hidden_size=256, layers=2, encoder_layers=1, tie_embeddings="none")
 )
 BASE = resolve_model(ModelConfig(architecture="transformer", preset="base"))
+# The shape of facebook/nllb-200-distilled-600M, as `import` would give it.
+NLLB = dataclasses.replace(
+    resolve_model(ModelConfig(architecture="transformer", preset="big", layers=12, dropout=0.1)),
+    word_dropout=0.0,
+    tie_embeddings="all",
+    layout=Layout(positions="fairseq", prefix=("eng_Latn",), target_tag="deu_Latn"),
+)
+NLLB_UNITS = 256_260
+# Between them, these take every branch that only an imported model does.
+IMPORTED_LAYOUTS = {
+    "marian": Layout(post_norm=True, activation="swish"),
+    "m2m100": NLLB.layout,
+    "t5": Layout(
+        head_size=48,
+        rms_norm=True,
+        biases=False,
+        activation="gelu_tanh",
+        gated=True,
+        positions="relative",
+        buckets=32,
+        max_distance=128,
+        scaled_attention=False,
+        separate_output=True,
+        prefix=("▁", "<2de>"),
+    ),
+}
 
 
 class Card:
@@ -213,6 +245,28 @@ def all_programs(card: Card) -> Programs:
     yield "the longest queue", partial(search, source=MAX_UNITS)
     yield "top-p sampling", partial(search, method="sampling", top_p=0.9)
     yield "a shortlist", partial(search, shortlist=768)
+    for name, layout in IMPORTED_LAYOUTS.items():
+        imported = dataclasses.replace(model, layout=layout)
+        yield f"imported {name} step", partial(card.step, imported, units, (32, 10, 11))
+        yield f"imported {name} encoder", partial(card.encoder, imported, units)
+        yield f"imported {name} beam", partial(card.search, imported, units)
+
+
+def fine_tuning_memory(card: Card, batch: int, accumulation: int) -> bool:
+    """Prints what a step of Adam holds for NLLB's shape, and returns whether that fits the card.
+
+    It keeps a moving average, and every sentence has the 100 units that cleaning allows.
+    """
+    weights = sum(x.size for x in jax.tree.leaves(model_shape(NLLB, (NLLB_UNITS, NLLB_UNITS))))
+    step = card.step(NLLB, NLLB_UNITS, (batch, 102, 101), accumulation=accumulation)
+    found = step.compile().memory_analysis()
+    state = found.argument_size_in_bytes + found.output_size_in_bytes - found.alias_size_in_bytes
+    total = state + found.temp_size_in_bytes
+    print(
+        f"{weights / 1e6:.0f} million weights, {batch} pairs: {total / 1e9:.2f} GB, of which "
+        f"{state / 1e9:.2f} are state. JAX takes {card.device.memory / 1e9:.2f} GB of this card."
+    )
+    return total <= card.device.memory
 
 
 def figures(name: str, compiled: jax.stages.Compiled) -> tuple[dict[str, Any], hlo.Body]:
@@ -255,10 +309,15 @@ def main() -> None:
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--all", action="store_true", help="check that every program compiles")
     what.add_argument("--json", action="store_true", help="print the figures as JSON")
+    what.add_argument("--fine-tune", action="store_true", help="print NLLB-600M's memory")
+    parser.add_argument("--batch", type=int, default=32, help="pairs, for --fine-tune")
+    parser.add_argument("--accumulation", type=int, default=1, help="for --fine-tune")
     parser.add_argument("--card", choices=CARDS, default="h100")
     parser.add_argument("--only", default="", metavar="TEXT", help="programs whose name holds it")
     options = parser.parse_args()
     card = Card(CARDS[options.card])
+    if options.fine_tune:
+        sys.exit(not fine_tuning_memory(card, options.batch, options.accumulation))
     programs = (all_programs if options.all else counted_programs)(card)
     if not (chosen := {name: lower for name, lower in programs if options.only in name}):
         sys.exit(f"No program's name holds {options.only!r}.")

@@ -1,0 +1,77 @@
+"""Runs in the peers' environment: a published model in transformers or in CTranslate2, timed.
+
+Its argument is a JSON file of the task, which it replaces with the seconds and the translations.
+"""
+
+import json
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+CORES = len(os.sched_getaffinity(0))
+MOST_TOKENS = 300  # What T5's config allows a translation.
+
+Search = Callable[[list[list[int]]], list[list[int]]]
+
+
+def generate(task: dict[str, Any], tokenizer: Any) -> Search:
+    torch.set_num_threads(CORES)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(task["name"]).eval()
+    options = {"num_beams": task["beam"], "do_sample": False, "max_new_tokens": MOST_TOKENS}
+
+    @torch.inference_mode()
+    def search(sources: list[list[int]]) -> list[list[int]]:
+        rows, found = list(range(len(sources))), {}
+        if task["sorted"]:
+            rows.sort(key=lambda row: len(sources[row]))
+        for start in range(0, len(rows), task["batch"]):
+            chosen = rows[start : start + task["batch"]]
+            batch = tokenizer.pad({"input_ids": [sources[x] for x in chosen]}, return_tensors="pt")
+            found |= zip(chosen, model.generate(**batch, **options).tolist(), strict=True)
+        return [found[row] for row in sorted(found)]
+
+    return search
+
+
+def ctranslate(task: dict[str, Any], tokenizer: Any) -> Search:
+    """It runs a copy of the model on each core, and sorts the sentences itself."""
+    import ctranslate2
+
+    with tempfile.TemporaryDirectory() as folder:
+        ctranslate2.converters.TransformersConverter(task["name"]).convert(folder, force=True)
+        threads = {"inter_threads": CORES, "intra_threads": 1}
+        translator = ctranslate2.Translator(folder, compute_type=task["precision"], **threads)
+    options = {"beam_size": task["beam"], "max_decoding_length": MOST_TOKENS}
+
+    def search(sources: list[list[int]]) -> list[list[int]]:
+        pieces = list(map(tokenizer.convert_ids_to_tokens, sources))
+        found = translator.translate_batch(pieces, max_batch_size=task["batch"], **options)
+        return [tokenizer.convert_tokens_to_ids(each.hypotheses[0]) for each in found]
+
+    return search
+
+
+def main(path: Path) -> None:
+    task = json.loads(path.read_bytes())
+    tokenizer = transformers.AutoTokenizer.from_pretrained(task["name"])
+    search = {"transformers": generate, "CTranslate2": ctranslate}[task["tool"]](task, tokenizer)
+
+    def translate(lines: list[str]) -> list[str]:
+        found = search(tokenizer([f"{task['prefix']} {line}".strip() for line in lines]).input_ids)
+        return tokenizer.batch_decode(found, skip_special_tokens=True)
+
+    translate(task["lines"][:8])
+    start = time.perf_counter()
+    translations = translate(task["lines"])
+    path.write_text(json.dumps([time.perf_counter() - start, translations]))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,93 @@
+"""An imported T5 or Marian model beside transformers and CTranslate2: speed, and agreement.
+
+    python -m venv .venv-transformers
+    .venv-transformers/bin/pip install torch transformers sentencepiece ctranslate2
+    python scripts/benchmark_import.py google-t5/t5-small corpus/multi30k/dev.en en de
+
+Each goes once from text to text, on all cores, after it has loaded and warmed up. jaxnmt has its
+default settings but for the beam, and its first pass, which compiles, has a row of its own.
+"""
+
+import argparse
+import json
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bench import measure
+
+import jaxnmt
+from jaxnmt.cli.process import tune_for_jax
+from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.storage.files import normalize, read_lines
+from jaxnmt.text.pieces import WORD_START
+
+Result = tuple[str, float, list[str]]  # A row's title, its seconds and its translations.
+
+
+def peers(options: argparse.Namespace, task: dict[str, Any], file: Path) -> Iterator[Result]:
+    """Yields each peer's result. The first is what the others are compared with."""
+    ways = {
+        "transformers, sorted by length": {"tool": "transformers", "sorted": True},
+        "transformers, in the file's order": {"tool": "transformers", "sorted": False, "batch": 32},
+        "CTranslate2": {"tool": "CTranslate2", "precision": "float32"},
+        "CTranslate2, int8": {"tool": "CTranslate2", "precision": "int8"},
+    }
+    for title, way in ways.items():
+        settings = task | {"name": options.name, "beam": options.beam, "batch": options.batch} | way
+        file.write_text(json.dumps(settings))
+        measure.run([options.peers / "bin" / "python", "-m", "bench.transformers_peer", file])
+        seconds, translations = json.loads(file.read_bytes())
+        yield (
+            f"{title}, batches of {settings['batch']}",
+            seconds,
+            list(map(normalize, translations)),
+        )
+
+
+def ours(model: str, lines: list[str], beam: int) -> Iterator[Result]:
+    translator = jaxnmt.Translator.load(model, beam_size=beam)
+    for title in ("jaxnmt, with compiling", "jaxnmt"):
+        start = time.perf_counter()
+        translations = translator.translate(lines)
+        yield title, time.perf_counter() - start, translations
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("name", help="on the hub, or a folder")
+    parser.add_argument("text", type=Path)
+    parser.add_argument("languages", nargs=2, metavar="CODE", help="the source and the target")
+    parser.add_argument("--beam", type=int, default=1)
+    parser.add_argument("--batch", type=int, default=64, help="the peers' sorted batches")
+    parser.add_argument("--lines", type=int, help="only the first so many")
+    parser.add_argument("--peers", type=Path, default=Path(".venv-transformers"))
+    options = parser.parse_args()
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+    tune_for_jax()
+
+    lines = [line for line in read_lines(options.text) if line][: options.lines]
+    with tempfile.TemporaryDirectory() as scratch:
+        model = jaxnmt.import_model(options.name, *options.languages, Path(scratch, "model"))
+        prefix = "".join(ModelFolder.open(Path(model)).settings.shape.layout.prefix)
+        task = {"lines": lines, "prefix": prefix.replace(WORD_START, " ")}
+        results = [
+            *peers(options, task, Path(scratch, "task.json")),
+            *ours(model, lines, options.beam),
+        ]
+    _, their_seconds, theirs = results[0]
+    rows = []
+    for title, seconds, found in results:
+        same = sum(a == b for a, b in zip(found, theirs, strict=True))
+        speeds = f"{len(lines) / seconds:.1f}", f"{their_seconds / seconds:.2f}"
+        rows.append([title, *speeds, f"{same:,} ({same / len(lines):.1%})"])
+    measure.print_table(["", "sentences/s", "times the first", "same as the first"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         UserError,
         backtranslate,
         evaluate,
+        import_model,
         run,
         train,
     )
@@ -26,6 +27,7 @@ __all__ = [
     "UserError",
     "backtranslate",
     "evaluate",
+    "import_model",
     "run",
     "train",
 ]

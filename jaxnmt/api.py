@@ -106,6 +106,23 @@ def train(
         return shown(pipeline.train(settings, folder, Runner(mirror, redo=redo)).model.path)
 
 
+def import_model(
+    name: Location,
+    source: str,
+    target: str,
+    out: Location,
+    *,
+    revision: str | None = None,
+    prefix: str | None = None,
+) -> str:
+    """Imports a published model, from the hub or from a folder. Returns the new folder."""
+    from jaxnmt.inference.pretrained import importing
+
+    with _mirrored() as mirror:
+        languages, folder = (source, target), mirror.output(out)
+        return shown(importing.import_model(name, languages, folder, mirror, revision, prefix).path)
+
+
 def backtranslate(
     model: Location,
     inputs: Location | Iterable[Location],

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from jaxnmt.cli.context import mirror
-from jaxnmt.cli.options import new_folder_option
+from jaxnmt.cli.options import folder_option
 from jaxnmt.storage.files import shown
 
 
@@ -17,7 +17,7 @@ def import_(
     ],
     source: Annotated[str, Option(metavar="CODE", help="The language that it is to read.")],
     target: Annotated[str, Option(metavar="CODE", help="The language that it is to write.")],
-    out: Annotated[Path, new_folder_option("The new model folder.")],
+    out: Annotated[Path, folder_option("The new model folder.")],
     revision: Annotated[
         str | None, Option(metavar="NAME", help="A branch, tag or commit on the hub.")
     ] = None,
@@ -28,5 +28,4 @@ def import_(
     """Make a model folder from a Marian, M2M100, NLLB or T5 model on Hugging Face."""
     from jaxnmt.inference.pretrained.importing import import_model
 
-    place = mirror.fetch(name) if "://" in name else name
-    print(shown(import_model(place, (source, target), out, revision=revision, prefix=prefix).path))
+    print(shown(import_model(name, (source, target), out, mirror, revision, prefix).path))

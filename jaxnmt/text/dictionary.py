@@ -30,7 +30,8 @@ class Dictionary:
         if not path.is_file():
             raise UserError(
                 f"{path} is missing. Run `pip install eflomal`, and then the same `jaxnmt train` "
-                "again, which adds a dictionary and trains no further."
+                "again, which adds a dictionary and trains no further. An imported model gets one "
+                "when it is fine-tuned."
             )
         return _read(path.resolve(), path.stat().st_mtime_ns)
 

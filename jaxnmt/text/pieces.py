@@ -46,8 +46,14 @@ class SentencePieces:
         return self._processor.id_to_piece(list(range(len(self._processor))))
 
     def split(self, token: str) -> list[str]:
-        """Returns the pieces of any text, as the model normalises it. Unknown ones keep theirs."""
-        return self._processor.encode_as_pieces(token)
+        """Returns the pieces of any text, as the model normalises it.
+
+        An unknown piece keeps its text, and is cut up if that could be taken for a byte's name.
+        """
+        pieces = self._processor.encode_as_pieces(token)
+        if "<0x" in token and not self._processor.is_byte(self._processor.piece_to_id(units.SPACE)):
+            return [part for x in pieces for part in (x if x in _BYTE_OF_UNIT else [x])]
+        return pieces
 
     def unmerge(self, piece: str, *, final: bool) -> list[str]:
         """Returns the piece's characters."""

@@ -104,4 +104,7 @@ def _shape(layout: Layout, width: int, **others: Any) -> ResolvedModel:
         layout=layout,
         **others,
     )
-    return ResolvedModel.from_json(shape.to_json())  # Which checks each value's type.
+    try:
+        return ResolvedModel.from_json(shape.to_json())
+    except UserError:  # Its message would name our keys, and not theirs.
+        raise ValueError("its config has a value of the wrong kind") from None

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,16 +19,17 @@ from jaxnmt.inference.pretrained.layers import layer_weights
 from jaxnmt.inference.pretrained.prompts import Prompt, choose_prompt
 from jaxnmt.inference.pretrained.repository import CONFIG, Repository
 from jaxnmt.inference.pretrained.tokenizers import Side, read_sides
+from jaxnmt.storage.mirror import Location, Mirror
 from jaxnmt.text.segmenter import segmenter_files
 
 log = logging.getLogger(__name__)
 
 
 def import_model(
-    place: str | os.PathLike[str],
+    place: Location,
     languages: tuple[str, str],
     out: Path,
-    *,
+    mirror: Mirror,
     revision: str | None = None,
     prefix: str | None = None,
 ) -> ModelFolder:
@@ -37,9 +37,9 @@ def import_model(
     languages = language_code(languages[0], "--source"), language_code(languages[1], "--target")
     if languages[0] == languages[1]:
         raise UserError(f"--source and --target are both {languages[0]}. Name two languages.")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if out.is_file() or mirror.names_in(out):
         raise UserError(f"{out} is not empty. Use a new folder for --out.")
-    repository = Repository.open(place, revision)
+    repository = Repository.open(mirror.fetch(place) if "://" in str(place) else place, revision)
     try:
         shape, sides, weights = _convert(repository, languages, prefix)
     except (ValueError, LookupError, TypeError, AttributeError) as error:

@@ -88,10 +88,10 @@ def _check_marian(repository: Repository, verb: str, declared: str | None, wante
         known = [declared]
     else:
         listed = repository.card.get("language", [])
-        known = [listed] if isinstance(listed, str) else listed
-        if not all(map(_is_one_language, set(known) - {"multilingual"})):
+        known = list(filter(_is_one_language, [listed] if isinstance(listed, str) else listed))
+        if len(known) < 3:  # The other side's language and a group's name tell nothing.
             return
-    if known and not _matches(known, wanted):
+    if not _matches(known, wanted):
         raise UserError(
             f"{repository.name} {verb} {', '.join(known)}, and not {wanted}. "
             "Check --source and --target, or import another model."

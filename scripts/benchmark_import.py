@@ -4,8 +4,8 @@
     .venv-transformers/bin/pip install torch transformers sentencepiece ctranslate2
     python scripts/benchmark_import.py google-t5/t5-small corpus/multi30k/dev.en en de
 
-Each goes once from text to text, on all cores, after it has loaded and warmed up. jaxnmt has its
-default settings but for the beam, and its first pass, which compiles, has a row of its own.
+Each goes once from text to text, on all cores and in float32, after it has loaded and warmed up.
+jaxnmt has its default settings but for the beam. Its first pass, which compiles, has its own row.
 """
 
 import argparse
@@ -33,8 +33,7 @@ def peers(options: argparse.Namespace, task: dict[str, Any], file: Path) -> Iter
     ways = {
         "transformers, sorted by length": {"tool": "transformers", "sorted": True},
         "transformers, in the file's order": {"tool": "transformers", "sorted": False, "batch": 32},
-        "CTranslate2": {"tool": "CTranslate2", "precision": "float32"},
-        "CTranslate2, int8": {"tool": "CTranslate2", "precision": "int8"},
+        "CTranslate2": {"tool": "CTranslate2"},
     }
     for title, way in ways.items():
         settings = task | {"name": options.name, "beam": options.beam, "batch": options.batch} | way

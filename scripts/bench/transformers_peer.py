@@ -47,7 +47,7 @@ def ctranslate(task: dict[str, Any], tokenizer: Any) -> Search:
     with tempfile.TemporaryDirectory() as folder:
         ctranslate2.converters.TransformersConverter(task["name"]).convert(folder, force=True)
         threads = {"inter_threads": CORES, "intra_threads": 1}
-        translator = ctranslate2.Translator(folder, compute_type=task["precision"], **threads)
+        translator = ctranslate2.Translator(folder, compute_type="float32", **threads)
     options = {"beam_size": task["beam"], "max_decoding_length": MOST_TOKENS}
 
     def search(sources: list[list[int]]) -> list[list[int]]:

@@ -12,7 +12,7 @@ from jaxnmt.inference.pretrained.tokenizers import Side
 
 # A unit that the model lacks, such as a byte, starts as its unknown piece plus noise of this share
 # of the table's spread. Fine-tuning moves embeddings too little to tell equal ones apart.
-NOISE = 0.25
+NOISE = 0.5
 # Its logit is lowered by so much that it is not written, and by no more than training can undo.
 NEW_UNIT_BIAS = -15.0
 
@@ -45,7 +45,8 @@ def embedding_weights(
         checkpoint.read("final_logits_bias")[0] if has_bias else np.zeros(len(output), np.float32)
     )
     weights["output/bias"] = np.where(rows == _NEW, bias[rows[UNK]] + NEW_UNIT_BIAS, bias[rows])
-    weights["output/bias"][BOS] += NEW_UNIT_BIAS  # It repeats another row, which is only read.
+    # Neither is ever written, and UNK would hold the probability that bytes must learn to take.
+    weights["output/bias"][[UNK, BOS]] += NEW_UNIT_BIAS
     return weights
 
 

@@ -89,7 +89,7 @@ def _check_marian(repository: Repository, verb: str, declared: str | None, wante
     else:
         listed = repository.card.get("language", [])
         known = list(filter(_is_one_language, [listed] if isinstance(listed, str) else listed))
-        if len(known) < 3:  # The other side's language and a group's name tell nothing.
+        if len(known) < 2:  # The card names only the group, and the other side's language.
             return
     if not _matches(known, wanted):
         raise UserError(

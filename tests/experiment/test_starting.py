@@ -5,7 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from experiment.folders import ROWS, content, stamps, trained
+from imported import PUBLISHED
 from support import STORED_MODEL, needs_java, slipped, write_corpus
 
 from jaxnmt.config.sections import SearchConfig
@@ -240,3 +242,22 @@ def test_a_users_own_best_model_is_never_replaced(go, model):
     before = stamps()
     assert "best.ko-en is yours" in go("--redo").code
     assert stamps() == before
+
+
+def test_an_imported_model_is_fine_tuned_at_its_own_rate_and_keeps_its_origin(go, jaxnmt):
+    languages = "--source", "ko", "--target", "en", "--prefix", "translate:"
+    assert jaxnmt("import", PUBLISHED / "t5", *languages, "--out", "t5").lines
+    settings = "training.init_from=t5", "training.batch_size=auto", "directions=ko-en"
+    assert "has no BPE merges" in go(*settings, "segmentation={method: bpe, dropout: 0.1}").code
+    assert go(*settings).lines
+    start, tuned = (
+        ModelFolder.open(Path(x)).settings for x in ("t5", "out/models/augmented.ko-en")
+    )
+    assert (tuned.origin, tuned.shape) == (start.origin, start.shape)
+    chosen = yaml.safe_load(Path("out/config.yaml").read_text())["chosen"]
+    rates = {
+        name: (chosen[name]["batch_size"], chosen[name]["learning_rate"]) for name in trained({})
+    }
+    assert rates.pop("baseline.en-ko") == (128, 0.003)
+    assert set(rates.values()) == {(32, 0.0001)}
+    assert {line.split()[0] for line in go(*settings, "--dry-run").lines} == {"reuse"}

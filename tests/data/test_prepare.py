@@ -109,7 +109,7 @@ def test_near_copies_of_dev_and_test_are_dropped_and_counted(tmp_path, respell):
     config = small_config(tmp_path, data={"monolingual": str(tmp_path / "mono.en")})
     write_corpus(tmp_path / "train", [*pairs(200), *copies])
     steps = pipeline.prepare(config, tmp_path / "run", Runner())
-    prepared, (text, monolingual) = steps.pairs.result, steps.texts["en"].result
+    prepared, (text, monolingual, _) = steps.pairs.result, steps.texts["en"].result
     train = prepared.statistics[0]
     assert (train.dropped, monolingual.dropped) == ({"held_out": 2}, {"held_out": 1})
     assert stored_pairs(prepared) == pairs(200)

@@ -1,3 +1,4 @@
+import gc
 import io
 import logging
 import os
@@ -28,6 +29,15 @@ def pytest_configure(config):
         "JAX_COMPILATION_CACHE_DIR": cache.name,
     }
     tune_for_jax()  # Or this process would round differently from the commands that it starts.
+
+
+@pytest.fixture(autouse=True, scope="module")
+def forget_compiled_programs():
+    """Each holds memory maps, and a process that passes Linux's 65,530 of them aborts."""
+    yield
+    if jax := sys.modules.get("jax"):
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture

@@ -52,13 +52,14 @@ class Loop:
     board: Board
     validate: Callable[[Model], float]
     models: SavedModels
+    validates_start: bool = False
 
     def run(self, state: TrainState, history: History, batches: Iterator[Batch]) -> None:
         """Trains until `history` says that it is over, or a signal comes."""
         config = self.config
         if not history.is_over(config):
             self._compile(state)
-        if config.init_from and not history.step:  # So the result is never worse on dev.
+        if self.validates_start and not history.step:  # So the result is never worse on dev.
             with progress.task(f"{self.name}: validating the starting model", None):
                 self._validate(state, history)
         losses: deque[Array] = deque()

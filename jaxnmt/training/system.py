@@ -41,6 +41,7 @@ def train_system(
     *,
     checkpoints: Path,
     curves: Path,
+    may_keep_start: bool = True,
 ) -> History:
     """Trains from the last checkpoint, or from the start, to the end. Returns the history."""
     config, folder = settings.training, models.best
@@ -82,6 +83,7 @@ def train_system(
         board=Board(curves, config, history.step, hosts.is_first),
         validate=_dev_bleu(prepared, folder),
         models=models,
+        validates_start=may_keep_start and bool(config.init_from),
     )
     read = ShardReader([source, target])
     loop.run(state, history, mixture.batches(read, settings.shapes, history.position))

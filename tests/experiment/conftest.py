@@ -1,5 +1,4 @@
 import pytest
-from experiment import stand_ins
 from experiment.folders import ROWS
 from support import write_config, write_corpus
 
@@ -9,6 +8,8 @@ from jaxnmt.storage.files import write_lines
 @pytest.fixture
 def go(jaxnmt, tmp_path, monkeypatch):
     """Gives a command, by default `run` into the folder `out`."""
+    from experiment import stand_ins  # It loads JAX, which must wait for `pytest_configure`.
+
     stand_ins.install(monkeypatch)
     write_lines(tmp_path / "mono.en", (en for _, en in ROWS[240:280]))
     write_lines(tmp_path / "more.en", (en for _, en in ROWS[260:290]))

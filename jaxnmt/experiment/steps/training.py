@@ -244,6 +244,8 @@ class Training(Step[Trained]):
             runner.hosts,
             checkpoints=self.stage.folder / "checkpoints",
             curves=self.folder.curves(self.title),
+            # An ensemble's members train on whatever dev says, as in Sennrich et al.
+            may_keep_start=not (self.after and self.config.training.init_from),
         )
 
     def make(self, folder: Path) -> Json:

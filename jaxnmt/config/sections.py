@@ -209,6 +209,11 @@ class SearchConfig:
         """Whether this search cannot do without the model's dictionary."""
         return bool(self.shortlist) or self.unknown_words == "dictionary"
 
+    def with_text_rules(self) -> "SearchConfig":
+        """Returns the search as a model stores it, with every text rule on."""
+        rules: dict[str, Any] = dict.fromkeys(TEXT_RULES, True)
+        return dataclasses.replace(self, **rules)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FilterConfig:

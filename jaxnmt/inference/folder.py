@@ -18,7 +18,6 @@ from jaxnmt.config import schema
 from jaxnmt.config.presets import PRESETS
 from jaxnmt.config.resolve import ResolvedModel, resolve_model
 from jaxnmt.config.sections import (
-    TEXT_RULES,
     Config,
     ModelConfig,
     SearchConfig,
@@ -86,7 +85,6 @@ class ModelSettings:
 
         The text rules stay on, so that an older run, which has them off, takes none from its model.
         """
-        rules: dict[str, Any] = dict.fromkeys(TEXT_RULES, True)
         source, target = (Tokenizer.of(each, config.segmentation) for each in languages)
         return cls(
             source=languages[0],
@@ -96,7 +94,7 @@ class ModelSettings:
             reversible=config.segmentation.reversible,
             standard_codes=config.segmentation.standard_codes,
             model=model,
-            search=dataclasses.replace(config.search, **rules),
+            search=config.search.with_text_rules(),
         )
 
     @classmethod

@@ -5,9 +5,9 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from jaxnmt.config.sections import TEXT_RULES, SearchConfig
+from jaxnmt.config.sections import SearchConfig
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.run_folder import RunFolder, holds_files
 from jaxnmt.experiment.steps.base import Step
@@ -77,8 +77,7 @@ class Choosing(Step[Choice]):
         scores = self._scores() if self._trials else {}
         name = max(self._systems, key=lambda name: scores.get(name, 0))
         model = model_of(system := self._systems[name])
-        rules: dict[str, Any] = dict.fromkeys(TEXT_RULES, True)
-        search = dataclasses.replace(search_for(system, self._search), **rules)
+        search = search_for(system, self._search).with_text_rules()
         copy = ModelFolder(self._path, dataclasses.replace(model.settings, search=search))
         copy.save(model.path, model.read_weights(), list(model.path.glob(DICTIONARY)))
         return {"system": name, "dev_bleu": scores, "content": copy.content()}

@@ -31,6 +31,8 @@ training:
   label_smoothing: 0
   averaging: 0
   decay_on_plateau: false
+  min_bleu_gain: 0    # Any new best BLEU puts off the end, and the loss has no say.
+  min_loss_gain: 1
   validate_every: 30000
   checkpoint_every: 5000
   sampled_vocabulary: 30000

@@ -39,6 +39,8 @@ training:
   batch_size: 128
   learning_rate: 1e-4
   decay_on_plateau: false
+  min_bleu_gain: 0    # Any new best BLEU puts off the end, and the loss has no say.
+  min_loss_gain: 1
   clip_norm: 5
   weight_decay: 0
   label_smoothing: 0
@@ -54,4 +56,4 @@ search:
   copy_wordless: false
   recase: false
   cut_loops: false
-backtranslation: {ratio: "2:1", tagged: false}
+backtranslation: {ratio: "2:1", tagged: false, train_on: false}

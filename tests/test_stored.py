@@ -13,6 +13,7 @@ from support import STORED
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.translator import Translator
 from jaxnmt.storage.files import read_stored_lines
+from jaxnmt.training.settings import Settings
 
 WORK = ("**/weights.safetensors", "**/shards/*", "**/chunks/*", "**/output.*")
 
@@ -101,10 +102,12 @@ def test_a_killed_run_goes_on_from_its_step_with_its_settings(jaxnmt, stored):
     assert "going on from step 10" in outcome.err
     history = read_json(work / "manifest.json")["history"]
     first, second = history["validations"]
-    assert (first, second["step"]) == (saved, 20)
+    assert (first, second["step"]) == (saved | {"dev_loss": None}, 20)
     assert second["loss"] < first["loss"]
     settings = read_json(work / "settings.json")["training"]
     assert (settings["batch_size"], settings["learning_rate"]) == (128, 0.003)
+    kept = Settings.read(work / "settings.json").training
+    assert (kept.min_bleu_gain, kept.min_loss_gain) == (0, 1)
 
 
 def test_a_half_done_job_translates_only_its_missing_chunk(jaxnmt, stored):

@@ -53,6 +53,7 @@ def read_recipe(stage: Stage) -> Json:
 def read_settings(path: Path) -> Json:
     """Returns a system's settings.json, with no value left open."""
     stored = read_manifest(path, "settings")
+    stored["training"] = OLD_DEFAULTS["training"] | stored["training"]
     if "auto_batch_size" in stored:
         return stored
     prepared = _prepared(path.parent).manifest()

@@ -175,6 +175,8 @@ class TrainingConfig:
     checkpoint_every: Positive | None = None
     validate_every: Positive | None = None
     patience: Count = 4
+    min_bleu_gain: Annotated[float, Between(0, 100)] = 0.2
+    min_loss_gain: Share = 0.005
     precision: Literal["float32", "bfloat16"] | None = None
     shapes: Annotated[int, Between(1, 64)] | None = None
     profile_from: Count = 0
@@ -209,9 +211,9 @@ class SearchConfig:
         """Whether this search cannot do without the model's dictionary."""
         return bool(self.shortlist) or self.unknown_words == "dictionary"
 
-    def with_text_rules(self) -> "SearchConfig":
-        """Returns the search as a model stores it, with every text rule on."""
-        rules: dict[str, Any] = dict.fromkeys(TEXT_RULES, True)
+    def with_text_rules(self, on: bool = True) -> "SearchConfig":
+        """Returns the search with every text rule on, as a model stores it, or with all off."""
+        rules: dict[str, Any] = dict.fromkeys(TEXT_RULES, on)
         return dataclasses.replace(self, **rules)
 
 
@@ -233,6 +235,7 @@ class BacktranslationConfig:
     max_lines: Positive | None = None
     select: bool = False
     rounds: Annotated[int, Between(1, 20)] = 1
+    train_on: bool = True
     fine_tune_steps: Count = 0
     one_corpus: bool = False
     models: Models | None = None

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count, takewhile
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from jaxnmt.config.sections import Config
 from jaxnmt.corpus.cleaning import Cleaner
@@ -60,6 +60,14 @@ class Statistics:
         return _by_rule(self.dropped)
 
 
+class References(NamedTuple):
+    """A held-out side, the run's tokeniser of its language, and any further translations."""
+
+    lines: list[str]
+    tokenizer: Tokenizer
+    others: list[list[str]]
+
+
 @dataclasses.dataclass(frozen=True)
 class Prepared:
     """The real corpus, ready to train on. `content` is a hash of the vocabularies and dev.
@@ -92,9 +100,10 @@ class Prepared:
         """Returns one side of `dev` or `test`."""
         return read_stored_lines(self.folder / f"{name}.{language}")
 
-    def other_references(self, name: str, language: str) -> list[list[str]]:
-        """Returns the further references for one side of `dev` or `test`."""
-        return list(map(read_stored_lines, _reference_paths(self.folder, name, language)[1:]))
+    def references(self, name: str, language: str) -> References:
+        """Returns all that scoring needs of one side of `dev` or `test`."""
+        first, *others = map(read_stored_lines, _reference_paths(self.folder, name, language))
+        return References(first, self.tokenizers[language], others)
 
     def count_test_lines_in_dev(self) -> int:
         """Returns how many pairs of test have a side, or a near copy of one, in dev."""

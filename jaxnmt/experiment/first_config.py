@@ -248,7 +248,7 @@ def _lines(config: Config, data: Entries, sizes: dict[str, int]) -> list[str]:
         "model:",
         f"  architecture: {config.model.architecture}    # {', '.join(PRESETS)}.",
         f"  preset: {preset_name(pairs)}    # Depth {sized.layers}, width {sized.hidden_size}.",
-        "# Training stops when dev BLEU does. docs/configuration.md lists every key.",
+        "# Training stops when dev stops gaining. docs/configuration.md lists every key.",
     ]
 
 

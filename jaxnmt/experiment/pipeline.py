@@ -45,8 +45,10 @@ def three_steps(steps: Steps) -> dict[str, dict[str, System]]:
         # 2. Translate the monolingual text with those models.
         made = {x: steps.back_translate(x, systems, round) for x in steps.text_languages}
 
-        # 3. Train each direction again, on the real and the synthetic pairs.
-        systems = {x: steps.augmented(x, made[steps.text_for(x)], round) for x in targets}
+        # 3. Train each direction further, on the real and the synthetic pairs.
+        systems = {
+            x: steps.augmented(x, systems[x], made[steps.text_for(x)], round) for x in targets
+        }
     return {BASELINE: baselines, AUGMENTED: systems}
 
 

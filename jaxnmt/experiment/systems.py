@@ -193,13 +193,20 @@ class Steps:
         back = translate(rest, f"{name}.back", self.other(language), job, "greedy")
         return Translation(job, back, round)
 
-    def augmented(self, target: str, made: Translation | None, round: int) -> Training:
-        """Adds the training of a system on real and synthetic pairs, and any fine-tuning."""
+    def augmented(
+        self, target: str, last: System, made: Translation | None, round: int
+    ) -> Training:
+        """Adds the training of a system on real and synthetic pairs, and any fine-tuning.
+
+        `last` is the direction's baseline, or its system of the round before.
+        """
         settings, synthetic = self.config.backtranslation, self._synthetic(target, made)
         name = AUGMENTED if round == settings.rounds else f"round-{round}"
+        # A given baseline may have other units, and need not have converged.
+        earlier = last if settings.train_on and isinstance(last, Training) else None
         if not (steps := settings.fine_tune_steps):
-            return self.train(name, target, synthetic)
-        mixed = self.train(f"{name}-mixed", target, synthetic)
+            return self.train(name, target, synthetic, earlier=earlier)
+        mixed = self.train(f"{name}-mixed", target, synthetic, earlier=earlier)
         return self.train(name, target, after=mixed, steps=steps, init_from=None, warmup_steps=0)
 
     def _synthetic(self, target: str, made: Translation | None) -> list[Synthesizing]:
@@ -223,6 +230,7 @@ class Steps:
         synthetic: Sequence[Synthesizing] = (),
         *,
         after: Training | None = None,
+        earlier: Training | None = None,
         home: RunFolder | None = None,
         **changes: object,
     ) -> Training:
@@ -233,7 +241,7 @@ class Steps:
             self.pairs_for(target),
         )
         config = with_training(self.config, **{"init_from": start and str(start.path)} | changes)
-        step = Training(name, target, config, folder, pairs, self._batch, synthetic, after)
+        step = Training(name, target, config, folder, pairs, self._batch, synthetic, after, earlier)
         # A shortlist from a few new pairs would hide most of what an imported model knows.
         if has_aligner() and (config.search.needs_dictionary or not step.is_imported):
             stage = folder.stage("dictionary", self.direction(target))

@@ -56,7 +56,7 @@ class Translated(NamedTuple):
     shortened: list[int]
 
 
-class _Encoded(NamedTuple):
+class Encoded(NamedTuple):
     """A block's sentences, of which each line has `counts`. `lines` are kept only to be aligned.
 
     `foreign` is the first row that seems to be in another language.
@@ -86,7 +86,7 @@ class _Encoded(NamedTuple):
 class _Searched(NamedTuple):
     """`attention` is for those hypotheses that need it, by their place in `sentences`."""
 
-    block: _Encoded
+    block: Encoded
     sentences: Sentences
     scores: np.ndarray
     attention: dict[int, np.ndarray]
@@ -150,9 +150,14 @@ class Translator:
         `count` says whether there are enough blocks to repay starting the workers.
         """
         spread, setup = mapper_for(count), self.setup
-        encoded = spread(functools.partial(_encode, setup, align), work)
+        encoded = spread(functools.partial(encode_block, setup, align), work)
         searched = self._search(self._warn_of_language(encoded), nbest, Writer(setup, align))
         return spread(functools.partial(_decode, setup, align, nbest), searched)
+
+    def translate_encoded(self, block: Encoded) -> list[str]:
+        """Returns each line's best translation. Many models can be given a block encoded once."""
+        (searched,) = self._search([block], 1, Writer(self.setup, False))
+        return [best.text for (best,) in _decode(self.setup, False, 1, searched).translations]
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """Returns each target's log-probability in nats, or NaN where a side is blank."""
@@ -170,7 +175,7 @@ class Translator:
         scores[rows] = score_pairs(decoders, source[rows], target[rows], device)
         return scores.tolist()
 
-    def _warn_of_language(self, blocks: Iterable[_Encoded]) -> Iterator[_Encoded]:
+    def _warn_of_language(self, blocks: Iterable[Encoded]) -> Iterator[Encoded]:
         has_warned = False
         for block in blocks:
             if block.foreign is not None and not has_warned:
@@ -182,15 +187,13 @@ class Translator:
                 )
             yield block
 
-    def _search(
-        self, blocks: Iterable[_Encoded], nbest: int, writer: Writer
-    ) -> Iterator[_Searched]:
+    def _search(self, blocks: Iterable[Encoded], nbest: int, writer: Writer) -> Iterator[_Searched]:
         """Searches the sentences that have words. The searcher reads several blocks ahead."""
         from jaxnmt.search.searcher import Request
 
-        asked: deque[_Encoded] = deque()
+        asked: deque[Encoded] = deque()
 
-        def request(block: _Encoded) -> Request:
+        def request(block: Encoded) -> Request:
             asked.append(block)
             return Request(block.sentences[block.searched], block.numbers[block.searched])
 
@@ -199,7 +202,7 @@ class Translator:
             yield _Searched(block, *found, self._attention(block, found.sentences, nbest, writer))
 
     def _attention(
-        self, block: _Encoded, found: Sentences, nbest: int, writer: Writer
+        self, block: Encoded, found: Sentences, nbest: int, writer: Writer
     ) -> dict[int, np.ndarray]:
         """Attention is found again afterwards, so that the search need not carry it."""
         from jaxnmt.search.scoring import attention_of
@@ -228,7 +231,8 @@ def search_config(folder: ModelFolder, **changes: Any) -> SearchConfig:
     return schema.build(SearchConfig, dataclasses.asdict(folder.settings.search) | given, "search")
 
 
-def _encode(setup: Setup, aligns: bool, block: Block) -> _Encoded:
+def encode_block(setup: Setup, aligns: bool, block: Block) -> Encoded:
+    """Returns a block's lines as sentences of ids, with all that writing them needs."""
     lines = list(map(normalize, block.lines))
     for number, line in enumerate(lines if aligns else (), block.start + 1):
         if line.count(" ") >= MAX_ALIGNED_WORDS:
@@ -238,7 +242,7 @@ def _encode(setup: Setup, aligns: bool, block: Block) -> _Encoded:
     by_line = list(map(Reader(setup).read, lines))
     pieces = [(row, piece) for row, line in enumerate(by_line) for piece in line]
     searched = ((row, piece.masked.plain()) for row, piece in pieces if piece.ids)
-    return _Encoded(
+    return Encoded(
         block.start,
         lines if aligns else [],
         np.array(list(map(len, by_line)), int),

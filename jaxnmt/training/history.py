@@ -1,6 +1,7 @@
 """What a run has done so far, and the learning rate and the stop that follow from it."""
 
 import dataclasses
+import math
 from typing import Any
 
 from jaxnmt.config.resolve import ResolvedTraining
@@ -9,11 +10,15 @@ from jaxnmt.data.mixture import Position
 
 @dataclasses.dataclass(frozen=True)
 class Validation:
-    """`loss` is the mean over the steps since the validation before. A starting model has none."""
+    """`loss` is the mean over the steps since the validation before. A starting model has none.
+
+    The first release measured no `dev_loss`.
+    """
 
     step: int
     bleu: float
     loss: float | None
+    dev_loss: float | None = None
 
 
 @dataclasses.dataclass
@@ -34,12 +39,11 @@ class History:
         position = stored.get("position") and Position(**stored["position"])
         return cls(**{**stored, "validations": validations, "position": position})
 
-    def record(self, bleu: float) -> None:
+    def record(self, bleu: float, dev_loss: float | None = None) -> None:
         """Adds a validation at the present step."""
         since = self.step - (self.validations[-1].step if self.validations else 0)
-        self.validations.append(
-            Validation(self.step, bleu, self.loss_sum / since if since else None)
-        )
+        loss = self.loss_sum / since if since else None
+        self.validations.append(Validation(self.step, bleu, loss, dev_loss))
         self.loss_sum = 0.0
 
     @property
@@ -49,7 +53,7 @@ class History:
         return best if best.bleu else self.validations[-1]
 
     def has_converged(self, config: ResolvedTraining) -> bool:
-        """Returns whether the last `patience` validations all set no new best."""
+        """Returns whether the last `patience` validations all stalled."""
         return 0 < config.patience <= sum(self._stalls(config)[-config.patience :])
 
     def is_over(self, config: ResolvedTraining) -> bool:
@@ -62,13 +66,14 @@ class History:
         return self.step >= config.steps or scheduled.has_converged(config)
 
     def soonest_end(self, config: ResolvedTraining) -> int:
-        """Returns the step at which training stops, unless dev BLEU sets a new best before it."""
-        best = self.best.step if self.validations else config.validate_every
-        stop = max(best, config.warmup_steps) + config.patience * config.validate_every
+        """Returns the step at which training stops, unless dev improves before it."""
+        stalls = zip(self.validations, self._stalls(config), strict=True)
+        gained = max((x.step for x, stall in stalls if not stall), default=config.validate_every)
+        stop = max(gained, config.warmup_steps) + config.patience * config.validate_every
         return min(stop, config.steps) if config.patience else config.steps
 
     def learning_rate(self, config: ResolvedTraining) -> float:
-        """Returns the next step's rate. It halves on a schedule, or else when dev BLEU stalls."""
+        """Returns the next step's rate. It halves on a schedule, or else when dev stalls."""
         step = self.step + 1
         if config.decay_every:
             halvings = max(
@@ -79,9 +84,18 @@ class History:
         return config.learning_rate * min(1, step / (config.warmup_steps or 1)) * 0.5**halvings
 
     def _stalls(self, config: ResolvedTraining) -> list[bool]:
-        """Whether each validation set no new best. While the rate is warming up, none counts."""
-        stalls, best = [], -1.0
+        """Whether each validation gained too little in both BLEU and loss, after the warm-up.
+
+        BLEU alone moves by chance more than slow training raises it, and the loss alone may turn
+        upwards while BLEU still gains. Each is held against its last gain that counted, so that
+        small gains add up.
+        """
+        stalls, bleu, loss = [], -math.inf, math.inf
         for each in self.validations:
-            stalls.append(each.bleu <= best and each.step > config.warmup_steps)
-            best = max(best, each.bleu)
+            gains = False
+            if each.bleu > bleu + config.min_bleu_gain:
+                gains, bleu = True, each.bleu
+            if each.dev_loss and 1 - each.dev_loss / loss > config.min_loss_gain:
+                gains, loss = True, each.dev_loss
+            stalls.append(not gains and each.step > config.warmup_steps)
         return stalls

@@ -25,6 +25,7 @@ from jaxnmt.training.checkpoints import Checkpoints
 from jaxnmt.training.history import History
 from jaxnmt.training.saved import SavedModels
 from jaxnmt.training.step import Clock, TrainState
+from jaxnmt.training.validation import DevScores
 
 STEPS_AHEAD = 2  # Losses are read this late, so that the device never waits for the host.
 SECONDS_BETWEEN_CHECKPOINTS = 600
@@ -38,7 +39,7 @@ _ADVICE = (
 
 @dataclasses.dataclass(frozen=True)
 class Loop:
-    """`validate` gives a model's dev BLEU, and `models` then keeps it, on the first host alone.
+    """`validate` scores a model on dev, and `models` then keeps it, on the first host alone.
 
     `examples` are a batch of each shape that will come.
     """
@@ -50,7 +51,7 @@ class Loop:
     examples: Sequence[Batch]
     checkpoints: Checkpoints
     board: Board
-    validate: Callable[[Model], float]
+    validate: Callable[[Model], DevScores]
     models: SavedModels
     validates_start: bool = False
 
@@ -115,10 +116,10 @@ class Loop:
                 update(done)
 
     def _validate(self, state: TrainState, history: History) -> None:
-        bleu = self.validate(state.best_guess) if self.hosts.is_first else 0.0
+        scores = self.validate(state.best_guess) if self.hosts.is_first else DevScores(0.0, 0.0)
         self.hosts.wait()
-        history.record(self.hosts.gather(bleu)[0][0])
-        self.board.add(history.step, dev_bleu=bleu)
+        history.record(*self.hosts.gather(*scores)[0])
+        self.board.add(history.step, dev_bleu=scores.bleu, dev_loss=scores.loss)
         if self.hosts.is_first:
             self.models.add(jax.device_get(named_arrays(state.best_guess)), history)
 

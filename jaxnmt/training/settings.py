@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 MIN_SHAPES, MAX_SHAPES = 3, 12
 LIKELY_EPOCHS, LIKELY_STEPS = 100, 10_000  # Training seldom goes on past the longer of these.
 LARGEST_RATE_FACTOR, LARGE_BATCH_WARMUP = 2, 400
-# The defaults were tuned with this many updates in an epoch. A larger batch must leave as many.
+# The defaults were tuned with this many updates in an epoch. The batch is sized to leave as many.
 STEPS_PER_EPOCH = 160
-LARGEST_BATCH_SIZE = 4096
+SMALLEST_BATCH_SIZE, LARGEST_BATCH_SIZE = 64, 4096
 # The backward pass keeps about this many values for each position, layer and hidden unit.
 ACTIVATIONS = 40
 TUNING_WARMUP = 50  # Adam's first steps are its largest, and would undo what the model knows.
@@ -58,9 +58,12 @@ class Settings:
 
 
 def choose_settings(
-    config: Config, mixture: Mixture, device: "Device", auto_batch: int
+    config: Config, mixture: Mixture, device: "Device", auto_batch: int, earlier: Path | None = None
 ) -> Settings:
-    """Returns the config's model and training, with a value chosen for each open key."""
+    """Returns the config's model and training, with a value chosen for each open key.
+
+    `earlier` is a system of the same run to train on from. It has the same rate as from scratch.
+    """
     training, model = config.training, choose_model(config, len(mixture.parts[0].shards))
     preset = fine_tuning(model) if training.init_from else PRESETS[model.architecture][model.preset]
     count = _shape_count(training.steps, mixture, device)
@@ -73,18 +76,21 @@ def choose_settings(
     # Adam's rate rises as the root of the batch, as far as the batch that the device calls for.
     growth = min(mixture.pairs_per_batch(shapes), auto_batch) / preset.batch_size
     factor = min(math.sqrt(max(growth, 1)), LARGEST_RATE_FACTOR)
+    warmups = preset.warmup_steps, LARGE_BATCH_WARMUP * (factor > 1), TUNING_WARMUP * bool(earlier)
     resolved = fill(
         ResolvedTraining,
         training,
         batch_size=mixture.batch_size,
         learning_rate=1.0 if is_adadelta else round(factor * preset.rate_for(model.hidden_size), 5),
-        warmup_steps=max(preset.warmup_steps, LARGE_BATCH_WARMUP if factor > 1 else 0),
+        warmup_steps=max(warmups),
         weight_decay=0.0 if is_adadelta else preset.weight_decay,
         validate_every=validate_every,
         checkpoint_every=validate_every,
         precision=device.training_precision,
         shapes=count,
     )
+    if earlier:
+        resolved = dataclasses.replace(resolved, init_from=str(earlier))
     return Settings(model, resolved, shapes, auto_batch)
 
 
@@ -112,14 +118,16 @@ def _shape_count(steps: int, mixture: Mixture, device: "Device") -> int:
 
 
 def suited_batch_size(config: Config, prepared: Prepared, device: "Device", devices: int) -> int:
-    """Returns the sentences in a batch: the most that help, as a power of two from 128 up.
+    """Returns the sentences in a batch: the most that help, as a power of two from 64 up.
 
     A batch of the longest sentences that cleaning allows must fit in half the devices' memory.
     """
+    if (pairs := len(prepared.shards)) < STEPS_PER_EPOCH * USUAL_BATCH_SIZE:
+        return SMALLEST_BATCH_SIZE
     # A sampled softmax grows with the batch, to hold all of its targets.
     if not device.largest_batch or config.training.sampled_vocabulary:
         return USUAL_BATCH_SIZE
-    model = choose_model(config, pairs := len(prepared.shards))
+    model = choose_model(config, pairs)
     values = ACTIVATIONS * max(model.layers, model.encoder_layers) * model.hidden_size
     precision = device.usable(config.training.precision or device.training_precision)
     width = 2 if precision == "bfloat16" else 4

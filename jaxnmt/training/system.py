@@ -2,25 +2,20 @@
 
 import functools
 import logging
-from collections.abc import Callable
 from pathlib import Path
 
 import jax
 
-from jaxnmt.batch import Sentences
-from jaxnmt.config.sections import LONGEST, SearchConfig
 from jaxnmt.data.feed import ShardReader
 from jaxnmt.data.mixture import Mixture
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
 from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.metrics.scores import bleu_of, scorer_for
 from jaxnmt.models.architectures import build_model, model_shape, with_arrays
 from jaxnmt.models.protocol import Model
 from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import local_device
 from jaxnmt.runtime.hosts import Hosts
-from jaxnmt.search.searcher import Searcher
 from jaxnmt.training.board import Board
 from jaxnmt.training.checkpoints import Checkpoints
 from jaxnmt.training.history import History
@@ -28,6 +23,7 @@ from jaxnmt.training.loop import Loop
 from jaxnmt.training.saved import SavedModels
 from jaxnmt.training.settings import Settings
 from jaxnmt.training.step import TrainState, make_train_step
+from jaxnmt.training.validation import Validator
 
 log = logging.getLogger(__name__)
 
@@ -81,28 +77,10 @@ def train_system(
         examples=[mixture.empty_batch(each) for each in settings.shapes],
         checkpoints=saver,
         board=Board(curves, config, history.step, hosts.is_first),
-        validate=_dev_bleu(prepared, folder),
+        validate=Validator(prepared, folder),
         models=models,
         validates_start=may_keep_start and bool(config.init_from),
     )
     read = ShardReader([source, target])
     loop.run(state, history, mixture.batches(read, settings.shapes, history.position))
     return history
-
-
-def _dev_bleu(prepared: Prepared, folder: ModelFolder) -> Callable[[Model], float]:
-    """By greedy search, which takes a small part of a beam's time."""
-    source, target = (prepared.segmenters[each].load() for each in folder.languages)
-    lines = prepared.held_out("dev", folder.settings.source)
-    sources = Sentences.from_lists([source.encode(line)[:LONGEST] for line in lines])
-    references = prepared.held_out("dev", folder.settings.target)
-    others = prepared.other_references("dev", folder.settings.target)
-    scorer = scorer_for(references, prepared.tokenizers[folder.settings.target], others)
-    config = SearchConfig(method="greedy", batch_size=folder.settings.search.batch_size)
-
-    def bleu(model: Model) -> float:
-        searcher = Searcher.for_models([model], config, has_unknown=target.has_unknown)
-        found = searcher(sources).sentences.to_lists()
-        return bleu_of(scorer.statistics([target.decode(ids) for ids in found]).sum(0))
-
-    return bleu

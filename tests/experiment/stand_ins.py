@@ -22,6 +22,7 @@ from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.storage.manifests import CHECKPOINT_MARK
 from jaxnmt.training import loop, system
 from jaxnmt.training.history import History
+from jaxnmt.training.validation import DevScores
 
 SENTENCES = dict(zip(("ko", "en"), zip(*pairs(200, seed=5), strict=True), strict=True))
 
@@ -88,6 +89,10 @@ class Searcher:
             yield Translated(start, [[Translation(x, -1.0)] for x in self.translate(lines)], [])
 
 
+def validate(model):
+    return DevScores(1.0 + hashed(model) % 30, 3.0)
+
+
 def install(patch):
     state = SimpleNamespace(create=lambda model, config: state_of(hashed(model)))
     patch.setattr(system, "jax", SimpleNamespace(eval_shape=lambda *arguments: None))
@@ -98,7 +103,7 @@ def install(patch):
     patch.setattr(system, "make_train_step", Step)
     patch.setattr(system, "Checkpoints", Checkpoints)
     patch.setattr(system, "ShardReader", reader)
-    patch.setattr(system, "_dev_bleu", lambda *_: lambda model: 1.0 + hashed(model) % 30)
+    patch.setattr(system, "Validator", lambda *_: validate)
     patch.setattr(system.Board, "__init__", lambda self, *_: super(system.Board, self).__init__())
     patch.setattr(system.Board, "add", lambda *_, **values: None)
     patch.setattr(system.Board, "profile", lambda *_: None)

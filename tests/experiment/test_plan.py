@@ -38,6 +38,7 @@ EDITS = {
     "search.beam_size": [5, 2],
     "backtranslation.max_lines": ["auto", 20],
     "backtranslation.rounds": [1, 2],
+    "backtranslation.train_on": ["true", "false"],
     "backtranslation.tagged": ["auto", "true", "false"],
     "backtranslation.fine_tune_steps": [0, 3],
     "backtranslation.filters.repetition": ["false", "true"],

@@ -17,6 +17,7 @@ from jaxnmt.experiment.steps.translating import search_for
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.storage.files import read_stored_lines
 from jaxnmt.training import system
+from jaxnmt.training.validation import DevScores
 
 NEW_WORDS = [
     ("펭귄은 얼음 위를 걷는다 ☃", "The penguin walks on ice ☃"),
@@ -61,7 +62,7 @@ def test_a_model_trains_on_in_its_own_units_and_shape_on_any_text(jaxnmt, tmp_pa
 def test_training_that_only_harms_leaves_the_starting_weights(go, monkeypatch):
     go(*OTHER_UNITS, out="first")
     scores = iter(range(50, 0, -1))
-    monkeypatch.setattr(system, "_dev_bleu", lambda *_: lambda model: next(scores))
+    monkeypatch.setattr(system, "Validator", lambda *_: lambda model: DevScores(next(scores), 3.0))
     monkeypatch.setattr(system.TrainState, "create", lambda model, _: state(model))
     start = ModelFolder.open(Path("first/models/baseline.ko-en"))
     assert go(f"training.init_from={start.path}", command="train").lines

@@ -103,9 +103,9 @@ def test_further_references_of_dev_are_stored_and_kept_out_of_training(tmp_path)
         small_config(tmp_path, f"data.dev=[{listed}, {tmp_path}/test]"), tmp_path / "run"
     )
     assert prepared.held_out("dev", "en") == [en for _, en in pairs(240)[200:]]
-    assert prepared.other_references("dev", "en") == [others + [""] * 20]
+    assert prepared.references("dev", "en").others == [others + [""] * 20]
     assert prepared.statistics[0].dropped == {"held_out": 20}
-    assert prepare(small_config(tmp_path), tmp_path / "run").other_references("dev", "en") == []
+    assert prepare(small_config(tmp_path), tmp_path / "run").references("dev", "en").others == []
     with pytest.raises(UserError, match="data.train has a list of references"):
         prepare(small_config(tmp_path, f"data.train={listed}"), tmp_path / "run")
     write_lines(tmp_path / "other.en", others[1:])

@@ -1,14 +1,16 @@
+from itertools import zip_longest
+
 import pytest
 
 from jaxnmt.config.resolve import ResolvedTraining
 from jaxnmt.training.history import History
 
 
-def after(*scores):
+def after(*scores, losses=()):
     history = History()
-    for bleu in scores:
+    for bleu, loss in zip_longest(scores, losses):
         history.step += 100
-        history.record(bleu)
+        history.record(bleu, loss)
     return history
 
 
@@ -28,6 +30,29 @@ def test_no_stall_counts_during_the_warm_up():
 
 def test_the_rate_halves_at_each_stall():
     assert after(5, 4, 6, 6).learning_rate(ResolvedTraining(learning_rate=1)) == 0.25
+
+
+@pytest.mark.parametrize(
+    ("scores", "losses", "settings", "halvings"),
+    [
+        ((20, 19, 19), (3, 2.9, 2.8), {}, 0),
+        ((20, 21, 22), (3, 3.1, 3.2), {}, 0),
+        ((20, 19, 19), (3, 3.1, 2.99), {}, 2),
+        ((20, 20.15, 20.3), (3, 3, 3), {}, 1),
+        ((20, 20, 20), (3, 2.99, 2.98), {}, 1),
+        ((20, 19, 19), (3, 2, 0.001), {"min_loss_gain": 1}, 2),
+        ((20, 20.01, 20.01), (3, 3, 3), {"min_bleu_gain": 0}, 1),
+    ],
+)
+def test_a_gain_in_bleu_or_loss_counts_once_it_is_large_enough(scores, losses, settings, halvings):
+    config = ResolvedTraining(learning_rate=1, **settings)
+    assert after(*scores, losses=losses).learning_rate(config) == 0.5**halvings
+
+
+def test_a_falling_loss_puts_off_the_end_but_bleu_chooses_the_model():
+    history = after(20, 19, 19, losses=(3, 2.9, 2.8))
+    assert history.soonest_end(ResolvedTraining(patience=2, validate_every=100)) == 500
+    assert history.best.step == 100
 
 
 @pytest.mark.parametrize(("done", "rate"), [(4, 0.5), (1798, 1), (1799, 0.5), (1999, 0.25)])

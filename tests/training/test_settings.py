@@ -47,7 +47,9 @@ def corpus(pairs, run):
     ("architecture", "pairs", "device", "count", "expected"),
     [
         ("luong_lstm", 4_000_000, CPU, 1, 128),
-        ("luong_lstm", 20_000, H100, 8, 128),
+        ("luong_lstm", 5_000, CPU, 1, 64),
+        ("luong_lstm", 5_000, H100, 8, 64),
+        ("luong_lstm", 21_000, H100, 8, 128),
         ("luong_lstm", 94_000, H100, 1, 512),
         ("luong_lstm", 920_000, H100, 1, 1024),
         ("transformer", 4_000_000, H100, 1, 1024),

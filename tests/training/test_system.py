@@ -38,9 +38,9 @@ def outcome(run):
 def test_training_learns(unbroken):
     first, _, last = outcome(unbroken[1])[0]
     assert last["loss"] < first["loss"] - 0.5
-    assert last["bleu"] > first["bleu"]
+    assert last["bleu"] > first["bleu"] and last["dev_loss"] < first["dev_loss"]
     (events,) = unbroken[1].glob("tensorboard/baseline.ko-en/events.*")
-    assert events.read_bytes().count(b"dev_bleu") == events.read_bytes().count(b"loss") == 3
+    assert [events.read_bytes().count(x) for x in (b"dev_bleu", b"dev_loss", b"loss")] == [3, 3, 6]
 
 
 @needs_java

@@ -75,7 +75,7 @@ class Judge:
         scored_on = config.data.scored_on
         sources, references = (prepared.held_out(scored_on, each) for each in config.languages)
         target = prepared.segmenters[config.target].load()
-        others = prepared.other_references(scored_on, config.target)
+        others = prepared.references(scored_on, config.target).others
         scorer = scorer_for(references, target.tokenizer, others)
         ranks = word_ranks(scorer.words(map(target.undo, prepared.shards.lines(config.target))))
         return cls(config.languages, scored_on, sources, references, scorer, ranks, rare_rank)

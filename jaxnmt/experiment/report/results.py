@@ -23,13 +23,17 @@ FINE_TUNING = "fine-tuning"
 
 @dataclasses.dataclass(frozen=True)
 class Progress:
-    """All None for a model that was given. `synthetic_epochs` under 1 is the share trained on."""
+    """All None for a model that was given. `synthetic_epochs` under 1 is the share trained on.
+
+    `continues` names the system that this one trained on from, whose steps are not counted.
+    """
 
     steps: int | None = None
     best_step: int | None = None
     dev_bleu: float | None = None
     converged: bool | None = None
     synthetic_epochs: float | None = None
+    continues: str | None = None
 
     @classmethod
     def of(cls, system: Training) -> "Progress":
@@ -42,9 +46,9 @@ class Progress:
                 trained.settings.shapes
             )
             epochs = pairs * share / sum(len(each.shards) for each in made)
-        main = (system.after or system).result  # A closing fine-tuning has a set length.
-        converged, best = main.history.has_converged(main.settings.training), trained.history.best
-        return cls(trained.history.step, best.step, best.bleu, converged, epochs)
+        history, earlier = trained.history, system.after or system.continues
+        best, name = history.best, earlier.name if earlier else None
+        return cls(history.step, best.step, best.bleu, system.has_converged, epochs, name)
 
 
 @dataclasses.dataclass(frozen=True)

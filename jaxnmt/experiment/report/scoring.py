@@ -1,5 +1,6 @@
 """The last stage: scoring each system's translations, and comparing a direction's systems."""
 
+import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -24,6 +25,7 @@ from jaxnmt.experiment.steps.translating import Testing
 from jaxnmt.experiment.systems import BASELINE, Steps
 from jaxnmt.metrics.scores import scorer_for
 from jaxnmt.metrics.significance import paired_bootstrap
+from jaxnmt.training.history import Validation
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +72,7 @@ def _direction(
     prepared, scored_on = steps.pairs.result, steps.config.data.scored_on
     source, target = steps.other(contest.target), contest.target
     sources, references = (prepared.held_out(scored_on, each) for each in (source, target))
-    others = prepared.other_references(scored_on, target)
-    scorer = scorer_for(references, prepared.tokenizers[target], others)
+    scorer = scorer_for(*prepared.references(scored_on, target))
 
     def score(name: str, system: System) -> Tested:
         counts = scorer.statistics(lines := contest.tests[name].result)
@@ -97,7 +98,15 @@ def _direction(
         effects,
         by_length(sources, statistics),
         by_domain(labels, statistics),
-        {x.name: x.result.history.validations for x in trained if x.languages[1] == target},
+        {x.name: _curve(x) for x in trained if x.languages[1] == target},
         contest.choice.result,
         advise(steps, target, tested, effects),
     )
+
+
+def _curve(system: Training) -> list[Validation]:
+    """Returns a system's validations, with the steps of the systems that it continues added."""
+    validations, before = system.result.history.validations, 0
+    while earlier := system.after or system.continues:
+        system, before = earlier, before + earlier.result.history.best.step
+    return [dataclasses.replace(each, step=before + each.step) for each in validations]

@@ -83,13 +83,8 @@ class Choosing(Step[Choice]):
         return {"system": name, "dev_bleu": scores, "content": copy.content()}
 
     def _scores(self) -> dict[str, float]:
-        prepared = self._pairs.result
         target = model_of(next(iter(self._systems.values()))).settings.target
-        references, others = (
-            prepared.held_out("dev", target),
-            prepared.other_references("dev", target),
-        )
-        scorer = scorer_for(references, prepared.tokenizers[target], others)
+        scorer = scorer_for(*self._pairs.result.references("dev", target))
         return {
             name: bleu_of(scorer.statistics(x.result).sum(0)) for name, x in self._trials.items()
         }

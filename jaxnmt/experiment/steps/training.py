@@ -79,8 +79,9 @@ class SharedBatch:
 class Training(Step[Trained]):
     """Trains one system into `target`, on the real pairs and any `synthetic` ones.
 
-    It starts from the config's `init_from`, which is one folder at most. Failing that, it starts
-    from the best model of the system `after`, at a quarter of its rate.
+    It trains on from the system `earlier`, if that has converged. Or else it starts from the
+    config's `init_from`, which is one folder at most. Failing that, it fine-tunes the best model
+    of the system `after`, at a quarter of its rate.
     """
 
     is_costly = True
@@ -95,12 +96,13 @@ class Training(Step[Trained]):
         batch: SharedBatch,
         synthetic: Sequence[Synthesizing] = (),
         after: "Training | None" = None,
+        earlier: "Training | None" = None,
     ) -> None:
         self.languages = config.languages if target == config.target else config.languages[::-1]
         self.name, self.title = name, "{}.{}-{}".format(name, *self.languages)
-        super().__init__(folder.stage("training", self.title), [pairs, *synthetic, after])
+        super().__init__(folder.stage("training", self.title), [pairs, *synthetic, after, earlier])
         self.config, self.folder, self.pairs, self.synthetic = config, folder, pairs, synthetic
-        self._batch, self.after, self._history = batch, after, History()
+        self._batch, self.after, self._earlier, self._history = batch, after, earlier, History()
         # The model from outside the run whose units and origin this one has, if there is one.
         self.start: ModelFolder | None = after.start if after else None
         if config.training.init_from and not after:
@@ -117,6 +119,17 @@ class Training(Step[Trained]):
     def stored(self) -> Settings:
         """The settings that the system was begun with."""
         return Settings.read(self.stage.folder / "settings.json")
+
+    @property
+    def has_converged(self) -> bool:
+        """Whether the finished system stopped by itself. A closing fine-tuning has a set length."""
+        main = (self.after or self).result
+        return main.history.has_converged(main.settings.training)
+
+    @property
+    def continues(self) -> "Training | None":
+        """The earlier system, unless it was cut short: more steps would then pass for a gain."""
+        return self._earlier if self._earlier and self._earlier.has_converged else None
 
     @property
     def _request(self) -> Config:
@@ -146,7 +159,8 @@ class Training(Step[Trained]):
             auto_batch = USUAL_BATCH_SIZE if self.is_imported else self._batch.size
         suited = IMPORTED_BATCH_SIZE if self.is_imported else auto_batch
         mixture = self._mixture(self.config.training.batch_size or suited)
-        return choose_settings(self._request, mixture, local_device(), auto_batch), mixture
+        earlier = self.continues.result.model.path if self.continues else None
+        return choose_settings(self._request, mixture, local_device(), auto_batch, earlier), mixture
 
     def check(self) -> None:
         if self.config.search.needs_dictionary:
@@ -167,6 +181,7 @@ class Training(Step[Trained]):
                 "ratio": [part.weight for part in mixture.parts],
                 "tagged": [part.tagged for part in mixture.parts],
                 "noise": [part.noise for part in mixture.parts],
+                "train_on": bool(self.continues),
             },
             "model": settings.model.to_json(),
             "training": training,
@@ -182,6 +197,8 @@ class Training(Step[Trained]):
 
     def changes(self) -> list[str]:
         changes, manifest, saved = super().changes(), self.stage.manifest(), self._saved_steps()
+        if "backtranslation.train_on" in changes:  # The other first weights follow from that.
+            changes = [key for key in changes if key != "training.init_from"]
         step = manifest["history"]["step"] if manifest else max(saved)
         if step > self.config.training.steps:
             changes.append(f"training.steps (it has trained {step:,})")
@@ -213,6 +230,8 @@ class Training(Step[Trained]):
     def _settings(self) -> Settings:
         given, stored = vars(self._request.training), self.stored
         free = {key: given[key] for key in (*FREE_KEYS, "init_from") if given[key] is not None}
+        if self.continues:
+            free["init_from"] = str(self.continues.result.model.path)
         return dataclasses.replace(stored, training=dataclasses.replace(stored.training, **free))
 
     def _stored_mixture(self) -> Mixture:
@@ -236,6 +255,9 @@ class Training(Step[Trained]):
     def share(self, runner: "Runner") -> None:
         from jaxnmt.training.system import train_system  # TensorFlow takes seconds to load.
 
+        # An ensemble's members train on whatever dev says, as in Sennrich et al. And a system that
+        # trains on at the full rate first falls behind its start, which must not count as a stall.
+        is_member = self.after and self.config.training.init_from
         self._history = train_system(
             self._settings(),
             self.pairs.result,
@@ -244,8 +266,7 @@ class Training(Step[Trained]):
             runner.hosts,
             checkpoints=self.stage.folder / "checkpoints",
             curves=self.folder.curves(self.title),
-            # An ensemble's members train on whatever dev says, as in Sennrich et al.
-            may_keep_start=not (self.after and self.config.training.init_from),
+            may_keep_start=not (self.continues or is_member),
         )
 
     def make(self, folder: Path) -> Json:

@@ -1,0 +1,77 @@
+"""Scoring a model on dev while it trains."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxnmt.batch import Sentences
+from jaxnmt.config.sections import LONGEST, SearchConfig
+from jaxnmt.data.prepare import Prepared
+from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.inference.reading import Setup
+from jaxnmt.inference.translator import Block, Translator, encode_block
+from jaxnmt.metrics.scores import bleu_of, scorer_for
+from jaxnmt.models.protocol import Model
+from jaxnmt.search.scoring import score_pairs
+from jaxnmt.search.searcher import Searcher
+from jaxnmt.text.dictionary import DICTIONARY
+from jaxnmt.text.protection.teaching import with_markers
+from jaxnmt.text.segmenter import Segmenter
+
+LOSS_PAIRS = 1000  # The loss is steady, so a sample of a larger dev set is enough.
+
+
+class DevScores(NamedTuple):
+    """`loss` is the cross-entropy of a reference's unit, in nats."""
+
+    bleu: float
+    loss: float
+
+
+class Validator:
+    """Scores models that have the units of `prepared` and the direction of `folder`.
+
+    It searches greedily, which takes a small part of a beam's time.
+    """
+
+    def __init__(self, prepared: Prepared, folder: ModelFolder) -> None:
+        source, target = (prepared.segmenters[each] for each in folder.languages)
+        lines, references = (prepared.held_out("dev", each) for each in folder.languages)
+        self._scorer = scorer_for(*prepared.references("dev", folder.settings.target))
+        search = SearchConfig(method="greedy", batch_size=folder.settings.search.batch_size)
+        # A model with markers never copies a span in use, so how well it could must not count.
+        has_markers = source.load().vocabulary.has_markers
+        self._setup = Setup(
+            source, target, search.with_text_rules(has_markers), folder.path / DICTIONARY
+        )
+        self._block = encode_block(self._setup, False, Block(0, lines))
+        self._pairs = _as_trained_on(source.load(), target.load(), lines, references)
+
+    def __call__(self, model: Model) -> DevScores:
+        has_unknown = self._setup.target.load().has_unknown
+        searcher = Searcher.for_models([model], self._setup.config, has_unknown=has_unknown)
+        found = Translator(self._setup, searcher).translate_encoded(self._block)
+        sources, targets = self._pairs
+        scores = score_pairs(searcher.decoders, sources, targets, searcher.device)
+        return DevScores(
+            bleu_of(self._scorer.statistics(found).sum(0)),
+            -float(scores.sum(dtype=np.float64)) / max(1, int((targets.lengths + 1).sum())),
+        )
+
+
+def _as_trained_on(
+    source: Segmenter, target: Segmenter, lines: list[str], references: list[str]
+) -> tuple[Sentences, Sentences]:
+    """Returns the ids of an even sample of dev's pairs, with markers as training pairs have."""
+    stride = -(-len(lines) // LOSS_PAIRS)
+    tokens = [
+        (source.tokenizer.tokenize(a), target.tokenizer.tokenize(b))
+        for a, b in zip(lines[::stride], references[::stride], strict=True)
+    ]
+    if source.vocabulary.has_markers:
+        tokens = with_markers(tokens, [source.tokenizer, target.tokenizer], seed=0)
+    ids = [
+        (source.ids(source.split_tokens(a)), target.ids(target.split_tokens(b))) for a, b in tokens
+    ]
+    whole = [pair for pair in ids if all(0 < len(side) <= LONGEST for side in pair)]
+    return Sentences.from_lists([a for a, _ in whole]), Sentences.from_lists([b for _, b in whole])

@@ -1,0 +1,95 @@
+"""An augmented system trains on from the system before it, wherever that is a fair comparison."""
+
+import json
+from pathlib import Path
+
+import pytest
+from experiment import stand_ins
+from experiment.folders import stamps, trained
+
+from jaxnmt.experiment.report import page
+from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.training import system
+from jaxnmt.training.validation import DevScores
+
+CONVERGED = "training.patience=1", "training.steps=99", "directions=ko-en"
+
+
+def begun_with(name, key):
+    settings = json.loads(Path(f"out/training/{name}.ko-en/settings.json").read_text())
+    return settings["training"][key]
+
+
+def continued():
+    systems = json.loads(Path("out/results.json").read_text())["systems"]
+    return {each["name"]: each["continues"] for each in systems}
+
+
+def test_the_augmented_system_takes_the_weights_and_the_rate_of_the_baseline(go, monkeypatch):
+    first_weights = []
+
+    def create(model, config):
+        first_weights.append(model)
+        return stand_ins.state_of(len(first_weights))
+
+    monkeypatch.setattr(system.TrainState, "create", create)
+    assert go(*CONVERGED).lines
+    assert first_weights[-1] == ModelFolder.open(Path("out/models/baseline.ko-en")).read_weights()
+    assert begun_with("augmented", "learning_rate") == begun_with("baseline", "learning_rate")
+    assert [begun_with(x, "warmup_steps") for x in ("baseline", "augmented")] == [0, 50]
+    assert continued() == {"baseline": None, "augmented": "baseline"}
+    assert "augmented, from baseline" in Path("out/report.html").read_text()
+
+
+def test_falling_behind_the_baseline_at_first_does_not_end_training(go, monkeypatch):
+    scores = iter([30, 29, 30, 29, 10, 20, 40, 39])
+    monkeypatch.setattr(system, "Validator", lambda *_: lambda model: DevScores(next(scores), 3))
+    curves = {}
+    monkeypatch.setattr(
+        page, "_plot_curves", lambda x: curves.update(x.directions[0].curves) or b""
+    )
+    assert go(*CONVERGED, "training.warmup_steps=0").lines
+    points = [(each.step, each.bleu) for each in curves["augmented"]]
+    assert points == [(4, 10), (6, 20), (8, 40), (10, 39)]
+
+
+@pytest.mark.parametrize(
+    "override", ["training.steps=2", "training.patience=0", "backtranslation.train_on=false"]
+)
+def test_it_starts_afresh_if_asked_or_if_the_baseline_was_cut_short(go, override):
+    assert go(*CONVERGED, override).lines
+    assert begun_with("augmented", "init_from") is None
+    assert continued()["augmented"] is None
+
+
+def test_it_starts_afresh_beside_a_given_baseline(go):
+    assert go(*CONVERGED, "segmentation.method=bpe", command="train", out="other").lines
+    assert go(*CONVERGED, "backtranslation.baselines=other/models/baseline.ko-en").lines
+    assert begun_with("augmented", "init_from") is None
+
+
+def test_each_round_goes_on_from_the_last(go):
+    assert go(*CONVERGED, "backtranslation.rounds=2", "backtranslation.fine_tune_steps=1").lines
+    starts = [begun_with(x, "init_from") for x in ("round-1-mixed", "augmented-mixed")]
+    assert [Path(x).name for x in starts] == ["baseline.ko-en", "round-1.ko-en"]
+
+
+def test_a_baseline_that_trains_on_from_a_model_hands_on_its_own_weights(go):
+    assert go(*CONVERGED, command="train", out="other").lines
+    assert go(*CONVERGED, "training.init_from=other/models/baseline.ko-en").lines
+    assert Path(begun_with("augmented", "init_from")).samefile("out/models/baseline.ko-en")
+    assert begun_with("augmented", "learning_rate") == begun_with("baseline", "learning_rate")
+
+
+def test_turning_it_off_is_named_and_redoes_the_augmented_system_alone(go):
+    assert go(*CONVERGED).lines
+    before, off = stamps(), "backtranslation.train_on=false"
+    assert "with a different backtranslation.train_on." in go(*CONVERGED, off).code
+    assert go("--redo", *CONVERGED, off).lines
+    assert trained(before) == ["augmented.ko-en"]
+
+
+def test_a_moved_folder_goes_on_with_no_training(go):
+    assert go(*CONVERGED).lines
+    Path("out").rename("moved")
+    assert {x.split()[0] for x in go("--dry-run", *CONVERGED, out="moved").lines} == {"reuse"}

@@ -1,0 +1,30 @@
+import dataclasses
+
+import pytest
+from support import pairs, prepare, small_config, train, write_corpus
+
+from jaxnmt.inference.translator import Translator
+from jaxnmt.metrics.scores import bleu_of, scorer_for
+from jaxnmt.training.validation import Validator
+
+
+@pytest.mark.parametrize("markers", [False, True])
+def test_dev_is_scored_as_the_saved_model_would_score_it(tmp_path, markers):
+    rows = [(f"{ko} <b>{n}</b>", f"{en} <b>{n}</b>") for n, (ko, en) in enumerate(pairs(20, 3))]
+    dev = write_corpus(tmp_path / "tagged", rows)
+    config = small_config(tmp_path, f"segmentation.markers={markers}", data={"dev": dev})
+    folder, prepared = train(config, tmp_path / "run").model, prepare(config, tmp_path / "run")
+    scores = Validator(prepared, folder)(folder.load_model())
+
+    search = folder.settings.search.with_text_rules(markers)
+    translator = Translator.load(folder.path, **dataclasses.asdict(search) | {"method": "greedy"})
+    sources, references = map(list, zip(*rows, strict=True))
+    found = translator.translate(sources)
+    assert all("<b>" in line for line in found) == markers
+    scorer = scorer_for(references, prepared.tokenizers["en"], [])
+    assert scores.bleu == bleu_of(scorer.statistics(found).sum(0))
+
+    units = sum(len(folder.segmenter("en").load().encode(line)) + 1 for line in references)
+    as_written = -sum(translator.score(sources, references)) / units
+    # The model has never seen a tag, so markers in their place are far likelier.
+    assert scores.loss < 0.99 * as_written if markers else scores.loss == pytest.approx(as_written)

@@ -11,7 +11,7 @@ compare:
   variants:
     - {name: real pairs, data.monolingual: []}
     - {name: tagged, backtranslation: {method: beam, tagged: true, ratio: "1:1"}}
-    - {name: paper, backtranslation: {method: beam, tagged: false, ratio: "2:1"}}
+    - {name: paper, backtranslation: {method: beam, tagged: false, ratio: "2:1", train_on: false}}
     - {name: sampling, backtranslation: {method: sampling, tagged: false, ratio: "1:1"}}
     - name: selection
       data.monolingual: [corpus/koen/mono.en, corpus/koen/mono-dialogue.en]

@@ -202,8 +202,9 @@ class Steps:
         """
         settings, synthetic = self.config.backtranslation, self._synthetic(target, made)
         name = AUGMENTED if round == settings.rounds else f"round-{round}"
-        # A given baseline may have other units, and need not have converged.
-        earlier = last if settings.train_on and isinstance(last, Training) else None
+        # Only a system that is seen to converge is trained on from, and a given one is not.
+        may_train_on = settings.train_on and self.config.training.patience
+        earlier = last if may_train_on and isinstance(last, Training) else None
         if not (steps := settings.fine_tune_steps):
             return self.train(name, target, synthetic, earlier=earlier)
         mixed = self.train(f"{name}-mixed", target, synthetic, earlier=earlier)

@@ -157,7 +157,8 @@ class Translator:
     def translate_encoded(self, block: Encoded) -> list[str]:
         """Returns each line's best translation. Many models can be given a block encoded once."""
         (searched,) = self._search([block], 1, Writer(self.setup, False))
-        return [best.text for (best,) in _decode(self.setup, False, 1, searched).translations]
+        found = _decode(self.setup, False, 1, searched).translations
+        return [each[0].text if each else "" for each in found]  # A diverging model may find none.
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """Returns each target's log-probability in nats, or NaN where a side is blank."""

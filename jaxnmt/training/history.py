@@ -53,17 +53,17 @@ class History:
         return best if best.bleu else self.validations[-1]
 
     def has_converged(self, config: ResolvedTraining) -> bool:
-        """Returns whether the last `patience` validations all stalled."""
-        return 0 < config.patience <= sum(self._stalls(config)[-config.patience :])
-
-    def is_over(self, config: ResolvedTraining) -> bool:
-        """Returns whether training should stop.
+        """Returns whether the last `patience` validations all stalled.
 
         A validation that only closed a shorter run does not count, as a longer run lacks it.
         """
         is_closed = self.validations and self.validations[-1].step % config.validate_every
-        scheduled = History(validations=self.validations[:-1]) if is_closed else self
-        return self.step >= config.steps or scheduled.has_converged(config)
+        stalls = self._stalls(config)[: -1 if is_closed else None]
+        return 0 < config.patience <= sum(stalls[-config.patience :])
+
+    def is_over(self, config: ResolvedTraining) -> bool:
+        """Returns whether training should stop."""
+        return self.step >= config.steps or self.has_converged(config)
 
     def soonest_end(self, config: ResolvedTraining) -> int:
         """Returns the step at which training stops, unless dev improves before it."""

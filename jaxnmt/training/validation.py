@@ -68,6 +68,8 @@ def _as_trained_on(
         (source.tokenizer.tokenize(a), target.tokenizer.tokenize(b))
         for a, b in zip(lines[::stride], references[::stride], strict=True)
     ]
+    # Dev is not cleaned, and finding words to mark takes the square of a line's length.
+    tokens = [pair for pair in tokens if all(side.count(" ") < LONGEST for side in pair)]
     if source.vocabulary.has_markers:
         tokens = with_markers(tokens, [source.tokenizer, target.tokenizer], seed=0)
     ids = [

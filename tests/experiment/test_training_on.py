@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 from experiment import stand_ins
-from experiment.folders import stamps, trained
+from experiment.folders import ROWS, content, stamps, trained
+from support import write_corpus
 
 from jaxnmt.experiment.report import page
 from jaxnmt.inference.folder import ModelFolder
@@ -93,3 +94,22 @@ def test_a_moved_folder_goes_on_with_no_training(go):
     assert go(*CONVERGED).lines
     Path("out").rename("moved")
     assert {x.split()[0] for x in go("--dry-run", *CONVERGED, out="moved").lines} == {"reuse"}
+
+
+def test_a_system_is_remade_with_the_one_that_it_trained_on_from(go):
+    rounds = *CONVERGED, "backtranslation.rounds=2", "data.monolingual=[mono.en, mono.ko]"
+    other = "backtranslation.models=other/models/baseline.en-ko"
+    assert go(*CONVERGED, "directions=en-ko", "training.seed=2", out="other").lines
+    assert go(*rounds).lines and go("--redo", *rounds, other).lines
+    assert go(*rounds, other, out="fresh").lines
+    assert content("out") == content("fresh")
+
+
+def test_a_fixed_schedule_goes_on_with_more_steps_on_pairs_from_elsewhere(go):
+    write_corpus(Path("made"), ROWS[340:380])
+    settings = "training.patience=0", "data.monolingual=null", "data.synthetic.en=made"
+    assert go(*settings).lines and go(*settings, "training.steps=9").lines
+    assert [x["steps"] for x in json.loads(Path("out/results.json").read_text())["systems"]] == [
+        9,
+        9,
+    ]

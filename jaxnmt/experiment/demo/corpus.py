@@ -35,7 +35,7 @@ _SETTINGS = {
     "segmentation": {"merges": 2000, "markers": False},
     "model": {"layers": 1, "hidden_size": 64, "dropout": 0.1, "word_dropout": 0},
     "training": {
-        "steps": 3000,  # Only a bound: each system stops when its dev BLEU does.
+        "steps": 3000,  # Only a bound: each system stops when dev stalls.
         "batch_size": 32,
         "learning_rate": 0.01,
         "validate_every": 100,

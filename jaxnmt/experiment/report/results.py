@@ -25,7 +25,7 @@ FINE_TUNING = "fine-tuning"
 class Progress:
     """All None for a model that was given. `synthetic_epochs` under 1 is the share trained on.
 
-    `continues` names the system that this one trained on from, whose steps are not counted.
+    `continues` is the baseline or the round that it trained on from, whose steps do not count.
     """
 
     steps: int | None = None
@@ -46,7 +46,7 @@ class Progress:
                 trained.settings.shapes
             )
             epochs = pairs * share / sum(len(each.shards) for each in made)
-        history, earlier = trained.history, system.after or system.continues
+        history, earlier = trained.history, (system.after or system).continues
         best, name = history.best, earlier.name if earlier else None
         return cls(history.step, best.step, best.bleu, system.has_converged, epochs, name)
 

@@ -170,10 +170,11 @@ class Training(Step[Trained]):
         self.check()
         (settings, mixture), request = self._choose(), self._request
         training = {key: x for key, x in vars(settings.training).items() if key not in FREE_KEYS}
-        if start := settings.training.init_from:
-            training["init_from"] = ModelFolder.open(Path(start)).content()
         sections = {name: vars(getattr(request, name)) for name in ("model", "training")}
         chosen = [f"{name}.{k}" for name, x in sections.items() for k in x if x[k] is None]
+        if start := settings.training.init_from:  # Whoever chose it, it must stay the same.
+            training["init_from"] = ModelFolder.open(Path(start)).content()
+            chosen = [key for key in chosen if key != "training.init_from"]
         return {
             "prepared data": self.pairs.result.content,
             "corpora": [part.shards.content for part in mixture.parts],
@@ -197,8 +198,10 @@ class Training(Step[Trained]):
 
     def changes(self) -> list[str]:
         changes, manifest, saved = super().changes(), self.stage.manifest(), self._saved_steps()
-        if "backtranslation.train_on" in changes:  # The other first weights follow from that.
+        if "backtranslation.train_on" in changes:  # Other first weights follow from that.
             changes = [key for key in changes if key != "training.init_from"]
+        elif self.continues:
+            changes = [self.continues.title if x == "training.init_from" else x for x in changes]
         step = manifest["history"]["step"] if manifest else max(saved)
         if step > self.config.training.steps:
             changes.append(f"training.steps (it has trained {step:,})")

@@ -35,11 +35,12 @@ _SETTINGS = {
     "segmentation": {"merges": 2000, "markers": False},
     "model": {"layers": 1, "hidden_size": 64, "dropout": 0.1, "word_dropout": 0},
     "training": {
-        "steps": 3000,  # Only a bound: each system stops when dev stalls.
+        "steps": 3000,  # Only a bound: each system stops when its dev BLEU does.
         "batch_size": 32,
         "learning_rate": 0.01,
         "validate_every": 100,
         "patience": 3,
+        "min_loss_gain": 1,  # The loss goes on falling after BLEU has reached 100.
         "shapes": 1,
     },
     "backtranslation": {"method": "greedy"},  # Validation has already compiled that search.

@@ -71,7 +71,8 @@ class Plan:
         return step in self._finished
 
     def _judge(self, step: Step, is_wanted: bool, supports_work: bool) -> None:
-        changing = [self._name(x.stage.folder) for x in step.needs if x in self._changing]
+        needs = step.needs if is_wanted else step.made_from()
+        changing = [self._name(x.stage.folder) for x in needs if x in self._changing]
         is_ready = all(map(self.is_finished, step.needs))
         inherited = [key for need in step.needs for key in self._causes.get(need, ())]
         if is_ready and step.is_needless():

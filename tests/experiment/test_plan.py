@@ -235,6 +235,8 @@ def test_rounds_and_fine_tuning_train_on_the_systems_before_them(go):
     assert noise == dict.fromkeys(SYSTEMS[1:], [0]) | {
         "round-1-mixed.en-ko": [0, 0],
         "round-1.en-ko": [0],
+        "round-1-mixed.ko-en": [0, 0.1],
+        "round-1.ko-en": [0],
         "augmented-mixed.ko-en": [0, 0.1],
     }
     assert recipe("backtranslation/en.2")["model"] == model("round-1.en-ko")

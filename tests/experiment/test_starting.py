@@ -259,6 +259,6 @@ def test_an_imported_model_is_fine_tuned_at_its_own_rate_and_keeps_its_origin(go
     rates = {
         name: (chosen[name]["batch_size"], chosen[name]["learning_rate"]) for name in trained({})
     }
-    assert rates.pop("baseline.en-ko") == (128, 0.003)
+    assert rates.pop("baseline.en-ko") == (64, 0.003)
     assert set(rates.values()) == {(32, 0.0001)}
     assert {line.split()[0] for line in go(*settings, "--dry-run").lines} == {"reuse"}

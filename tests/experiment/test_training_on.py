@@ -1,6 +1,7 @@
 """An augmented system trains on from the system before it, wherever that is a fair comparison."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,12 @@ def test_turning_it_off_is_named_and_redoes_the_augmented_system_alone(go):
     assert "with a different backtranslation.train_on." in go(*CONVERGED, off).code
     assert go("--redo", *CONVERGED, off).lines
     assert trained(before) == ["augmented.ko-en"]
+
+
+def test_train_does_not_change_a_baseline_that_was_trained_on_from(go):
+    assert go(*CONVERGED).lines
+    refusal = go(*CONVERGED, "training.seed=2", command="train").code
+    assert re.search("augmented.ko-en comes from .*training/baseline.ko-en", refusal)
 
 
 def test_a_moved_folder_goes_on_with_no_training(go):

@@ -49,6 +49,10 @@ class Step(Generic[T]):
         """Returns the keys in which the recipe differs from the one that the stage was begun by."""
         return changed_keys(read_recipe(self.stage), self.recipe())
 
+    def made_from(self) -> "list[Step[Any]]":
+        """Returns those of `needs` that went into the work which the stage holds."""
+        return self.needs
+
     def has_progress(self) -> bool:
         """Returns whether the stage holds any work that could be kept."""
         return bool(self.stage.recipe())

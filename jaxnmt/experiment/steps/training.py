@@ -196,6 +196,10 @@ class Training(Step[Trained]):
     def has_progress(self) -> bool:
         return bool(self.stage.recipe() and (self._saved_steps() or self.stage.manifest()))
 
+    def made_from(self) -> list[Step[Any]]:
+        began_afresh = self.has_progress() and not self._stored_mixing["train_on"]
+        return [x for x in self.needs if not (began_afresh and x is self._earlier)]
+
     def changes(self) -> list[str]:
         changes, manifest, saved = super().changes(), self.stage.manifest(), self._saved_steps()
         if "backtranslation.train_on" in changes:  # Other first weights follow from that.
@@ -237,9 +241,12 @@ class Training(Step[Trained]):
             free["init_from"] = str(self.continues.result.model.path)
         return dataclasses.replace(stored, training=dataclasses.replace(stored.training, **free))
 
+    @property
+    def _stored_mixing(self) -> Json:
+        return read_recipe(self.stage)["backtranslation"]
+
     def _stored_mixture(self) -> Mixture:
-        weights = read_recipe(self.stage)["backtranslation"]["ratio"]
-        return self._mixture(self.stored.training.batch_size, weights)
+        return self._mixture(self.stored.training.batch_size, self._stored_mixing["ratio"])
 
     def _models(self) -> SavedModels:
         described = ModelSettings.of(self.config, self.languages, self.stored.model)

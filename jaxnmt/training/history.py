@@ -12,7 +12,7 @@ from jaxnmt.data.mixture import Position
 class Validation:
     """`loss` is the mean over the steps since the validation before. A starting model has none.
 
-    The first release measured no `dev_loss`.
+    There is no `dev_loss` where `training.min_loss_gain` gives it no say.
     """
 
     step: int

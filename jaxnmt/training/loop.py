@@ -118,8 +118,9 @@ class Loop:
     def _validate(self, state: TrainState, history: History) -> None:
         scores = self.validate(state.best_guess) if self.hosts.is_first else DevScores(0.0, 0.0)
         self.hosts.wait()
-        history.record(*self.hosts.gather(*scores)[0])
-        self.board.add(history.step, dev_bleu=scores.bleu, dev_loss=scores.loss)
+        bleu, loss = self.hosts.gather(*scores)[0]
+        history.record(bleu, loss or None)
+        self.board.add(history.step, dev_bleu=bleu, **{"dev_loss": loss} if loss else {})
         if self.hosts.is_first:
             self.models.add(jax.device_get(named_arrays(state.best_guess)), history)
 

@@ -77,7 +77,7 @@ def train_system(
         examples=[mixture.empty_batch(each) for each in settings.shapes],
         checkpoints=saver,
         board=Board(curves, config, history.step, hosts.is_first),
-        validate=Validator(prepared, folder),
+        validate=Validator(prepared, folder, config.min_loss_gain < 1),
         models=models,
         validates_start=may_keep_start and bool(config.init_from),
     )

@@ -22,7 +22,7 @@ LOSS_PAIRS = 1000  # The loss is steady, so a sample of a larger dev set is enou
 
 
 class DevScores(NamedTuple):
-    """`loss` is the cross-entropy of a reference's unit, in nats."""
+    """`loss` is the cross-entropy of a reference's unit in nats, or 0 if it was not taken."""
 
     bleu: float
     loss: float
@@ -34,7 +34,7 @@ class Validator:
     It searches greedily, which takes a small part of a beam's time.
     """
 
-    def __init__(self, prepared: Prepared, folder: ModelFolder) -> None:
+    def __init__(self, prepared: Prepared, folder: ModelFolder, takes_loss: bool = True) -> None:
         source, target = (prepared.segmenters[each] for each in folder.languages)
         lines, references = (prepared.held_out("dev", each) for each in folder.languages)
         self._scorer = scorer_for(*prepared.references("dev", folder.settings.target))
@@ -45,7 +45,8 @@ class Validator:
             source, target, search.with_text_rules(has_markers), folder.path / DICTIONARY
         )
         self._block = encode_block(self._setup, False, Block(0, lines))
-        self._pairs = _as_trained_on(source.load(), target.load(), lines, references)
+        scored = list(zip(lines, references, strict=True)) if takes_loss else []
+        self._pairs = _as_trained_on(source.load(), target.load(), scored)
 
     def __call__(self, model: Model) -> DevScores:
         has_unknown = self._setup.target.load().has_unknown
@@ -60,13 +61,12 @@ class Validator:
 
 
 def _as_trained_on(
-    source: Segmenter, target: Segmenter, lines: list[str], references: list[str]
+    source: Segmenter, target: Segmenter, pairs: list[tuple[str, str]]
 ) -> tuple[Sentences, Sentences]:
     """Returns the ids of an even sample of dev's pairs, with markers as training pairs have."""
-    stride = -(-len(lines) // LOSS_PAIRS)
+    stride = -(-len(pairs) // LOSS_PAIRS) or 1
     tokens = [
-        (source.tokenizer.tokenize(a), target.tokenizer.tokenize(b))
-        for a, b in zip(lines[::stride], references[::stride], strict=True)
+        (source.tokenizer.tokenize(a), target.tokenizer.tokenize(b)) for a, b in pairs[::stride]
     ]
     # Dev is not cleaned, and finding words to mark takes the square of a line's length.
     tokens = [pair for pair in tokens if all(side.count(" ") < LONGEST for side in pair)]

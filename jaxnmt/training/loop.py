@@ -120,7 +120,9 @@ class Loop:
         self.hosts.wait()
         bleu, loss = self.hosts.gather(*scores)[0]
         history.record(bleu, loss or None)
-        self.board.add(history.step, dev_bleu=bleu, **{"dev_loss": loss} if loss else {})
+        self.board.add(history.step, dev_bleu=bleu)
+        if loss:
+            self.board.add(history.step, dev_loss=loss)
         if self.hosts.is_first:
             self.models.add(jax.device_get(named_arrays(state.best_guess)), history)
 

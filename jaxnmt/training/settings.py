@@ -76,13 +76,17 @@ def choose_settings(
     # Adam's rate rises as the root of the batch, as far as the batch that the device calls for.
     growth = min(mixture.pairs_per_batch(shapes), auto_batch) / preset.batch_size
     factor = min(math.sqrt(max(growth, 1)), LARGEST_RATE_FACTOR)
-    warmups = preset.warmup_steps, LARGE_BATCH_WARMUP * (factor > 1), TUNING_WARMUP * bool(earlier)
+    warmup = max(
+        preset.warmup_steps,
+        LARGE_BATCH_WARMUP if factor > 1 else 0,
+        TUNING_WARMUP if earlier else 0,
+    )
     resolved = fill(
         ResolvedTraining,
         training,
         batch_size=mixture.batch_size,
         learning_rate=1.0 if is_adadelta else round(factor * preset.rate_for(model.hidden_size), 5),
-        warmup_steps=max(warmups),
+        warmup_steps=warmup,
         weight_decay=0.0 if is_adadelta else preset.weight_decay,
         validate_every=validate_every,
         checkpoint_every=validate_every,

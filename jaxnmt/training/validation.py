@@ -36,8 +36,9 @@ class Validator:
 
     def __init__(self, prepared: Prepared, folder: ModelFolder, takes_loss: bool = True) -> None:
         source, target = (prepared.segmenters[each] for each in folder.languages)
-        lines, references = (prepared.held_out("dev", each) for each in folder.languages)
-        self._scorer = scorer_for(*prepared.references("dev", folder.settings.target))
+        lines = prepared.held_out("dev", folder.settings.source)
+        references = prepared.references("dev", folder.settings.target)
+        self._scorer = scorer_for(*references)
         search = SearchConfig(method="greedy", batch_size=folder.settings.search.batch_size)
         # A model with markers never copies a span in use, so how well it could must not count.
         has_markers = source.load().vocabulary.has_markers
@@ -45,7 +46,7 @@ class Validator:
             source, target, search.with_text_rules(has_markers), folder.path / DICTIONARY
         )
         self._block = encode_block(self._setup, False, Block(0, lines))
-        scored = list(zip(lines, references, strict=True)) if takes_loss else []
+        scored = list(zip(lines, references.lines, strict=True)) if takes_loss else []
         self._pairs = _as_trained_on(source.load(), target.load(), scored)
 
     def __call__(self, model: Model) -> DevScores:

@@ -5,6 +5,7 @@ from pathlib import Path
 from support import pairs
 
 ROWS = pairs(400)
+CONVERGED = "training.patience=1", "training.steps=99", "directions=ko-en"
 
 
 def stamps(folder="out", pattern="**/[!.]*"):

@@ -5,14 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from experiment.folders import ROWS
+from experiment.folders import CONVERGED, ROWS
 
 from jaxnmt.experiment.report import scoring
 from jaxnmt.metrics.significance import Difference
 from jaxnmt.storage.files import write_lines
 
 UNLIKELY = "A gain from back-translation is unlikely"
-CONVERGED = "training.patience=1", "training.steps=99", "directions=ko-en"
 GAIN, NONE = Difference(2.0, 1.0, 3.0, 0.001), Difference(0.1, -1.0, 1.0, 0.8)
 
 

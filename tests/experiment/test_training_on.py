@@ -6,15 +6,13 @@ from pathlib import Path
 
 import pytest
 from experiment import stand_ins
-from experiment.folders import ROWS, content, stamps, trained
+from experiment.folders import CONVERGED, ROWS, content, stamps, trained
 from support import write_corpus
 
 from jaxnmt.experiment.report import page
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.training import system
 from jaxnmt.training.validation import DevScores
-
-CONVERGED = "training.patience=1", "training.steps=99", "directions=ko-en"
 
 
 def begun_with(name, key):

@@ -73,9 +73,9 @@ class Judge:
     def of(cls, config: Config, prepared: Prepared, rare_rank: int) -> "Judge":
         """Returns the judge for this data's test set and word ranks."""
         scored_on = config.data.scored_on
-        sources, references = (prepared.held_out(scored_on, each) for each in config.languages)
+        sources = prepared.held_out(scored_on, config.source)
+        references, _, others = prepared.references(scored_on, config.target)
         target = prepared.segmenters[config.target].load()
-        others = prepared.references(scored_on, config.target).others
         scorer = scorer_for(references, target.tokenizer, others)
         ranks = word_ranks(scorer.words(map(target.undo, prepared.shards.lines(config.target))))
         return cls(config.languages, scored_on, sources, references, scorer, ranks, rare_rank)

@@ -71,8 +71,9 @@ def _direction(
 ) -> Direction:
     prepared, scored_on = steps.pairs.result, steps.config.data.scored_on
     source, target = steps.other(contest.target), contest.target
-    sources, references = (prepared.held_out(scored_on, each) for each in (source, target))
-    scorer = scorer_for(*prepared.references(scored_on, target))
+    sources = prepared.held_out(scored_on, source)
+    references = prepared.references(scored_on, target)
+    scorer = scorer_for(*references)
 
     def score(name: str, system: System) -> Tested:
         counts = scorer.statistics(lines := contest.tests[name].result)
@@ -93,7 +94,7 @@ def _direction(
         source,
         target,
         sources,
-        references,
+        references.lines,
         tested,
         effects,
         by_length(sources, statistics),

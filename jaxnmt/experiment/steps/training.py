@@ -132,6 +132,10 @@ class Training(Step[Trained]):
         return self._earlier if self._earlier and self._earlier.has_converged else None
 
     @property
+    def _continued_model(self) -> Path | None:
+        return self.continues.result.model.path if self.continues else None
+
+    @property
     def _request(self) -> Config:
         if not self.after or self.config.training.init_from:
             return self.config
@@ -159,8 +163,8 @@ class Training(Step[Trained]):
             auto_batch = USUAL_BATCH_SIZE if self.is_imported else self._batch.size
         suited = IMPORTED_BATCH_SIZE if self.is_imported else auto_batch
         mixture = self._mixture(self.config.training.batch_size or suited)
-        earlier = self.continues.result.model.path if self.continues else None
-        return choose_settings(self._request, mixture, local_device(), auto_batch, earlier), mixture
+        device, earlier = local_device(), self._continued_model
+        return choose_settings(self._request, mixture, device, auto_batch, earlier), mixture
 
     def check(self) -> None:
         if self.config.search.needs_dictionary:
@@ -237,8 +241,8 @@ class Training(Step[Trained]):
     def _settings(self) -> Settings:
         given, stored = vars(self._request.training), self.stored
         free = {key: given[key] for key in (*FREE_KEYS, "init_from") if given[key] is not None}
-        if self.continues:
-            free["init_from"] = str(self.continues.result.model.path)
+        if earlier := self._continued_model:
+            free["init_from"] = str(earlier)
         return dataclasses.replace(stored, training=dataclasses.replace(stored.training, **free))
 
     @property

@@ -83,9 +83,9 @@ def _contest(experiment: "Experiment", target: str) -> Contest:
 
 
 def train(config: Config, out: Path, runner: Runner) -> Trained:
-    """Prepares, and trains the baseline from source to target."""
+    """Prepares, and trains the baseline from source to target, or in the one direction named."""
     with _opened(config, out, runner, "train") as experiment:
-        baseline = (steps := experiment.steps).train(BASELINE, config.target)
+        baseline = (steps := experiment.steps).train(BASELINE, steps.targets[0])
         if complaint := steps.unused_start([baseline]):
             raise UserError(complaint)
         _carry_out(experiment, [*steps.data, baseline], runner)

@@ -189,6 +189,14 @@ def test_one_direction_trains_only_what_it_needs(go):
     assert "directions names de-en" in go("directions=de-en").code
 
 
+@pytest.mark.parametrize(
+    ("directions", "wanted"), [("en-ko", "en-ko"), ("[en-ko, ko-en]", "ko-en")]
+)
+def test_train_follows_a_lone_direction(go, directions, wanted):
+    go(f"directions={directions}", command="train")
+    assert trained({}) == [f"baseline.{wanted}"]
+
+
 def test_train_and_prepare_answer_only_for_what_they_change(go):
     go()
     before = stamps()

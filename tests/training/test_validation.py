@@ -1,5 +1,7 @@
 import dataclasses
+import math
 
+import jax
 import pytest
 from support import pairs, prepare, small_config, train, write_corpus
 
@@ -28,3 +30,25 @@ def test_dev_is_scored_as_the_saved_model_would_score_it(tmp_path, markers):
     as_written = -sum(translator.score(sources, references)) / units
     # The model has never seen a tag, so markers in their place are far likelier.
     assert scores.loss < 0.99 * as_written if markers else scores.loss == pytest.approx(as_written)
+
+
+def test_a_pair_too_long_for_the_model_is_left_out_of_the_loss(tmp_path):
+    rows = pairs(20, 3)
+    whole_book = tuple(" ".join(side) for side in zip(*pairs(200, 4), strict=True))
+    dev = write_corpus(tmp_path / "short", rows)
+    config = small_config(tmp_path, data={"dev": dev})
+    folder, prepared = train(config, tmp_path / "run").model, prepare(config, tmp_path / "run")
+    model = folder.load_model()
+    wanted = Validator(prepared, folder)(model).loss
+
+    dev = write_corpus(tmp_path / "long", [*rows, whole_book])
+    prepared = prepare(small_config(tmp_path, data={"dev": dev}), tmp_path / "other")
+    assert Validator(prepared, folder)(model).loss == pytest.approx(wanted)
+
+
+def test_a_model_that_has_diverged_scores_nothing(tmp_path):
+    config = small_config(tmp_path)
+    folder, prepared = train(config, tmp_path / "run").model, prepare(config, tmp_path / "run")
+    diverged = jax.tree.map(lambda weights: weights * math.inf, folder.load_model())
+    scores = Validator(prepared, folder)(diverged)
+    assert scores.bleu == 0 and not math.isfinite(scores.loss)

@@ -63,7 +63,7 @@ class TextCoverage:
         if not self.together.is_gain_unlikely:
             return None
         return (
-            f"A gain from back-translation is unlikely, since {self.together.name} adds under "
+            f"Back-translating {self.together.name} is unlikely to help, since it adds under "
             f"{LEAST_USEFUL_POINTS:g} points to the coverage of dev: look for more text like dev."
         )
 

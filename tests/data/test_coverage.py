@@ -68,7 +68,7 @@ def test_more_of_what_the_pairs_hold_is_warned_of():
         "With old, the share of dev's character sequences that training sees goes "
         "from 50.0% to 50.0%."
     ]
-    assert "unlikely, since the monolingual en text" in found.warning()
+    assert "the monolingual en text is unlikely to help" in found.warning()
 
 
 def test_small_files_are_judged_together():

@@ -11,7 +11,7 @@ from jaxnmt.experiment.report import scoring
 from jaxnmt.metrics.significance import Difference
 from jaxnmt.storage.files import write_lines
 
-UNLIKELY = "A gain from back-translation is unlikely"
+UNLIKELY = "is unlikely to help"
 GAIN, NONE = Difference(2.0, 1.0, 3.0, 0.001), Difference(0.1, -1.0, 1.0, 0.8)
 
 

@@ -35,6 +35,7 @@ training:
   patience: 0
 search:
   beam_size: 5
+  length_penalty: 1
   # As in the other toolkits, the model alone translates each line.
   split_sentences: false
   protect: false

@@ -38,6 +38,7 @@ training:
   sampled_vocabulary: 30000
 search:
   beam_size: 12
+  length_penalty: 1
   shortlist: 30000
   candidates: 10
   # As in the paper, the model alone translates each line.

@@ -22,6 +22,7 @@ training:
   shapes: 4
 search:
   beam_size: 12
+  length_penalty: 1
   # As in the paper, the model alone translates each line.
   split_sentences: false
   protect: false

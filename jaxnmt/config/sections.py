@@ -188,7 +188,7 @@ class TrainingConfig:
 class SearchConfig:
     method: Method = "beam"
     beam_size: Annotated[int, Between(1, 256)] = 5
-    length_penalty: Annotated[float, Between(0, 4)] = 1.0
+    length_penalty: Annotated[float, Between(0, 4)] = 0.7
     lookahead: Annotated[int, Between(0, MAX_UNITS)] = 2
     temperature: Annotated[float, Between(0.01, 100)] = 1.0
     top_k: Annotated[int, Between(0, MAX_TOP_K)] = 0

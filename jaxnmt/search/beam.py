@@ -25,9 +25,9 @@ class BeamSearch:
     """Ranks finished hypotheses by log-probability / length ** `length_penalty`."""
 
     width: int
+    length_penalty: float
+    lookahead: int
     nbest: int = 1
-    length_penalty: float = 1.0
-    lookahead: int = 2
 
     def start(self, batch: int, length: int) -> Beams:
         """Returns beams with one live, empty hypothesis, and none finished."""

@@ -79,7 +79,8 @@ def test_a_beam_too_wide_to_prune_equals_enumeration():
         for length in (1, 2, 3)
         for sentence in product(units, repeat=length)
     }
-    (found,) = search(table, BeamSearch(width=40, nbest=39), [3], slots=1)
+    strategy = BeamSearch(width=40, length_penalty=1, lookahead=2, nbest=39)
+    (found,) = search(table, strategy, [3], slots=1)
     assert dict(found) == pytest.approx(expected, rel=1e-5)
     assert [x for x, _ in found] == sorted(expected, key=lambda x: -expected[x] / (len(x) + 1))
 
@@ -126,7 +127,11 @@ def test_a_sample_depends_on_the_seed_and_not_on_the_batch():
     assert sample(slots=2) == sample(slots=5) != sample(slots=2, seed=2)
 
 
-@pytest.mark.parametrize("strategy", [BeamSearch(width=2), Sampling(0.1)], ids=["beam", "sampling"])
+@pytest.mark.parametrize(
+    "strategy",
+    [BeamSearch(width=2, length_penalty=1, lookahead=2), Sampling(0.1)],
+    ids=["beam", "sampling"],
+)
 def test_of_the_reserved_units_only_a_word_models_unknown_is_written(strategy):
     table = random_table(1, 70)
     table[..., :FIRST_UNIT] = [50, 40, 50, -50, 50]

@@ -23,7 +23,7 @@ from jaxnmt.inference.loading import load_searcher
 from jaxnmt.inference.reading import Reader, Setup, encode_whole
 from jaxnmt.inference.terms import Terms, read_glossary
 from jaxnmt.inference.writing import Hypothesis, Translation, Writer
-from jaxnmt.inference.wrong_language import first_foreign
+from jaxnmt.inference.wrong_language import STRAY_SHARE, is_foreign
 from jaxnmt.runtime.workers import INLINE_BLOCKS, mapper_for
 from jaxnmt.storage.files import blocks, check_sentences, normalize
 from jaxnmt.text.dictionary import DICTIONARY, Dictionary
@@ -59,7 +59,7 @@ class Translated(NamedTuple):
 class Encoded(NamedTuple):
     """A block's sentences, of which each line has `counts`. `lines` are kept only to be aligned.
 
-    `foreign` is the first row that seems to be in another language.
+    `foreign` has the row of each sentence that seems to be in another language.
     """
 
     start: int
@@ -68,7 +68,7 @@ class Encoded(NamedTuple):
     masked: list[Masked]
     sentences: Sentences
     shortened: list[int]
-    foreign: int | None
+    foreign: list[int]
 
     @property
     def searched(self) -> np.ndarray:
@@ -138,20 +138,29 @@ class Translator:
             for index, lines in enumerate(blocks(check_sentences(sentences), BLOCK_LINES))
         )
         first = list(islice(numbered, INLINE_BLOCKS + 1))
-        for block in self.translate_blocks(chain(first, numbered), len(first), nbest, align):
+        work = chain(first, numbered)
+        for block in self.translate_blocks(work, len(first), nbest, align, names_strays=True):
             _name_shortened(block.start, block.shortened)
             yield from block.translations
 
     def translate_blocks(
-        self, work: Iterable[Block], count: int, nbest: int = 1, align: bool = False
+        self,
+        work: Iterable[Block],
+        count: int,
+        nbest: int = 1,
+        align: bool = False,
+        *,
+        names_strays: bool = False,
     ) -> Iterator[Translated]:
         """Yields each block's translations, and warns once of text in the wrong language.
 
-        `count` says whether there are enough blocks to repay starting the workers.
+        `count` says whether there are enough blocks to repay starting the workers. A few foreign
+        lines among many, which any large corpus has, get the warning only with `names_strays`.
         """
         spread, setup = mapper_for(count), self.setup
         encoded = spread(functools.partial(encode_block, setup, align), work)
-        searched = self._search(self._warn_of_language(encoded), nbest, Writer(setup, align))
+        checked = self._warn_of_language(encoded, names_strays)
+        searched = self._search(checked, nbest, Writer(setup, align))
         return spread(functools.partial(_decode, setup, align, nbest), searched)
 
     def translate_encoded(self, block: Encoded) -> list[str]:
@@ -176,15 +185,17 @@ class Translator:
         scores[rows] = score_pairs(decoders, source[rows], target[rows], device)
         return scores.tolist()
 
-    def _warn_of_language(self, blocks: Iterable[Encoded]) -> Iterator[Encoded]:
+    def _warn_of_language(self, blocks: Iterable[Encoded], names_strays: bool) -> Iterator[Encoded]:
         has_warned = False
         for block in blocks:
-            if block.foreign is not None and not has_warned:
+            is_common = len(block.foreign) > STRAY_SHARE * len(block.searched)
+            if block.foreign and (is_common or names_strays) and not has_warned:
                 has_warned, (source, target) = True, map(english_name, self.setup.languages)
+                advice = "Check the model's direction" if is_common else "It is read as it stands"
                 log.warning(
                     "Line %d does not look like %s, and this model translates from %s to %s. "
-                    "Check the model's direction. No more such lines are named.",
-                    *(block.start + block.foreign + 1, source, source, target),
+                    "%s. No more such lines are named.",
+                    *(block.start + block.foreign[0] + 1, source, source, target, advice),
                 )
             yield block
 
@@ -243,6 +254,7 @@ def encode_block(setup: Setup, aligns: bool, block: Block) -> Encoded:
     by_line = list(map(Reader(setup).read, lines))
     pieces = [(row, piece) for row, line in enumerate(by_line) for piece in line]
     searched = ((row, piece.masked.plain()) for row, piece in pieces if piece.ids)
+    source, target = setup.source.load(), setup.target.load()
     return Encoded(
         block.start,
         lines if aligns else [],
@@ -250,7 +262,7 @@ def encode_block(setup: Setup, aligns: bool, block: Block) -> Encoded:
         [piece.masked for _, piece in pieces],
         Sentences.from_lists([piece.ids[:LONGEST] for _, piece in pieces]),
         [row for row, piece in pieces if len(piece.ids) > LONGEST],
-        first_foreign(searched, setup.source.load(), setup.target.load()),
+        [row for row, text in searched if is_foreign(text, source, target)],
     )
 
 

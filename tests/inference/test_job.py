@@ -41,6 +41,14 @@ def test_shards_share_a_folder_and_the_last_assembles(jaxnmt, job, tmp_path):
     assert contents(tmp_path / "shared") == contents(tmp_path / "whole")
 
 
+@pytest.mark.parametrize(("foreign", "warnings"), [(5, 0), (6, 1)])
+def test_a_job_warns_of_the_language_only_past_a_few_stray_lines(
+    jaxnmt, job, tmp_path, foreign, warnings
+):
+    write_lines(tmp_path / "mono.en", [*english(100 - foreign), *["바람이 분다."] * foreign])
+    assert jaxnmt(*job("out")).err.count("does not look like English") == warnings
+
+
 def test_a_changed_setting_or_input_is_refused_by_name(jaxnmt, job, tmp_path):
     jaxnmt(*job("out"), "--shard", "0/30")
     assert "different search.seed" in jaxnmt(*job("out"), "--seed", 2).code

@@ -10,7 +10,7 @@ from support import STORED_MODEL
 import jaxnmt as api
 from jaxnmt.errors import UserError
 from jaxnmt.inference.terms import read_glossary
-from jaxnmt.inference.wrong_language import first_foreign
+from jaxnmt.inference.wrong_language import is_foreign
 from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.text.segmenter import Segmenter
 from jaxnmt.text.splitters import Words
@@ -65,6 +65,14 @@ def test_text_in_another_language_is_named_once(translator, caplog):
     translator.translate([SENTENCES[0], "오늘은 바람이 분다.", "내일은 비가 온다."])
     (warning,) = caplog.messages
     assert warning.startswith("Line 2 does not look like English")
+    assert "Check the model's direction" in warning
+
+
+def test_a_stray_foreign_line_is_named_without_blaming_the_direction(translator, caplog):
+    translator.translate([*SENTENCES * 7, "오늘은 바람이 분다."])
+    (warning,) = caplog.messages
+    assert warning.startswith("Line 22 does not look like English")
+    assert "direction" not in warning
 
 
 def test_the_targets_words_are_told_from_the_sources_in_the_same_script():
@@ -73,7 +81,7 @@ def test_the_targets_words_are_told_from_the_sources_in_the_same_script():
         Segmenter(Tokenizer(x, "none"), Words(), Vocabulary.from_counts(Counter(line.split())))
         for x, line in lines.items()
     )
-    assert first_foreign(enumerate(lines.values()), german, english) == 1
+    assert [is_foreign(x, german, english) for x in lines.values()] == [False, True]
 
 
 def test_no_output_loops():

@@ -186,9 +186,10 @@ class Translator:
         return scores.tolist()
 
     def _warn_of_language(self, blocks: Iterable[Encoded], names_strays: bool) -> Iterator[Encoded]:
-        has_warned = False
+        has_warned, largest = False, 0
         for block in blocks:
-            is_common = len(block.foreign) > STRAY_SHARE * len(block.searched)
+            largest = max(largest, len(block.searched))  # The last block may be of a few lines.
+            is_common = len(block.foreign) > STRAY_SHARE * largest
             if block.foreign and (is_common or names_strays) and not has_warned:
                 has_warned, (source, target) = True, map(english_name, self.setup.languages)
                 advice = "Check the model's direction" if is_common else "It is read as it stands"

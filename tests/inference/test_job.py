@@ -41,11 +41,11 @@ def test_shards_share_a_folder_and_the_last_assembles(jaxnmt, job, tmp_path):
     assert contents(tmp_path / "shared") == contents(tmp_path / "whole")
 
 
-@pytest.mark.parametrize(("foreign", "warnings"), [(5, 0), (6, 1)])
+@pytest.mark.parametrize(("own", "foreign", "warnings"), [(95, 5, 0), (94, 6, 1), (102, 1, 0)])
 def test_a_job_warns_of_the_language_only_past_a_few_stray_lines(
-    jaxnmt, job, tmp_path, foreign, warnings
+    jaxnmt, job, tmp_path, own, foreign, warnings
 ):
-    write_lines(tmp_path / "mono.en", [*english(100 - foreign), *["바람이 분다."] * foreign])
+    write_lines(tmp_path / "mono.en", [*english(own), *["바람이 분다."] * foreign])
     assert jaxnmt(*job("out")).err.count("does not look like English") == warnings
 
 

@@ -10,6 +10,7 @@ from jaxnmt.experiment.compare.stages import compare, shared_homes
 from jaxnmt.experiment.compare.variants import load_variants
 from jaxnmt.experiment.runner import Runner
 from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.storage.files import write_lines
 from jaxnmt.text.dictionary import Dictionary
 
 WORDS = {"segmentation": {"method": "words", "whole_words": 6}}
@@ -59,6 +60,25 @@ def test_a_second_use_redoes_nothing_and_search_variants_share_a_model(compared,
     stages = [path for path in made if not {"models", "checkpoints"} & set(path.parts)]
     assert all(made[path] == path.stat().st_mtime_ns for path in stages)
     assert sorted(x.name for x in out.glob("variants/*")) == ["_b_WUnk", "characters"]
+
+
+def test_a_variant_that_has_not_converged_is_named(jaxnmt, tmp_path):
+    write_lines(tmp_path / "mono.en", (en for _, en in pairs(300)[240:]))
+    variants = [
+        {"name": "whole"},
+        {"name": "further", "data.monolingual": "mono.en"},
+        {"name": "brief", "training.steps": 5},
+    ]
+    config = write_config(tmp_path, compare={"variants": variants, "frozen_steps": 0})
+    stalling = ["patience=1", "min_bleu_gain=100", "min_loss_gain=1", "validate_every=5"]
+    settings = [f"training.{each}" for each in [*stalling, "warmup_steps=0", "keep_last=0"]]
+    printed = jaxnmt("compare", config, "--out", "out", "search.beam_size=1", *settings).out
+    caveat = "Training ended at training.steps for brief, and more"
+    assert caveat in printed
+    assert caveat in (tmp_path / "out/report.html").read_text("utf-8")
+    found = json.loads((tmp_path / "out/results.json").read_text())["variants"]
+    assert [each["converged"] for each in found] == [True, True, False]
+    assert [each["continues"] for each in found] == [None, "baseline", None]
 
 
 def test_further_training_moves_all_but_the_embeddings(compared):

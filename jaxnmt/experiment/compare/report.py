@@ -45,8 +45,9 @@ def _as_json(comparison: Comparison) -> dict[str, Any]:
             "difference": difference and dataclasses.asdict(difference),
         }
 
+    keys = "name", "dev_bleu", "steps", "converged", "continues", "members"
     variants = [
-        {key: getattr(each, key) for key in ("name", "dev_bleu", "steps", "members")}
+        {key: getattr(each, key) for key in keys}
         | {kind: scores(each.name, kind, getattr(each, kind)) for kind in ("single", "ensemble")}
         for each in comparison.variants
     ]

@@ -94,11 +94,16 @@ class Judge:
 
 @dataclasses.dataclass(frozen=True)
 class Variant:
-    """`single` is the best model on dev, and `ensemble` has `members` models."""
+    """`single` is the best model on dev, and `ensemble` has `members` models.
+
+    `continues` is the baseline or the round that it trained on from, whose steps do not count.
+    """
 
     name: str
     dev_bleu: float
     steps: int
+    converged: bool
+    continues: str | None
     members: int
     single: Output
     ensemble: Output | None
@@ -124,10 +129,16 @@ class Comparison:
 
     @property
     def caveats(self) -> list[str]:
-        """Why the scores may be too high."""
+        """Why the scores may say less than they seem to."""
+        notes = []
+        if cut_short := ", ".join(each.name for each in self.variants if not each.converged):
+            notes.append(
+                f"Training ended at training.steps for {cut_short}, "
+                "and more steps could change the comparison."
+            )
         if self.judge.scored_on == "dev":
-            return ["With no data.test, these are scores on dev, which chose the models."]
-        return describe_shared(self.test_lines_in_dev)
+            return [*notes, "With no data.test, these are scores on dev, which chose the models."]
+        return notes + describe_shared(self.test_lines_in_dev)
 
     @functools.cached_property
     def differences(self) -> dict[tuple[str, str], Difference]:

@@ -212,5 +212,12 @@ def _score(
     single, *ensemble = (judge.score(test.result) for test in tests)
     best = trial.best.result.history.best
     return Variant(
-        trial.name, best.bleu, best.step, len(members), single, next(iter(ensemble), None)
+        name=trial.name,
+        dev_bleu=best.bleu,
+        steps=best.step,
+        converged=all(final.has_converged for final in trial.finals),
+        continues=trial.best.continued_name,
+        members=len(members),
+        single=single,
+        ensemble=next(iter(ensemble), None),
     )

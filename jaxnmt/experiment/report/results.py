@@ -46,9 +46,8 @@ class Progress:
                 trained.settings.shapes
             )
             epochs = pairs * share / sum(len(each.shards) for each in made)
-        history, earlier = trained.history, (system.after or system).continues
-        best, name = history.best, earlier.name if earlier else None
-        return cls(history.step, best.step, best.bleu, system.has_converged, epochs, name)
+        steps, best = trained.history.step, trained.history.best
+        return cls(steps, best.step, best.bleu, system.has_converged, epochs, system.continued_name)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -132,6 +132,12 @@ class Training(Step[Trained]):
         return self._earlier if self._earlier and self._earlier.has_converged else None
 
     @property
+    def continued_name(self) -> str | None:
+        """The name of the system that it trained on from, before any closing fine-tuning."""
+        earlier = (self.after or self).continues
+        return earlier.name if earlier else None
+
+    @property
     def _continued_model(self) -> Path | None:
         return self.continues.result.model.path if self.continues else None
 

@@ -38,3 +38,10 @@ def describe_shared(count: int) -> list[str]:
         f"Test shares {count:,} of its lines with dev. Dev chooses the models, so scores on test "
         "may be too high."
     ]
+
+
+def describe_bias(scored_on: str, test_lines_in_dev: int) -> list[str]:
+    """Returns a caveat if any of the lines scored also chose the models."""
+    if scored_on == "dev":
+        return ["With no data.test, these are scores on dev, which chose the models."]
+    return describe_shared(test_lines_in_dev)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxnmt.config.sections import Config
-from jaxnmt.corpus.held_out import describe_shared
+from jaxnmt.corpus.held_out import describe_bias
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.metrics.rare_words import RareWordScores, WordCounts, word_ranks
 from jaxnmt.metrics.scores import Scorer, Scores, scorer_for
@@ -136,9 +136,7 @@ class Comparison:
                 f"Training ended at training.steps for {cut_short}, "
                 "and more steps could change the comparison."
             )
-        if self.judge.scored_on == "dev":
-            return [*notes, "With no data.test, these are scores on dev, which chose the models."]
-        return notes + describe_shared(self.test_lines_in_dev)
+        return notes + describe_bias(self.judge.scored_on, self.test_lines_in_dev)
 
     @functools.cached_property
     def differences(self) -> dict[tuple[str, str], Difference]:

@@ -1,7 +1,8 @@
-"""Folders that release 0.1.0 wrote must open, and go on, in every later one. Never remake them.
+"""Folders that a release wrote must open, and go on, in every later one. Never remake them.
 
-Their text comes from the demo's grammar. To keep them small, TensorBoard's files were deleted, and
-so were the checkpoints of finished training, but for those in the comparison's ensembles.
+Those in `format-1` are 0.1.0's. Their text comes from the demo's grammar. To keep them small,
+TensorBoard's files were deleted, and so were the checkpoints of finished training, but for those in
+the comparison's ensembles.
 """
 
 import json
@@ -10,11 +11,13 @@ import shutil
 import pytest
 from support import STORED
 
+from jaxnmt.config.sections import TEXT_RULES
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.translator import Translator
 from jaxnmt.storage.files import read_stored_lines
 from jaxnmt.training.settings import Settings
 
+SECOND = STORED.with_name("0.2.0")
 WORK = ("**/weights.safetensors", "**/shards/*", "**/chunks/*", "**/output.*")
 
 
@@ -22,6 +25,12 @@ WORK = ("**/weights.safetensors", "**/shards/*", "**/chunks/*", "**/output.*")
 def stored(tmp_path):
     """A copy of them all in the working folder, from which their configs name the corpus."""
     return shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def second(tmp_path):
+    """As `stored`, for release 0.2.0."""
+    return shutil.copytree(SECOND, tmp_path, dirs_exist_ok=True)
 
 
 def read_json(path):
@@ -35,11 +44,15 @@ def work_in(folder):
     return found
 
 
-@pytest.mark.parametrize("architecture", ["gru", "transformer"])
-def test_a_model_translates_as_it_did(architecture):
-    rows = (line.split("\t") for line in read_stored_lines(STORED / f"{architecture}.tsv"))
+@pytest.mark.parametrize(
+    "folder",
+    [STORED / "gru", STORED / "transformer", SECOND / "markers", SECOND / "imported"],
+    ids=lambda folder: folder.name,
+)
+def test_a_model_translates_as_it_did(folder):
+    rows = (line.split("\t") for line in read_stored_lines(folder.with_suffix(".tsv")))
     sources, texts, scores = zip(*rows, strict=True)
-    translator = Translator.load(STORED / architecture, precision="float32")
+    translator = Translator.load(folder, precision="float32", **dict.fromkeys(TEXT_RULES, False))
     found = [best for (best,) in translator.translate_nbest(sources)]
     assert [each.text for each in found] == list(texts)
     assert [each.log_probability for each in found] == pytest.approx(
@@ -129,3 +142,22 @@ def test_a_comparison_does_nothing_again_and_gives_its_scores(jaxnmt, stored):
     assert jaxnmt("compare", "comparison.yaml", "--out", comparison).lines
     assert work_in(comparison) == work
     assert scores() == pytest.approx(before)
+
+
+def test_a_finished_run_with_markers_does_nothing_again_and_gives_its_scores(jaxnmt, second):
+    def scores():
+        return [(x["name"], x["bleu"], x["chrf"]) for x in read_json(run / "results.json")["systems"]]
+
+    run = second / "finished-run"
+    work, before = work_in(run), scores()
+    assert jaxnmt("run", "run.yaml", "--out", run).lines
+    assert work_in(run).items() >= work.items()
+    assert scores() == before
+
+
+def test_a_run_that_was_stopped_in_its_augmented_system_goes_on_from_there(jaxnmt, second):
+    run = second / "half-done-run"
+    work = {path: time for path, time in work_in(run).items() if "augmented" not in str(path)}
+    assert "going on from step 52" in jaxnmt("run", "run.yaml", "--out", run).err
+    assert work_in(run).items() >= work.items()
+    assert [x["steps"] for x in read_json(run / "results.json")["systems"]] == [150, 150]

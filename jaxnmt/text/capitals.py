@@ -2,6 +2,7 @@
 
 import regex
 
+from jaxnmt.storage.files import normalize
 from jaxnmt.text.segmenter import Segmenter
 from jaxnmt.text.sentences import Sentence
 
@@ -13,6 +14,7 @@ def recase(sentence: Sentence, segmenter: Segmenter) -> Sentence:
     """Returns a sentence in capitals in its ordinary form, and any other sentence as it is.
 
     Each word takes the case in which the vocabulary knows it best, so names keep their capitals.
+    So does a script such as Cherokee, whose ordinary letters Unicode counts as capitals.
     """
     plain = sentence.plain()
     if not plain.isupper() or _NOT_A_CAPITAL.search(plain):
@@ -24,18 +26,10 @@ def recase(sentence: Sentence, segmenter: Segmenter) -> Sentence:
     def respell(word: "regex.Match[str]") -> str:
         if word.start() in kept:
             return word[0]
-        form = word[0].lower() if word["ending"] is not None else _commonest(word[0], segmenter)
+        forms = [word[0].lower(), word[0].capitalize(), word[0]]
+        form = forms[0] if word["ending"] is not None else min(forms, key=segmenter.surprisal)
         form = form[0].upper() + form[1:] if word.start() == first else form
         return form if len(form) == len(word[0]) else word[0]  # The spans must not move.
 
-    return Sentence(_WORD.sub(respell, sentence.text), sentence.spans)
-
-
-def _commonest(word: str, segmenter: Segmenter) -> str:
-    def rarity(form: str) -> tuple[int, int]:
-        ids = segmenter.encode(form)
-        is_unknown = segmenter.has_unknown and form not in segmenter.vocabulary
-        return len(ids) + is_unknown, ids[0] if len(ids) == 1 else 0  # Frequent units come first.
-
-    acronym = [word] if word in segmenter.vocabulary else []
-    return min([word.lower(), word.capitalize(), *acronym], key=rarity)
+    recased = Sentence(_WORD.sub(respell, sentence.text), sentence.spans)
+    return min(sentence, recased, key=lambda x: segmenter.surprisal(normalize(x.plain())))

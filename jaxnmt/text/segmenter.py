@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -62,6 +63,15 @@ class Segmenter:
     def decode(self, ids: Iterable[int]) -> str:
         """Returns the text that the ids spell."""
         return self.tokenizer.detokenize(units.join(map(self.vocabulary.surfaces.__getitem__, ids)))
+
+    def surprisal(self, line: str) -> float:
+        """Returns how far a line is from the training text: roughly its cost to a unigram model.
+
+        Units are in order of frequency, so Zipf's law gives the cost of each from its id. A byte
+        or an unknown word costs more than the rarest unit.
+        """
+        unseen = 2 * len(self.vocabulary)
+        return sum(math.log(x if x >= len(units.RESERVED) else unseen) for x in self.encode(line))
 
     def count_units(self, token_counts: Mapping[str, int]) -> Counter[str]:
         """Returns how often each unit occurs in tokens that occur so often."""

@@ -154,7 +154,10 @@ class Card:
     ) -> jax.stages.Lowered:
         """The search loop, in the queue that the product would choose for sources this long."""
         config = SearchConfig(**search)
-        decoder, strategy = self._decoder(model, units, config), strategy_of(config)
+        decoder, strategy = (
+            self._decoder(model, units, config),
+            strategy_of(config, 1, config.spare()),
+        )
         sizes = self.queue_sizes(model, units, **search)
         _, slots, rows, length = next(plan_windows(np.full(math.prod(sizes), source), *sizes))
         memory = jax.eval_shape(lambda x, ids: x.encode(ids), decoder, _array(rows, length))

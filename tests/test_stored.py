@@ -146,7 +146,9 @@ def test_a_comparison_does_nothing_again_and_gives_its_scores(jaxnmt, stored):
 
 def test_a_finished_run_with_markers_does_nothing_again_and_gives_its_scores(jaxnmt, second):
     def scores():
-        return [(x["name"], x["bleu"], x["chrf"]) for x in read_json(run / "results.json")["systems"]]
+        return [
+            (x["name"], x["bleu"], x["chrf"]) for x in read_json(run / "results.json")["systems"]
+        ]
 
     run = second / "finished-run"
     work, before = work_in(run), scores()

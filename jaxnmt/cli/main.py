@@ -33,6 +33,7 @@ for command in (
     texts.export,
     texts.backtranslate,
     texts.score,
+    texts.check,
     texts.segment,
     texts.evaluate,
     doctor.doctor,

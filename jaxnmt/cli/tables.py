@@ -67,6 +67,7 @@ def print_results(results: "Results") -> None:
     print("", *verdicts, *results.caveats, "", sep="\n")
     for each in results.directions:
         print(f"For {each.name}, use {shown(each.choice.path)}, {each.reason}.")
+        print(f"  {each.rules_verdict}")
         print(f"  Next: {each.advice}")
 
 

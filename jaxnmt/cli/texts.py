@@ -1,6 +1,7 @@
-"""The commands that take text and a finished model."""
+"""The commands that take text, most of them with a finished model."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +37,10 @@ from jaxnmt.cli.search_options import (
     TopP,
     text_rules,
 )
+from jaxnmt.errors import UserError
 from jaxnmt.storage.files import shown
+
+log = logging.getLogger(__name__)
 
 Model = Annotated[Path, read_argument("MODEL", help="As in DIR/models/baseline.ko-en.")]
 Language = Annotated[str, Option(metavar="CODE", help="As in ko or en.")]
@@ -148,6 +152,28 @@ def score(
     sources, targets = read_aligned([source, target], encoding)
     scores = Translator.load(model).score(sources, targets)
     write_lines(output, (f"{each:.4f}" for each in scores))
+
+
+def check(
+    source: Annotated[Path, read_option(help="The sentences.")],
+    target: Annotated[Path, read_option(help="Their translations.")],
+    direction: Annotated[str, Option(metavar="S-T", help="Their languages, as in en-de.")],
+    output: Output = STREAM,
+    glossary: Glossary = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """List the translations that need a person, as a TSV. It needs no model."""
+    from jaxnmt.inference.review import check_files
+    from jaxnmt.inference.terms import read_glossary
+    from jaxnmt.text.languages import split_direction
+
+    if not (languages := split_direction(direction)):
+        raise UserError(
+            f"--direction is {direction!r}; name two languages, as in en-de or en-pt_BR."
+        )
+    refuse_overwriting([output], [path for path in (source, target, glossary) if path], [])
+    terms = read_glossary(glossary, languages, encoding) if glossary else None
+    log.info("%s", check_files((source, target), languages, terms, output, encoding))
 
 
 def segment(

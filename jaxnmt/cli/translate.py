@@ -1,5 +1,6 @@
 """The `translate` command."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated
@@ -39,7 +40,10 @@ from jaxnmt.storage.files import open_output, open_text
 
 if TYPE_CHECKING:
     from jaxnmt.inference.attention_plot import AttentionPlot
+    from jaxnmt.inference.review import Review
     from jaxnmt.inference.translator import Translator
+
+log = logging.getLogger(__name__)
 
 
 def translate(
@@ -49,6 +53,9 @@ def translate(
     format: Annotated[
         str | None,
         Option(metavar="NAME", help="text, srt, po, xliff, sgml or xml; else by the extension."),
+    ] = None,
+    review: Annotated[
+        Path | None, written_option(help="List the lines that need a person, as a TSV.")
     ] = None,
     beam: Beam = None,
     batch_size: BatchSize = None,
@@ -87,10 +94,11 @@ def translate(
     from jaxnmt.inference.attention_plot import AttentionPlot
     from jaxnmt.inference.documents.formats import format_of, read_document
     from jaxnmt.inference.folder import ModelFolder
+    from jaxnmt.inference.review import open_review
     from jaxnmt.inference.terms import read_glossary
     from jaxnmt.inference.translator import Translator
 
-    outputs = [output, attention_plot] if attention_plot else [output]
+    outputs = [path for path in (output, review, attention_plot) if path]
     refuse_overwriting(outputs, [input, glossary] if glossary else [input], models)
     languages, document = ModelFolder.open(models[0]).languages, None
     if (format := format_of(input, format)) == "text":
@@ -101,7 +109,10 @@ def translate(
         document = read_document(input, format, encoding, languages[1])
     terms = read_glossary(glossary, languages, encoding).terms if glossary else None
     plot = AttentionPlot(attention_plot) if attention_plot else None
-    with open_output(output) as stream:
+    with (
+        open_review(review, "entry" if document else "line") as rows,
+        open_output(output) as stream,
+    ):
         translator = Translator.load(
             *models,
             glossary=terms,
@@ -120,11 +131,12 @@ def translate(
         )
         if document:
             with progress.task("Translating", None, shown=not stream.isatty()):
-                stream.write(document.write(translator.translate(document.texts)))
+                stream.write(translator.translate_document(document, rows))
         else:
-            _write_lines(translator, lines, total, stream, nbest, alignment, plot)
+            _write_lines(translator, lines, total, stream, rows, nbest, alignment, plot)
     if plot:
         plot.save()
+    log.info("%s%s", rows, " --review FILE lists them." if rows.listed and not review else "")
 
 
 def _write_lines(
@@ -132,6 +144,7 @@ def _write_lines(
     lines: Iterable[str],
     total: int | None,
     stream: IO[bytes],
+    review: "Review",
     nbest: int | None,
     alignment: bool,
     plot: "AttentionPlot | None",
@@ -139,14 +152,14 @@ def _write_lines(
     """With no `total` the lines are a stream, which is answered whenever its writer waits."""
     from jaxnmt.inference.translator import BLOCK_LINES
 
-    wanted, aligns, number = 1 if nbest is None else nbest, alignment or bool(plot), 0
+    wanted, aligns = 1 if nbest is None else nbest, alignment or bool(plot)
     translator.check_nbest(wanted)
     # A bar would be drawn among the translations if they too went to the terminal.
     with progress.task("Translating", total, shown=not stream.isatty()) as update:
         for burst in bursts(lines) if total is None else [lines]:
-            for found in translator.stream(burst, wanted, align=aligns, start=number):
-                number += 1
-                for text, score, links in found:
+            for found in translator.translate_lines(burst, review, wanted, align=aligns):
+                number = review.lines
+                for text, score, links, _ in found:
                     before = f"{number}\t{score:.4f}\t" if nbest else ""
                     after = f"\t{links or ''}" if alignment else ""
                     stream.write(f"{before}{text}{after}\n".encode())

@@ -13,6 +13,7 @@ from jaxnmt.config.sections import ModelConfig, TrainingConfig
 from jaxnmt.storage.manifests import CHOSEN, Json, Stage, read_manifest
 
 OLD_DEFAULTS: Json = json.loads(Path(__file__).with_name("format-1-defaults.json").read_bytes())
+_OLD_FILTERS: Json = OLD_DEFAULTS["backtranslation"]["filters"]
 
 
 def with_old_defaults(stored: Json, defaults: Json = OLD_DEFAULTS) -> Json:
@@ -47,7 +48,8 @@ def read_recipe(stage: Stage) -> Json:
         recipe = _prepared(stage.folder).recipe() | recipe
     if CHOSEN not in recipe and (settings := stage.folder / "settings.json").exists():
         recipe = _resolved(recipe, read_settings(settings))
-    return with_old_defaults(recipe)
+    # A recipe has the filters at its top.
+    return with_old_defaults(recipe, OLD_DEFAULTS | {"filters": _OLD_FILTERS})
 
 
 def read_settings(path: Path) -> Json:

@@ -211,6 +211,20 @@ class SearchConfig:
         """Whether this search cannot do without the model's dictionary."""
         return bool(self.shortlist) or self.unknown_words == "dictionary"
 
+    @property
+    def width(self) -> int:
+        """How many hypotheses the search follows for a sentence."""
+        return self.beam_size if self.method == "beam" else 1
+
+    @property
+    def has_text_rules(self) -> bool:
+        """Whether any of the text rules is on."""
+        return any(getattr(self, key) for key in TEXT_RULES)
+
+    def spare(self, nbest: int = 1) -> int:
+        """Returns how many more hypotheses are kept, for when the best ones fail the checks."""
+        return self.width - nbest if self.protect else 0
+
     def with_text_rules(self, on: bool = True) -> "SearchConfig":
         """Returns the search with every text rule on, as a model stores it, or with all off."""
         rules: dict[str, Any] = dict.fromkeys(TEXT_RULES, on)
@@ -219,6 +233,7 @@ class SearchConfig:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FilterConfig:
+    checks: bool = False
     unknown: bool = False
     repetition: bool = False
     length_ratio: Amount = 0.0

@@ -11,7 +11,7 @@ import regex
 from jaxnmt.config.sections import CleaningConfig
 from jaxnmt.corpus.alignment import Slip
 from jaxnmt.corpus.entries import Record
-from jaxnmt.storage.files import shown
+from jaxnmt.storage.files import shown, spreadsheet_cell
 from jaxnmt.text.languages import is_wrong_script
 
 _PLACEHOLDER = regex.compile(r"%(\d+\$|\(\w+\))?[-+#\d.]*[a-zA-Z]+|\{[^{}]*\}|<[^<>]*>")
@@ -110,10 +110,5 @@ class Cleaner:
 
 def dropped_line(rule: str, record: Record) -> bytes:
     """Returns the row of `dropped.tsv` that says which rule dropped a record."""
-    fields = [rule, shown(record.path), str(record.number), *map(_inert, record.sides)]
+    fields = [rule, shown(record.path), str(record.number), *map(spreadsheet_cell, record.sides)]
     return ("\t".join(fields) + "\n").encode(errors="backslashreplace")
-
-
-def _inert(cell: str) -> str:
-    """Keeps a spreadsheet from taking a sentence for a formula or an open quotation."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", '"')) else cell

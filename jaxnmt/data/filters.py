@@ -13,25 +13,28 @@ import numpy as np
 from jaxnmt.config.sections import FilterConfig
 from jaxnmt.corpus.cleaning import dropped_line, length_ratio
 from jaxnmt.corpus.entries import Corpus, Record
+from jaxnmt.rules.loops import has_loop
 from jaxnmt.storage.files import read_raw_lines
 from jaxnmt.text import units
-from jaxnmt.text.loops import has_loop
 from jaxnmt.text.segmenter import Segmenter
 
 LOOP_WORDS = 6  # A loop is up to six words, said three times running.
+_HARMLESS = {"unsure", "reordered"}  # These reasons are no failed check.
 
 
 @dataclasses.dataclass(frozen=True)
 class Translated:
     """Pairs in the config's order, of which people wrote the side in `original`.
 
-    A job also leaves a score for each, and perhaps its translation back.
+    A job also leaves a score for each, the reasons for which it needs a person, and perhaps its
+    translation back.
     """
 
     original: str
     pairs: Corpus
     scores: Path | None = None
     round_trip: Path | None = None
+    reasons: Path | None = None
 
     @property
     def is_outside(self) -> bool:
@@ -61,8 +64,17 @@ class Filter:
         scores = self._config.lowest_scores and self._text.scores
         unlikely = self._unlikely(scores) if scores else repeat(False)
         back = read_raw_lines(self._text.round_trip) if self._text.round_trip else repeat(None)
-        for record, is_unlikely, returned in zip(records, unlikely, back, strict=False):
-            if rule := self._broken_rule(record.sides, is_unlikely, returned):
+        checks = self._config.checks and self._text.reasons
+        reasons = read_raw_lines(checks) if checks else repeat("")
+        for record, is_unlikely, returned, found in zip(
+            records, unlikely, back, reasons, strict=False
+        ):
+            has_failed = not _HARMLESS.issuperset(found.split())
+            if (
+                rule := "checks"
+                if has_failed
+                else self._broken_rule(record.sides, is_unlikely, returned)
+            ):
                 self.dropped[rule] += 1
                 self._log.write(dropped_line(rule, record))
             else:

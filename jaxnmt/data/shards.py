@@ -17,11 +17,11 @@ from typing import IO, Any
 from jaxnmt.config.sections import Config
 from jaxnmt.corpus.cleaning import dropped_line
 from jaxnmt.corpus.entries import Record
+from jaxnmt.rules.teaching import with_markers
 from jaxnmt.runtime import progress
 from jaxnmt.runtime.workers import map_blocks
 from jaxnmt.storage.files import blocks, read_stored_lines, write_lines
 from jaxnmt.storage.manifests import digest
-from jaxnmt.text.protection.teaching import with_markers
 from jaxnmt.text.segmenter import StoredSegmenter
 from jaxnmt.text.tokenizer import Tokenizer, unglue
 

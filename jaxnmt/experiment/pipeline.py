@@ -60,7 +60,8 @@ def run(config: Config, out: Path, runner: Runner, *, generated: bool = False) -
         tests = [test for each in wanted for test in each.tests.values()]
         if complaint := steps.unused_start(tests):
             log.warning("%s", complaint)
-        done = _carry_out(experiment, [*steps.data, *tests, *(x.choice for x in wanted)], runner)
+        last = [each.raw or each.choice for each in wanted]
+        done = _carry_out(experiment, [*steps.data, *tests, *last], runner)
         results = evaluate_systems(steps, wanted, done, generated)
         if runner.hosts.is_first:
             check_not_users(folder, "results", folder.results, folder.report)
@@ -79,7 +80,8 @@ def _contest(experiment: "Experiment", target: str) -> Contest:
         name: steps.test(f"{name}.{steps.direction(target)}", [system], experiment.folder)
         for name, system in systems.items()
     }
-    return Contest(target, systems, tests, steps.choose(target, systems))
+    choice = steps.choose(target, systems)
+    return Contest(target, systems, tests, choice, steps.score_raw(target, choice))
 
 
 def train(config: Config, out: Path, runner: Runner) -> Trained:

@@ -24,7 +24,7 @@ _AREAS = {
     "selected": ("selected text", "text.{language}"),
     "backtranslation": (
         "back-translation",
-        "chunks/[0-9]*.tsv synthetic.{language} scores.txt skipped.tsv",
+        "chunks/[0-9]*.tsv synthetic.{language} scores.txt reasons.txt skipped.tsv",
     ),
     "synthetic": ("synthetic data", _SHARDS),
     "dictionary": ("dictionary", "dictionary.txt"),

@@ -14,7 +14,7 @@ from jaxnmt.experiment.given import Brought
 from jaxnmt.experiment.plan import with_needs
 from jaxnmt.experiment.run_folder import RunFolder
 from jaxnmt.experiment.steps.base import Given, Step
-from jaxnmt.experiment.steps.choosing import Choosing
+from jaxnmt.experiment.steps.choosing import Choosing, ScoringRaw
 from jaxnmt.experiment.steps.data import Aligning, Cleaning, Preparing, Recutting, Selecting
 from jaxnmt.experiment.steps.synthetic import FromJob, FromOutside, Synthesizing, Translation
 from jaxnmt.experiment.steps.training import SharedBatch, System, Training
@@ -267,7 +267,14 @@ class Steps:
         mark = "" if self.config.data.scored_on == "dev" else "-dev"
         trials = {
             name: self.test(f"{name}{mark}.{direction}", [system], rest, held_out="dev")
-            for name, system in (systems.items() if len(systems) > 1 else ())
+            for name, system in systems.items()
         }
         name, search = f"{BEST}.{direction}", self.config.search
         return self._add(Choosing(rest, name, self.pairs, systems, trials, search))
+
+    def score_raw(self, target: str, choice: Choosing) -> ScoringRaw | None:
+        """Adds the scoring of the chosen model without the text rules, if the run has any on."""
+        if not self.config.search.has_text_rules:
+            return None
+        stage = self.homes.rest.stage("translations", f"{BEST}-raw-dev.{self.direction(target)}")
+        return self._add(ScoringRaw(stage, self.pairs, choice))

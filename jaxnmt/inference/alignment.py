@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxnmt.rules.spans import find_spans
 from jaxnmt.text import iso9, units
 from jaxnmt.text.languages import CYRILLIC_LANGUAGES
-from jaxnmt.text.spans import find_spans
 
 Sides = tuple[Sequence[str], Sequence[str]]  # The units that a model read, and those that it wrote.
 

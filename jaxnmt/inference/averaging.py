@@ -21,7 +21,7 @@ def average_models(paths: Sequence[Path], out: Path) -> ModelFolder:
             )
     sums = first.read_weights()
     for other in others:
-        sums = {name: sums[name] + array for name, array in other.read_weights().items()}
+        sums = {name: sums[name] + x for name, x in other.read_weights().items() if name in sums}
     folder = ModelFolder(out, first.settings)
     means = {name: np.asarray(total / len(paths)) for name, total in sums.items()}
     folder.save(first.path, means, list(first.path.glob(DICTIONARY)))

@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 WEIGHTS = "weights.safetensors"
+UNSURE = "unsure_below"  # It is among the weights, since training replaces that file alone.
 _KIND = "model"
 
 
@@ -249,6 +250,15 @@ class ModelFolder:
             raise self._damaged("its checksum is wrong")
         return weights
 
+    def read_network(self) -> dict[str, np.ndarray]:
+        """Returns those of the arrays that are the network's."""
+        return {name: array for name, array in self.read_weights().items() if name != UNSURE}
+
+    def unsure_below(self) -> float | None:
+        """Returns the confidence under which a translation is unsure, if dev has set one."""
+        with safetensors.safe_open(self.path / WEIGHTS, "numpy") as stored:
+            return stored.get_tensor(UNSURE).item() if UNSURE in stored.offset_keys() else None
+
     def load_model(self) -> "Model":
         """Returns the network, with its weights."""
         from jaxnmt.models.architectures import model_shape, with_arrays
@@ -256,7 +266,7 @@ class ModelFolder:
         source, target = (len(self.segmenter(each).load().vocabulary) for each in self.languages)
         try:
             return with_arrays(
-                model_shape(self.settings.shape, (source, target)), self.read_weights()
+                model_shape(self.settings.shape, (source, target)), self.read_network()
             )
         except ValueError as error:
             raise self._damaged(error) from None

@@ -25,7 +25,7 @@ from jaxnmt.storage.files import blocks, open_output, read_stored_lines, write_l
 from jaxnmt.storage.manifests import MANIFEST, RECIPE, Json, Stage, changed_keys, read_manifest
 from jaxnmt.storage.mirror import Mirror
 
-CHUNKS, SCORES, SKIPPED = "chunks", "scores.txt", "skipped.tsv"
+CHUNKS, SCORES, REASONS, SKIPPED = "chunks", "scores.txt", "reasons.txt", "skipped.tsv"
 KIND = "back-translation"
 
 
@@ -99,23 +99,26 @@ class Job:
     def assemble(self, corpus: Corpus) -> Json:
         """Joins the chunks into files whose line n answers the input's. Returns the counts."""
         self.mirror.pull(self.folder / CHUNKS)
-        skipped = {"blank": 0, "too_long": 0}
+        skipped, doubtful = {"blank": 0, "too_long": 0}, 0
         with (
             open_output(self.synthetic(self.languages[0])) as originals,
             open_output(self.synthetic(self.languages[1])) as translations,
             open_output(self.folder / SCORES) as scores,
+            open_output(self.folder / REASONS) as reasons,
             open_output(self.folder / SKIPPED) as listed,
         ):
             for index, lines in self._cut(corpus):
                 rows = _read_chunk(self.chunk(index), len(lines))
                 originals.write("".join(f"{line}\n" for line in lines).encode())
-                translations.write("".join(f"{text}\n" for _, text in rows).encode())
-                scores.write("".join(f"{x if text else 'nan'}\n" for x, text in rows).encode())
-                for number, (reason, text) in enumerate(rows, index * self.chunk_lines + 1):
+                for number, (score, text, found) in enumerate(rows, index * self.chunk_lines + 1):
+                    translations.write(f"{text}\n".encode())
+                    scores.write(f"{score if text else 'nan'}\n".encode())
+                    reasons.write(f"{found}\n".encode())
+                    doubtful += bool(found)
                     if not text:
-                        skipped[reason] += 1
-                        listed.write(f"{number}\t{reason}\n".encode())
-        return {"lines": self.lines, "skipped": skipped}
+                        skipped[score] += 1
+                        listed.write(f"{number}\t{score}\n".encode())
+        return {"lines": self.lines, "skipped": skipped, "with_reasons": doubtful}
 
     def _cut(self, corpus: Corpus) -> Iterator[tuple[int, list[str]]]:
         return enumerate(blocks((record.sides[0] for record in corpus), self.chunk_lines))
@@ -127,12 +130,13 @@ class Job:
             listed = " ".join(map(str, missing)) or "none; run it again to assemble the corpus"
             done = len(self.chunks) - len(missing)
             return f"{done:,} of {len(self.chunks):,} chunks are done. Missing: {listed}"
-        skipped = read_manifest(self.folder / MANIFEST, KIND)["skipped"]
-        first, second = map(self.synthetic, self.languages)
+        manifest = read_manifest(self.folder / MANIFEST, KIND)
+        skipped, (first, second) = manifest["skipped"], map(self.synthetic, self.languages)
+        doubtful = manifest.get("with_reasons")
         return (
             f"{self.lines:,} lines are in {first} and {second}. {skipped['blank']:,} blank and "
             f"{skipped['too_long']:,} over-long ones have no translation: see {SKIPPED}."
-        )
+        ) + (f" {doubtful:,} need a look: see {REASONS}." if doubtful else "")
 
 
 def job_recipe(model: ModelFolder, corpus: Corpus, search: SearchConfig, chunk_lines: int) -> Json:
@@ -208,16 +212,18 @@ def _begin(stage: Stage, recipe: Json, mirror: Mirror) -> None:
 def _rows(block: Translated) -> Iterator[str]:
     """Part of a line's translation would make a false pair with the whole, so it gets none."""
     too_long = set(block.shortened)
-    for row, ((text, score, _),) in enumerate(block.translations):
+    for row, ((text, score, _, reasons),) in enumerate(block.translations):
         if row in too_long:
             yield "too_long\t"
         else:
-            yield f"{score:.4f}\t{text}" if text else "blank\t"
+            yield f"{score:.4f}\t{text}\t{' '.join(reasons)}" if text else "blank\t"
 
 
-def _read_chunk(path: Path, lines: int) -> list[tuple[str, str]]:
+def _read_chunk(path: Path, lines: int) -> list[tuple[str, str, str]]:
+    """Each row's score, translation and reasons. A row need have no cell for the last."""
     try:
-        rows = [(score, text) for score, text in (x.split("\t") for x in read_stored_lines(path))]
+        cells = (row.split("\t") for row in read_stored_lines(path))
+        rows = [(score, text, " ".join(reasons)) for score, text, *reasons in cells]
     except ValueError:
         rows = []
     if len(rows) != lines:

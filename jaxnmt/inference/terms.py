@@ -8,8 +8,8 @@ from pathlib import Path
 from jaxnmt.corpus.readers.base import NoColumns
 from jaxnmt.corpus.readers.formats import pair_file
 from jaxnmt.errors import UserError
+from jaxnmt.rules.glossary import Glossary
 from jaxnmt.storage.files import check_sentences, normalize
-from jaxnmt.text.glossary import Glossary
 from jaxnmt.text.languages import is_wrong_script
 
 MAX_TERMS, MAX_TERM_CHARACTERS = 100_000, 200

@@ -8,7 +8,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice, repeat
+from itertools import chain, islice, repeat, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -18,17 +18,20 @@ from jaxnmt.batch import Sentences
 from jaxnmt.config import schema
 from jaxnmt.config.sections import LONGEST, SearchConfig
 from jaxnmt.errors import UserError
+from jaxnmt.inference.documents.base import Document
 from jaxnmt.inference.folder import ModelFolder, open_alike
 from jaxnmt.inference.loading import load_searcher
-from jaxnmt.inference.reading import Reader, Setup, encode_whole
+from jaxnmt.inference.reading import UNSURE_BELOW, Layout, Reader, Setup, encode_whole, has_words
+from jaxnmt.inference.review import Review
 from jaxnmt.inference.terms import Terms, read_glossary
 from jaxnmt.inference.writing import Hypothesis, Translation, Writer
 from jaxnmt.inference.wrong_language import STRAY_SHARE, is_foreign
+from jaxnmt.rules.checks import in_order
+from jaxnmt.rules.masking import Masked
 from jaxnmt.runtime.workers import INLINE_BLOCKS, mapper_for
 from jaxnmt.storage.files import blocks, check_sentences, normalize
 from jaxnmt.text.dictionary import DICTIONARY, Dictionary
 from jaxnmt.text.languages import english_name
-from jaxnmt.text.protection.masking import Masked
 
 if TYPE_CHECKING:
     from jaxnmt.search.searcher import Searcher
@@ -42,10 +45,14 @@ _SENTENCE_STRIDE = 0x9E3779B1
 
 
 class Block(NamedTuple):
-    """Consecutive lines. `start` counts the lines before them, and keys their sampling."""
+    """Consecutive lines. `start` counts the lines before them, and keys their sampling.
+
+    With `has_layout` they are a program's messages, whose line ends and columns are kept.
+    """
 
     start: int
     lines: Sequence[str]
+    has_layout: bool = False
 
 
 class Translated(NamedTuple):
@@ -57,14 +64,13 @@ class Translated(NamedTuple):
 
 
 class Encoded(NamedTuple):
-    """A block's sentences, of which each line has `counts`. `lines` are kept only to be aligned.
-
-    `foreign` has the row of each sentence that seems to be in another language.
+    """A block's sentences, and the `layouts` that make lines of them. `lines` are kept only to be
+    aligned, and `foreign` has the row of each sentence that seems to be in another language.
     """
 
     start: int
     lines: list[str]
-    counts: np.ndarray
+    layouts: list[Layout]
     masked: list[Masked]
     sentences: Sentences
     shortened: list[int]
@@ -78,18 +84,30 @@ class Encoded(NamedTuple):
     @property
     def numbers(self) -> np.ndarray:
         """What keys each sentence's sampling: its line's number, and its place in that line."""
-        rows = np.repeat(np.arange(len(self.counts)), self.counts)
-        places = np.arange(len(rows)) - (np.cumsum(self.counts) - self.counts)[rows]
+        counts = np.array([layout.sentences for layout in self.layouts], int)
+        rows = np.repeat(np.arange(len(counts)), counts)
+        places = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
         return (self.start + rows + places * _SENTENCE_STRIDE) % 2**32
 
 
-class _Searched(NamedTuple):
-    """`attention` is for those hypotheses that need it, by their place in `sentences`."""
+class Beams(NamedTuple):
+    """The `hypotheses` of the sentences that were searched, as many for each, and their scores."""
 
-    block: Encoded
-    sentences: Sentences
+    masked: list[Masked]
+    hypotheses: Sentences
     scores: np.ndarray
-    attention: dict[int, np.ndarray]
+
+    def of(self, place: int) -> Iterator[Hypothesis]:
+        """Yields one sentence's hypotheses, best first."""
+        found, size = self.hypotheses, len(self.scores) // len(self.masked)
+        for row in range(place * size, (place + 1) * size):
+            if (score := float(self.scores[row])) > -math.inf:
+                yield Hypothesis(
+                    found.ids[found.starts[row] :][: found.lengths[row]].tolist(), score
+                )
+
+
+Chosen = list[list[Translation | Hypothesis]]  # For each sentence that was searched.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,7 +134,9 @@ class Translator:
         with ThreadPoolExecutor(1) as thread:  # JAX and Java each take seconds to start.
             searcher = thread.submit(load_searcher, folders, config)
             source.tokenizer.start()
-        return cls(Setup(source, target, config, dictionary, terms), searcher.result())
+        loaded = searcher.result()  # It has checked the weights, which hold the next value too.
+        unsure = min(UNSURE_BELOW if (x := each.unsure_below()) is None else x for each in folders)
+        return cls(Setup(source, target, config, dictionary, terms, unsure), loaded)
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
         """Returns the best translation of each sentence."""
@@ -129,12 +149,18 @@ class Translator:
         return list(self.stream(sentences, nbest, align=align))
 
     def stream(
-        self, sentences: Iterable[str], nbest: int = 1, *, align: bool = False, start: int = 0
+        self,
+        sentences: Iterable[str],
+        nbest: int = 1,
+        *,
+        align: bool = False,
+        start: int = 0,
+        has_layout: bool = False,
     ) -> Iterator[list[Translation]]:
-        """Yields `translate_nbest`'s lists in flat memory. `start` counts earlier lines."""
+        """Yields `translate_nbest`'s lists in flat memory. See `Block` for the last two."""
         self.check_nbest(nbest)
         numbered: Iterator[Block] = (
-            Block(start + index * BLOCK_LINES, lines)
+            Block(start + index * BLOCK_LINES, lines, has_layout)
             for index, lines in enumerate(blocks(check_sentences(sentences), BLOCK_LINES))
         )
         first = list(islice(numbered, INLINE_BLOCKS + 1))
@@ -142,6 +168,22 @@ class Translator:
         for block in self.translate_blocks(work, len(first), nbest, align, names_strays=True):
             _name_shortened(block.start, block.shortened)
             yield from block.translations
+
+    def translate_document(self, document: Document, review: Review) -> bytes:
+        """Returns a document's translation, and adds each of its texts to the review."""
+        found = [best for (best,) in self.stream(document.texts, has_layout=document.has_layout)]
+        for entry, source, each in zip(document.entries, document.texts, found, strict=True):
+            review.add(entry, source, each.text, each.reasons)
+        return document.write([each.text for each in found])
+
+    def translate_lines(
+        self, lines: Iterable[str], review: Review, nbest: int = 1, *, align: bool = False
+    ) -> Iterator[list[Translation]]:
+        """As `stream`, and adds each line to the review, after any that are in it already."""
+        lines, sources = tee(lines)
+        for found in self.stream(lines, nbest, align=align, start=review.lines):
+            review.add(review.lines + 1, next(sources), found[0].text, found[0].reasons)
+            yield found
 
     def translate_blocks(
         self,
@@ -160,14 +202,44 @@ class Translator:
         spread, setup = mapper_for(count), self.setup
         encoded = spread(functools.partial(encode_block, setup, align), work)
         checked = self._warn_of_language(encoded, names_strays)
-        searched = self._search(checked, nbest, Writer(setup, align))
-        return spread(functools.partial(_decode, setup, align, nbest), searched)
+        kept, searched = _keeping(checked)
+        choose = functools.partial(choose_translations, setup, align, nbest)
+        chosen = spread(choose, self.search(searched, nbest))
+        return (self.finish(kept.popleft(), each, align) for each in chosen)
 
-    def translate_encoded(self, block: Encoded) -> list[str]:
-        """Returns each line's best translation. Many models can be given a block encoded once."""
-        (searched,) = self._search([block], 1, Writer(self.setup, False))
-        found = _decode(self.setup, False, 1, searched).translations
-        return [each[0].text if each else "" for each in found]  # A diverging model may find none.
+    def search(self, blocks: Iterable[Encoded], nbest: int = 1) -> Iterator[Beams]:
+        """Searches the sentences that have words. The searcher reads several blocks ahead."""
+        from jaxnmt.search.searcher import Request
+
+        asked, blocks = _keeping(blocks)
+        requests = (Request(x.sentences[x.searched], x.numbers[x.searched]) for x in blocks)
+        for found in self.searcher.stream(requests, nbest, self.setup.config.spare(nbest)):
+            block = asked.popleft()
+            yield Beams([block.masked[place] for place in block.searched], *found)
+
+    def finish(self, block: Encoded, chosen: Chosen, align: bool = False) -> Translated:
+        """Returns a block's lines, given what was chosen for its sentences."""
+        writer, by_place = Writer(self.setup, align), dict(zip(block.searched, chosen, strict=True))
+        waiting = [
+            (n, x) for n, each in by_place.items() for x in each if isinstance(x, Hypothesis)
+        ]
+        attended = self._with_attention(
+            block.sentences[np.array([n for n, _ in waiting], int)], [x for _, x in waiting]
+        )
+        sentences = (
+            [
+                writer.sentence(masked, next(attended)) if isinstance(each, Hypothesis) else each
+                for each in by_place.get(place, [writer.copied(masked)])
+            ]
+            for place, masked in enumerate(block.masked)
+        )
+        lines = [
+            writer.line(line, layout, list(islice(sentences, layout.sentences)))
+            for line, layout in zip(block.lines or repeat(""), block.layouts, strict=False)
+        ]
+        for row in block.shortened:
+            lines[row] = [x._replace(reasons=in_order([*x.reasons, "short"])) for x in lines[row]]
+        return Translated(block.start, lines, block.shortened)
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """Returns each target's log-probability in nats, or NaN where a side is blank."""
@@ -188,7 +260,9 @@ class Translator:
     def _warn_of_language(self, blocks: Iterable[Encoded], names_strays: bool) -> Iterator[Encoded]:
         has_warned, largest = False, 0
         for block in blocks:
-            largest = max(largest, len(block.searched))  # The last block may be of a few lines.
+            largest = max(
+                largest, len(block.searched), len(block.foreign)
+            )  # The last block may be of a few lines.
             is_common = len(block.foreign) > STRAY_SHARE * largest
             if block.foreign and (is_common or names_strays) and not has_warned:
                 has_warned, (source, target) = True, map(english_name, self.setup.languages)
@@ -200,38 +274,20 @@ class Translator:
                 )
             yield block
 
-    def _search(self, blocks: Iterable[Encoded], nbest: int, writer: Writer) -> Iterator[_Searched]:
-        """Searches the sentences that have words. The searcher reads several blocks ahead."""
-        from jaxnmt.search.searcher import Request
-
-        asked: deque[Encoded] = deque()
-
-        def request(block: Encoded) -> Request:
-            asked.append(block)
-            return Request(block.sentences[block.searched], block.numbers[block.searched])
-
-        for found in self.searcher.stream(map(request, blocks), nbest):
-            block = asked.popleft()
-            yield _Searched(block, *found, self._attention(block, found.sentences, nbest, writer))
-
-    def _attention(
-        self, block: Encoded, found: Sentences, nbest: int, writer: Writer
-    ) -> dict[int, np.ndarray]:
+    def _with_attention(self, sources: Sentences, found: list[Hypothesis]) -> Iterator[Hypothesis]:
         """Attention is found again afterwards, so that the search need not carry it."""
         from jaxnmt.search.scoring import attention_of
 
-        places = np.repeat(block.searched, nbest)
-        masked = map(block.masked.__getitem__, places.tolist())
-        wanted = np.flatnonzero(list(map(writer.needs_attention, masked, found.to_lists())))
+        targets = Sentences.from_lists([each.ids for each in found])
         decoders, device = self.searcher.whole_decoders, self.searcher.device
-        attention = attention_of(decoders, block.sentences[places[wanted]], found[wanted], device)
-        return dict(zip(wanted.tolist(), attention, strict=True))
+        for each, weights in zip(
+            found, attention_of(decoders, sources, targets, device), strict=True
+        ):
+            yield each._replace(attention=weights)
 
     def check_nbest(self, nbest: int) -> None:
         """Refuses a number of translations that this search does not keep."""
-        config = self.searcher.config
-        width = config.beam_size if config.method == "beam" else 1
-        if not 1 <= nbest <= width:
+        if not 1 <= nbest <= (width := self.searcher.config.width):
             raise UserError(
                 f"{nbest} translations are asked of a search that keeps {width}. "
                 "Use beam search, with --beam at least as large as --nbest."
@@ -246,20 +302,21 @@ def search_config(folder: ModelFolder, **changes: Any) -> SearchConfig:
 
 def encode_block(setup: Setup, aligns: bool, block: Block) -> Encoded:
     """Returns a block's lines as sentences of ids, with all that writing them needs."""
-    lines = list(map(normalize, block.lines))
+    lines = list(block.lines if block.has_layout else map(normalize, block.lines))
     for number, line in enumerate(lines if aligns else (), block.start + 1):
         if line.count(" ") >= MAX_ALIGNED_WORDS:
             raise UserError(
                 f"Line {number} has over {MAX_ALIGNED_WORDS:,} words, too many to align. Split it."
             )
     by_line = list(map(Reader(setup).read, lines))
-    pieces = [(row, piece) for row, line in enumerate(by_line) for piece in line]
-    searched = ((row, piece.masked.plain()) for row, piece in pieces if piece.ids)
+    pieces = [(row, piece) for row, (_, line) in enumerate(by_line) for piece in line]
+    plain = ((row, piece.masked.source.plain()) for row, piece in pieces)
+    searched = ((row, text) for row, text in plain if has_words(text))
     source, target = setup.source.load(), setup.target.load()
     return Encoded(
         block.start,
         lines if aligns else [],
-        np.array(list(map(len, by_line)), int),
+        [layout for layout, _ in by_line],
         [piece.masked for _, piece in pieces],
         Sentences.from_lists([piece.ids[:LONGEST] for _, piece in pieces]),
         [row for row, piece in pieces if len(piece.ids) > LONGEST],
@@ -267,25 +324,22 @@ def encode_block(setup: Setup, aligns: bool, block: Block) -> Encoded:
     )
 
 
-def _decode(setup: Setup, aligns: bool, nbest: int, searched: _Searched) -> Translated:
-    block, writer = searched.block, Writer(setup, aligns)
-    found = enumerate(zip(searched.sentences.to_lists(), searched.scores.tolist(), strict=True))
+def choose_translations(setup: Setup, aligns: bool, nbest: int, beams: Beams) -> Chosen:
+    """Returns the `nbest` of each sentence's beam that stand the checks best."""
+    writer = Writer(setup, aligns)
+    return [writer.choose(x, beams.of(place), nbest) for place, x in enumerate(beams.masked)]
 
-    def sentence(masked: Masked, length: int) -> list[Translation]:
-        if not length:
-            return [Translation(masked.text)]
-        return [
-            writer.sentence(masked, Hypothesis(ids, score, searched.attention.get(place)))
-            for place, (ids, score) in islice(found, nbest)
-            if score > -math.inf
-        ]
 
-    sentences = map(sentence, block.masked, block.sentences.lengths.tolist())
-    translations = [
-        writer.line(line, list(islice(sentences, count)))
-        for line, count in zip(block.lines or repeat(""), block.counts.tolist(), strict=False)
-    ]
-    return Translated(block.start, translations, block.shortened)
+def _keeping(blocks: Iterable[Encoded]) -> tuple[deque[Encoded], Iterator[Encoded]]:
+    """A queue, and the blocks. Each joins the queue when a stage that reads ahead takes it."""
+    kept: deque[Encoded] = deque()
+
+    def passing() -> Iterator[Encoded]:
+        for block in blocks:
+            kept.append(block)
+            yield block
+
+    return kept, passing()
 
 
 def _name_shortened(start: int, rows: Iterable[int]) -> None:

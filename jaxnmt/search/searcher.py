@@ -37,7 +37,7 @@ Plan = tuple[list[Request], list[Window]]  # A pool of requests, and the queues 
 
 
 class Found(NamedTuple):
-    """`nbest` hypotheses for each source, in order. One that does not exist scores -inf."""
+    """As many hypotheses for each source, in order. One that does not exist scores -inf."""
 
     sentences: Sentences
     log_probabilities: np.ndarray
@@ -58,7 +58,7 @@ def search_precision(config: SearchConfig, device: Device) -> Precision:
     return device.usable(config.precision or default)
 
 
-def strategy_of(config: SearchConfig, nbest: int = 1) -> Strategy:
+def strategy_of(config: SearchConfig, nbest: int = 1, spare: int = 0) -> Strategy:
     """Returns the strategy that the config asks for. A beam of one is greedy search."""
     if config.method == "sampling":
         return Sampling(config.temperature, config.top_k, config.top_p)
@@ -68,6 +68,7 @@ def strategy_of(config: SearchConfig, nbest: int = 1) -> Strategy:
     return BeamSearch(
         width=config.beam_size,
         nbest=nbest,
+        spare=spare,
         length_penalty=config.length_penalty,
         lookahead=lookahead,
     )
@@ -126,9 +127,14 @@ class Searcher:
         (found,) = self.stream([Request(sources, keys)], nbest)
         return found
 
-    def stream(self, requests: Iterable[Request], nbest: int = 1) -> Iterator[Found]:
-        """Yields each request's hypotheses in order, reading ahead so that no device waits."""
-        strategy, count = strategy_of(self.config, nbest), len(self.decoders)
+    def stream(
+        self, requests: Iterable[Request], nbest: int = 1, spare: int = 0
+    ) -> Iterator[Found]:
+        """Yields each request's hypotheses in order, reading ahead so that no device waits.
+
+        A beam search gives `spare` more for each source, but does not wait for them.
+        """
+        strategy, count = strategy_of(self.config, nbest, spare), len(self.decoders)
         slots, batches = queue_sizes(
             self.decoders[0], strategy.width, self.config.batch_size, self.device, self.free_bytes
         )
@@ -144,7 +150,7 @@ class Searcher:
         pools = _pools(requests, self.device.pooled_queues * slots * batches)
         with parallel.if_memory_runs_out("Lower --batch-size (search.batch_size), or --beam."):
             for (pool, windows), parts in on_all_devices(map(plan, pools), count):
-                yield from _by_request(pool, windows, parts, nbest)
+                yield from _by_request(pool, windows, parts, nbest + spare)
 
     def _search(self, strategy: Strategy, pool: Request, window: Window, device: int) -> Found:
         """Encodes one window of the pool on this device, and searches it."""

@@ -50,6 +50,11 @@ def normalize(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def spreadsheet_cell(text: str) -> str:
+    """Returns text that a spreadsheet takes for no formula and no open quotation."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", '"')) else text
+
+
 def check_sentences(sentences: Iterable[str]) -> Iterable[str]:
     """Returns the sentences, and raises `TypeError` for anything but several strings."""
     if isinstance(sentences, str | bytes | os.PathLike):

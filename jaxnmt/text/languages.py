@@ -93,6 +93,18 @@ def names_both(text: str, languages: Sequence[str]) -> bool:
     return {language_of(code, languages) for code in text.split("-")} == set(languages)
 
 
+def split_direction(text: str) -> tuple[str, str] | None:
+    """Returns the two codes of a direction such as `en-pt-BR`, or None unless they are clear."""
+    import langcodes
+
+    cuts = (found.start() for found in re.finditer("-", text[:40]))
+    pairs = [(text[:cut], text[cut + 1 :]) for cut in cuts]
+    found = [pair for pair in pairs if all(map(is_code, pair))]
+    if len(found) > 1:
+        found = [x for x in found if all(map(langcodes.tag_is_valid, x)) and x[1][:2].islower()]
+    return found[0] if len(found) == 1 else None
+
+
 def matching_labels(code: str, labels: Iterable[str]) -> list[str]:
     """Returns those of a file's headings, keys or extensions that best name a language.
 
@@ -136,6 +148,7 @@ def english_name(code: str) -> str:
     return langcodes.Language.make(base_language(code)).language_name()
 
 
+@functools.lru_cache(4096)
 def usual_script(code: str) -> str:
     """Returns the ISO 15924 code of the script that the code names, or else of the commonest."""
     import langcodes
@@ -170,6 +183,11 @@ def _required_letter(code: str, standard: bool) -> "regex.Pattern[str]":
     return _LETTER
 
 
+def letter_of_usual_script(code: str) -> "regex.Pattern[str]":
+    """Returns a pattern that matches a letter of the script in which a language is written."""
+    return _letter_of(usual_script(code))
+
+
 def _letter_of(script: str) -> "regex.Pattern[str]":
     names = _UNICODE_SCRIPTS.get(script, script).split()
     try:
@@ -195,7 +213,7 @@ def meant_language(code: str, lines: Iterable[str]) -> str | None:
     """Returns the language of lines that are labelled with their country's code, or else None."""
     if not (meant := _country_language(code)):
         return None
-    letter = _letter_of(usual_script(meant))
+    letter = letter_of_usual_script(meant)
     fits = [bool(letter.search(line)) for line in lines]
     return meant if 2 * sum(fits) > len(fits) else None
 

@@ -18,6 +18,8 @@ from jaxnmt.text.splitters import Splitter, Words, read_splitter
 from jaxnmt.text.tokenizer import CACHED_WORDS, GLUE, Tokenizer, unglue
 from jaxnmt.text.vocabulary import Vocabulary
 
+_BYTES = frozenset(units.BYTES) - {units.SPACE}
+
 
 class Segmenter:
     """Without a vocabulary, every unit counts as known: that is how one is first counted.
@@ -33,6 +35,7 @@ class Segmenter:
         self.vocabulary = vocabulary or Vocabulary(units.RESERVED)
         self._open = vocabulary is None or self.has_unknown
         self._split_token = functools.lru_cache(CACHED_WORDS)(self._split)
+        self._spells_word = functools.lru_cache(CACHED_WORDS)(self._can_spell)
 
     def segment(self, line: str) -> str:
         """A normalised line as units between spaces."""
@@ -72,6 +75,15 @@ class Segmenter:
         """
         unseen = 2 * len(self.vocabulary)
         return sum(math.log(x if x >= len(units.RESERVED) else unseen) for x in self.encode(line))
+
+    def can_spell(self, text: str) -> bool:
+        """Returns whether a text needs no bytes, and loses no character, on its way to a model."""
+        return self.has_unknown or all(map(self._spells_word, text.split()))
+
+    def _can_spell(self, word: str) -> bool:
+        spelled = self.segment(word)
+        is_kept = self.undo(spelled) == word or not self.tokenizer.reversible
+        return is_kept and _BYTES.isdisjoint(spelled.split())
 
     def count_units(self, token_counts: Mapping[str, int]) -> Counter[str]:
         """Returns how often each unit occurs in tokens that occur so often."""

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable
 
 from jaxnmt.storage.files import normalize
-from jaxnmt.text.spans import MARKERS
 
 CONTINUES = "@@"
 ATTACHES = "￭"
@@ -17,6 +16,9 @@ SPECIALS = ("<pad>", UNKNOWN, "<s>", "</s>", "<synthetic>")  # In the order of `
 BYTES = tuple(f"<0x{value:02X}>" for value in range(256))
 SPACE = BYTES[ord(" ")]
 RESERVED = (*SPECIALS, ATTACHES, *BYTES)
+# What a model reads in place of a span. Tokenisers take these for words, and people hardly use
+# them. One that a user did write is a span itself, and so stays text.
+MARKERS = "⓵⓶⓷⓸"
 # They follow the reserved units in the vocabulary of a model that is taught to carry spans.
 MARKER_UNITS = tuple(a + x + b for x in MARKERS for a in ("", ATTACHES) for b in ("", CONTINUES))
 

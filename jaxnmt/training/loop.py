@@ -16,6 +16,7 @@ from jaxtyping import Array
 from jaxnmt.batch import PAD, Batch
 from jaxnmt.config.resolve import ResolvedTraining
 from jaxnmt.errors import UserError
+from jaxnmt.inference.folder import UNSURE
 from jaxnmt.models.architectures import named_arrays
 from jaxnmt.models.protocol import Model
 from jaxnmt.runtime import parallel, progress
@@ -118,13 +119,16 @@ class Loop:
     def _validate(self, state: TrainState, history: History) -> None:
         scores = self.validate(state.best_guess) if self.hosts.is_first else DevScores(0.0, 0.0)
         self.hosts.wait()
-        bleu, loss = self.hosts.gather(*scores)[0]
+        bleu, loss = self.hosts.gather(scores.bleu, scores.loss)[0]
         history.record(bleu, loss or None)
         self.board.add(history.step, dev_bleu=bleu)
         if loss:
             self.board.add(history.step, dev_loss=loss)
         if self.hosts.is_first:
-            self.models.add(jax.device_get(named_arrays(state.best_guess)), history)
+            weights = jax.device_get(named_arrays(state.best_guess))
+            self.models.add(
+                weights | {UNSURE: np.full(1, scores.unsure_below, np.float32)}, history
+            )
 
     def _save(self, state: TrainState, history: History) -> None:
         if self.hosts.is_first:

@@ -47,7 +47,7 @@ def train_system(
 
     def first_model() -> Model:
         if config.init_from:
-            return with_arrays(shape, ModelFolder.open(Path(config.init_from)).read_weights())
+            return with_arrays(shape, ModelFolder.open(Path(config.init_from)).read_network())
         return build_model(settings.model, sizes, config.seed)
 
     @functools.cache

@@ -8,24 +8,29 @@ from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import LONGEST, SearchConfig
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.inference.reading import Setup
-from jaxnmt.inference.translator import Block, Translator, encode_block
+from jaxnmt.inference.reading import UNSURE_BELOW, Setup
+from jaxnmt.inference.translator import Beams, Block, Translator, choose_translations, encode_block
 from jaxnmt.metrics.scores import bleu_of, scorer_for
 from jaxnmt.models.protocol import Model
+from jaxnmt.rules.teaching import with_markers
 from jaxnmt.search.scoring import score_pairs
 from jaxnmt.search.searcher import Searcher
 from jaxnmt.text.dictionary import DICTIONARY
-from jaxnmt.text.protection.teaching import with_markers
 from jaxnmt.text.segmenter import Segmenter
 
 LOSS_PAIRS = 1000  # The loss is steady, so a sample of a larger dev set is enough.
+UNSURE_SHARE = 0.1  # Of dev's sentences, those that the model is least sure of.
 
 
 class DevScores(NamedTuple):
-    """`loss` is the cross-entropy of a reference's unit in nats, or 0 if it was not taken."""
+    """`loss` is the cross-entropy of a reference's unit in nats, or 0 if it was not taken.
+
+    A translation whose confidence is under `unsure_below` will be listed as unsure.
+    """
 
     bleu: float
     loss: float
+    unsure_below: float = UNSURE_BELOW
 
 
 class Validator:
@@ -52,13 +57,22 @@ class Validator:
     def __call__(self, model: Model) -> DevScores:
         has_unknown = self._setup.target.load().has_unknown
         searcher = Searcher.for_models([model], self._setup.config, has_unknown=has_unknown)
-        found = Translator(self._setup, searcher).translate_encoded(self._block)
+        translator = Translator(self._setup, searcher)
+        (beams,) = translator.search([self._block])
+        lines = translator.finish(self._block, choose_translations(self._setup, False, 1, beams))
+        found = [x[0].text if x else "" for x in lines.translations]  # If it diverges, it has none.
         sources, targets = self._pairs
         scores = score_pairs(searcher.decoders, sources, targets, searcher.device)
         return DevScores(
             bleu_of(self._scorer.statistics(found).sum(0)),
             -float(scores.sum(dtype=np.float64)) / max(1, int((targets.lengths + 1).sum())),
+            _unsure_below(beams),
         )
+
+
+def _unsure_below(beams: Beams) -> float:
+    found = [x.confidence for place in range(len(beams.masked)) for x in beams.of(place)]
+    return round(float(np.quantile(found, UNSURE_SHARE)), 2) if found else UNSURE_BELOW
 
 
 def _as_trained_on(

@@ -10,8 +10,8 @@ from jaxnmt.experiment import pipeline
 from jaxnmt.experiment.runner import Runner
 from jaxnmt.storage import files
 from jaxnmt.storage.files import read_stored_lines, write_lines
-from jaxnmt.text.spans import MARKERS
 from jaxnmt.text.tokenizer import Tokenizer
+from jaxnmt.text.units import MARKERS
 
 DIRTY = {
     "empty": ("", "Nothing stands beside this."),

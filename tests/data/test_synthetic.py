@@ -21,19 +21,23 @@ BAD = {
     "length_ratio": (" ".join(ko for ko, _ in GOOD[:5]), EN),
     "lowest_scores": pairs(200)[21],
     "round_trip": pairs(200)[22],
+    "checks": pairs(200)[23],
     "held_out": DEV,
 }
 
 
 def test_each_filter_drops_its_own_pair_and_counts_it(tmp_path):
-    filters = "{unknown: on, repetition: on, length_ratio: 3, lowest_scores: 0.05, round_trip: 50}"
+    filters = "{checks: on, unknown: on, repetition: on, length_ratio: 3, lowest_scores: 0.05, round_trip: 50}"
     config = small_config(tmp_path, f"backtranslation.filters={filters}")
     rows = [*GOOD, *BAD.values()]
     stem = write_corpus(tmp_path / "made", rows)
     write_lines(tmp_path / "scores", ("-99" if x == BAD["lowest_scores"] else "-1" for x in rows))
     write_lines(tmp_path / "back", ("No." if x == BAD["round_trip"] else x[1] for x in rows))
+    write_lines(
+        tmp_path / "why", ("value unsure" if x == BAD["checks"] else "unsure" for x in rows)
+    )
     made = parallel_corpus([stem], config.languages, "utf-8", tmp_path)
-    text = Translated("en", made, tmp_path / "scores", tmp_path / "back")
+    text = Translated("en", made, tmp_path / "scores", tmp_path / "back", tmp_path / "why")
     prepared = prepare(config, tmp_path / "run")
     shards, counted = prepare_synthetic(config, prepared, text, tmp_path / "synthetic")
     listed = [line.split("\t") for line in read_stored_lines(tmp_path / "synthetic" / DROPPED)]

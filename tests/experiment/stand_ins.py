@@ -84,8 +84,11 @@ class Searcher:
     def translate(self, lines):
         return [self.sentences[hashed(self.key, line) % 200] for line in lines]
 
+    def translate_lines(self, lines, review):
+        return [[Translation(text)] for text in self.translate(lines)]
+
     def translate_blocks(self, work, count):
-        for start, lines in work:
+        for start, lines, _ in work:
             yield Translated(start, [[Translation(x, -1.0)] for x in self.translate(lines)], [])
 
 

@@ -7,9 +7,10 @@ from jaxnmt.config.sections import SearchConfig
 from jaxnmt.inference.alignment import Alignment
 from jaxnmt.inference.reading import Setup
 from jaxnmt.inference.writing import Hypothesis, Writer
+from jaxnmt.rules.masking import mask
+from jaxnmt.rules.spans import Sentence
 from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.text.dictionary import Dictionary
-from jaxnmt.text.protection.masking import Masked
 from jaxnmt.text.segmenter import StoredSegmenter
 from jaxnmt.text.splitters import Words
 from jaxnmt.text.tokenizer import Tokenizer
@@ -32,7 +33,9 @@ def write(folder, tokenizers, mode, line, weights, aligns=False):
     Dictionary({"cat": ["кошка", "кот"]}).write(folder / "dictionary")
     sides = (StoredSegmenter.at(folder, each) for each in tokenizers)
     setup = Setup(*sides, SearchConfig(unknown_words=mode), folder / "dictionary")
-    return Writer(setup, aligns).sentence(Masked(line), Hypothesis([UNK, UNK], 0.0, weights))
+    return Writer(setup, aligns).sentence(
+        mask(Sentence(line)), Hypothesis([UNK, UNK], 0.0, weights)
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 """What `translate`, the API and the job do to text round the search."""
 
 import math
-import re
 from collections import Counter
 
 import pytest
+from scripted import translated
 from support import STORED_MODEL
 
 import jaxnmt as api
@@ -84,12 +84,12 @@ def test_the_targets_words_are_told_from_the_sources_in_the_same_script():
     assert [is_foreign(x, german, english) for x in lines.values()] == [False, True]
 
 
-def test_no_output_loops():
-    lines = [" ".join(SENTENCES[n:] + SENTENCES[:n]).replace(".", "") for n in range(3)]
-    search = {"length_penalty": 4, "lookahead": 512, "split_sentences": False}
-    for cuts in (False, True):
-        found = api.Translator.load(STORED_MODEL, cut_loops=cuts, **search).translate(lines)
-        assert any(re.search(r"(.+)\1{3}", text) for text in found) != cuts
+@pytest.mark.parametrize("protect", [False, True])
+def test_a_loop_is_cut_and_listed(tmp_path, protect):
+    line, loop = "We are going home now.", "Wir gehen gehen gehen heim."
+    for cuts, expected in ((False, loop), (True, "Wir gehen heim.")):
+        _, found = translated(tmp_path, "en-de", line, loop, cut_loops=cuts, protect=protect)
+        assert (found.text, found.reasons) == (expected, ("loop",))
 
 
 def test_links_count_the_users_words_across_sentences_and_spans(translator):

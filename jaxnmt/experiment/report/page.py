@@ -8,6 +8,7 @@ import jinja2
 
 from jaxnmt.experiment.report.breakdown import most_changed
 from jaxnmt.experiment.report.results import Direction, Results
+from jaxnmt.rules.checks import REASONS
 from jaxnmt.runtime import plots
 from jaxnmt.storage.files import write_lines
 
@@ -20,6 +21,7 @@ def write_report(path: Path, results: Results, settings: str) -> None:
         path,
         "report/report.html.jinja",
         results=results,
+        reasons=REASONS,
         samples=_samples,
         curves=_plot_curves(results),
         settings=settings,

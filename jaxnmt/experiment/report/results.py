@@ -15,7 +15,7 @@ from jaxnmt.experiment.steps.training import Training
 from jaxnmt.experiment.systems import BASELINE
 from jaxnmt.metrics.scores import Scores
 from jaxnmt.metrics.significance import Difference
-from jaxnmt.storage.manifests import write_manifest
+from jaxnmt.storage.manifests import Json, write_manifest
 from jaxnmt.training.history import Validation
 
 FINE_TUNING = "fine-tuning"
@@ -57,6 +57,7 @@ class Tested:
     translations: list[str]
     statistics: np.ndarray
     training: Progress
+    review: Json | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,7 +96,8 @@ class Effect:
 class Direction:
     """`systems` are any starting model, the baseline, and any augmented system.
 
-    `effects` compare each that was trained with the one before it.
+    `effects` compare each that was trained with the one before it. `raw_dev_bleu` is the chosen
+    system's with the text rules off.
     """
 
     source: str
@@ -109,6 +111,7 @@ class Direction:
     curves: dict[str, list[Validation]]
     choice: Choice
     advice: str
+    raw_dev_bleu: float | None = None
 
     @property
     def name(self) -> str:
@@ -124,10 +127,22 @@ class Direction:
         return [f"{self.name}: {each}" for each in said]
 
     @property
+    def rules_verdict(self) -> str:
+        """The chosen system's dev BLEU with and without the text rules, and whether they lose."""
+        if (raw := self.raw_dev_bleu) is None:
+            return "The text rules are off."
+        bleu = self.choice.dev_bleu[self.choice.system]
+        scores = f"Dev BLEU is {bleu:.2f} with the text rules, and {raw:.2f} without."
+        if round(bleu, 2) >= round(raw, 2):
+            return scores
+        return f"The text rules lose here. {scores} Compare translate with translate --raw."
+
+    @property
     def reason(self) -> str:
         """Which system is the one to use, and why."""
         scores = ", ".join(f"{name} {bleu:.2f}" for name, bleu in self.choice.dev_bleu.items())
-        return f"a copy of {self.choice.system}" + (f" (dev BLEU: {scores})" if scores else "")
+        is_alone = len(self.choice.dev_bleu) == 1
+        return f"a copy of {self.choice.system}" + ("" if is_alone else f" (dev BLEU: {scores})")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -160,6 +175,7 @@ class Results:
                 "direction": direction.name,
                 **dataclasses.asdict(system.scores),
                 **dataclasses.asdict(system.training),
+                "review": system.review,
                 "domains": {x.name: x.bleu[index] for x in direction.domains},
             }
             for direction in self.directions
@@ -178,6 +194,7 @@ class Results:
                 "system": each.choice.system,
                 "model": each.choice.path.relative_to(path.parent).as_posix(),
                 "dev_bleu": each.choice.dev_bleu,
+                "raw_dev_bleu": each.raw_dev_bleu,
                 "advice": each.advice,
             }
             for each in self.directions

@@ -17,7 +17,7 @@ from jaxnmt.experiment.report.results import (
     Tested,
 )
 from jaxnmt.experiment.steps.base import Step
-from jaxnmt.experiment.steps.choosing import Choosing
+from jaxnmt.experiment.steps.choosing import Choosing, ScoringRaw
 from jaxnmt.experiment.steps.data import Cleaning, Recutting
 from jaxnmt.experiment.steps.synthetic import Synthesizing
 from jaxnmt.experiment.steps.training import System, Training
@@ -37,6 +37,7 @@ class Contest(NamedTuple):
     systems: Mapping[str, System]
     tests: Mapping[str, Testing]
     choice: Choosing
+    raw: ScoringRaw | None
 
 
 def evaluate_systems(
@@ -78,7 +79,9 @@ def _direction(
     def score(name: str, system: System) -> Tested:
         counts = scorer.statistics(lines := contest.tests[name].result)
         progress = Progress.of(system) if isinstance(system, Training) else Progress()
-        return Tested(name, scorer.scores(lines, counts), lines, counts, progress)
+        return Tested(
+            name, scorer.scores(lines, counts), lines, counts, progress, contest.tests[name].review
+        )
 
     def effect(before: Tested, after: Tested) -> Effect:
         if after.name == BASELINE:
@@ -102,6 +105,7 @@ def _direction(
         {x.name: _curve(x) for x in trained if x.languages[1] == target},
         contest.choice.result,
         advise(steps, target, tested, effects),
+        contest.raw.result if contest.raw else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""The step that names the model to use in a direction."""
+"""The steps that name the model to use in a direction, and try it without the text rules."""
 
 import dataclasses
 import hashlib
@@ -15,13 +15,16 @@ from jaxnmt.experiment.steps.data import Preparing
 from jaxnmt.experiment.steps.training import System, model_of
 from jaxnmt.experiment.steps.translating import Testing, search_for
 from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.inference.translator import Translator
 from jaxnmt.metrics.scores import bleu_of, scorer_for
-from jaxnmt.storage.manifests import RECIPE, Json, digest
+from jaxnmt.runtime import progress
+from jaxnmt.storage.files import write_lines
+from jaxnmt.storage.manifests import RECIPE, Json, Stage, digest
 from jaxnmt.text.dictionary import DICTIONARY
 
 
 class Choice(NamedTuple):
-    """The chosen system's name, its copy, and each system's dev BLEU if there were several."""
+    """The chosen system's name, its copy, and each system's dev BLEU."""
 
     system: str
     path: Path
@@ -74,20 +77,41 @@ class Choosing(Step[Choice]):
         return self._path if is_users else super().users_files()
 
     def make(self, folder: Path) -> Json:
-        scores = self._scores() if self._trials else {}
-        name = max(self._systems, key=lambda name: scores.get(name, 0))
+        target = model_of(next(iter(self._systems.values()))).settings.target
+        scores = {x: _dev_bleu(self._pairs, target, y.result) for x, y in self._trials.items()}
+        name = max(scores, key=scores.__getitem__)
         model = model_of(system := self._systems[name])
         search = search_for(system, self._search).with_text_rules()
         copy = ModelFolder(self._path, dataclasses.replace(model.settings, search=search))
         copy.save(model.path, model.read_weights(), list(model.path.glob(DICTIONARY)))
         return {"system": name, "dev_bleu": scores, "content": copy.content()}
 
-    def _scores(self) -> dict[str, float]:
-        target = model_of(next(iter(self._systems.values()))).settings.target
-        scorer = scorer_for(*self._pairs.result.references("dev", target))
-        return {
-            name: bleu_of(scorer.statistics(x.result).sum(0)) for name, x in self._trials.items()
-        }
-
     def load(self, folder: Path, manifest: Json) -> Choice:
         return Choice(manifest["system"], self._path, manifest["dev_bleu"])
+
+
+class ScoringRaw(Step[float]):
+    """Finds the chosen model's dev BLEU with the text rules off."""
+
+    def __init__(self, stage: Stage, pairs: Preparing, choice: Choosing) -> None:
+        super().__init__(stage, [pairs, choice])
+        self._pairs, self._choice = pairs, choice
+
+    def recipe(self) -> Json:
+        return self._choice.recipe()
+
+    def make(self, folder: Path) -> Json:
+        model = ModelFolder.open(self._choice.result.path)
+        (source, target), search = model.languages, model.settings.search.with_text_rules(False)
+        with progress.task(f"Testing {folder.name}", None):
+            translator = Translator.load(model.path, **dataclasses.asdict(search))
+            lines = translator.translate(self._pairs.result.held_out("dev", source))
+        write_lines(folder / f"output.{target}", lines)
+        return {"bleu": _dev_bleu(self._pairs, target, lines)}
+
+    def load(self, folder: Path, manifest: Json) -> float:
+        return manifest["bleu"]
+
+
+def _dev_bleu(pairs: Preparing, target: str, lines: list[str]) -> float:
+    return bleu_of(scorer_for(*pairs.result.references("dev", target)).statistics(lines).sum(0))

@@ -15,7 +15,7 @@ from jaxnmt.data.prepare import Prepared, Statistics
 from jaxnmt.data.shards import Shards
 from jaxnmt.data.synthetic import prepare_synthetic
 from jaxnmt.experiment.steps.base import Given, Step
-from jaxnmt.inference.job import SCORES, Job
+from jaxnmt.inference.job import REASONS, SCORES, Job
 from jaxnmt.storage.manifests import Json, Stage, digest
 
 
@@ -82,7 +82,8 @@ class FromJob(Synthesizing):
         job, back = self._made.job.result, self._made.back
         files = AlignedFiles(tuple(map(job.synthetic, self._config.languages)))
         returned = back.result.synthetic(self.language) if back else None
-        return Translated(self.language, Corpus((files,)), job.folder / SCORES, returned)
+        reasons = next(job.folder.glob(REASONS), None)
+        return Translated(self.language, Corpus((files,)), job.folder / SCORES, returned, reasons)
 
 
 class FromOutside(Synthesizing):

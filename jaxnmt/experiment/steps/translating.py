@@ -12,6 +12,7 @@ from jaxnmt.experiment.steps.base import Given, Step
 from jaxnmt.experiment.steps.data import Preparing
 from jaxnmt.experiment.steps.training import System, model_of
 from jaxnmt.inference.job import CHUNKS, Job, job_recipe
+from jaxnmt.inference.review import Review
 from jaxnmt.inference.translator import BLOCK_LINES, Translator
 from jaxnmt.runtime import progress
 from jaxnmt.storage.files import read_stored_lines, write_lines
@@ -113,8 +114,16 @@ class Testing(Step[list[str]]):
         with progress.task(f"Testing {folder.name}", None):
             paths = (model_of(system).path for system in self._systems)
             translator = Translator.load(*paths, **dataclasses.asdict(self._search))
-            write_lines(self._output(folder), translator.translate(self._sources))
-        return {}
+            found = translator.translate_lines(self._sources, review := Review())
+            write_lines(self._output(folder), (best.text for (best,) in found))
+        return {
+            "review": {"listed": review.listed, "reasons": dict(sorted(review.reasons.items()))}
+        }
+
+    @property
+    def review(self) -> Json | None:
+        """How many lines were `listed`, and the count of their `reasons`, if the stage has them."""
+        return (self.stage.manifest() or {}).get("review")
 
     def load(self, folder: Path, manifest: Json) -> list[str]:
         return read_stored_lines(self._output(folder))

@@ -11,10 +11,16 @@ MAX_SIZE = 50_000_000  # A document is held in memory. In bytes for XML, and els
 
 
 class Document(NamedTuple):
-    """A document's `texts`. `write` takes a translation of each, and returns the new file."""
+    """A document's `texts`, and the number of the entry that each is from.
+
+    `write` takes a translation of each, and returns the new file. With `has_layout`, the line ends
+    and columns in the texts are a program's.
+    """
 
     texts: list[str]
+    entries: list[int]
     write: Callable[[list[str]], bytes]
+    has_layout: bool = False
 
 
 def read_text(path: Path, encoding: str) -> list[str]:

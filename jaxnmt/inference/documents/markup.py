@@ -38,7 +38,9 @@ def read_markup(path: Path, language: str) -> Document:
             content.fill(target, text)
         return etree.tostring(root.getroottree(), encoding="UTF-8", xml_declaration=True) + b"\n"
 
-    return Document([content.text for content in contents], write)
+    numbers = {x: n for n, x in enumerate(root.iter("{*}trans-unit", "{*}segment", "{*}seg"), 1)}
+    entries = [numbers.get(source) or numbers[source.getparent()] for source, _ in pairs]
+    return Document([content.text for content in contents], entries, write)
 
 
 def _parse(path: Path) -> Any:

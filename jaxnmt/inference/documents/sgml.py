@@ -24,4 +24,4 @@ def read_sgml(path: Path, encoding: str) -> Document:
         parts[2::4] = map(with_margins, parts[2::4], translations)
         return "".join(parts).encode()
 
-    return Document(parts[2::4], write)
+    return Document(parts[2::4], list(range(1, len(closing) // 2 + 1)), write)

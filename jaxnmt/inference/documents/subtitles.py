@@ -5,9 +5,9 @@ from pathlib import Path
 
 from jaxnmt.errors import UserError
 from jaxnmt.inference.documents.base import Document, read_text
+from jaxnmt.rules.sentences import halve
+from jaxnmt.rules.spans import Sentence, find_spans
 from jaxnmt.storage.files import display_name
-from jaxnmt.text.sentences import Sentence, halve
-from jaxnmt.text.spans import find_spans
 
 MAX_LINE_CHARACTERS = 1000  # The library's time grows with the square of a line's length.
 _TURN = re.compile(r"\n(?=(?:<[^<>]{1,100}>|\{[^{}]{1,100}\})*[-–—])")  # A new speaker's dash.
@@ -41,7 +41,8 @@ def read_subtitles(path: Path, encoding: str) -> Document:
             cue.content = "\n".join(_wrap(next(found), "\n" in text) for text in texts)
         return srt.compose(cues, reindex=False).encode()
 
-    return Document([text for texts in turns for text in texts], write)
+    entries = [number for number, texts in enumerate(turns, 1) for _ in texts]
+    return Document([text for texts in turns for text in texts], entries, write)
 
 
 def _wrap(text: str, on_two_lines: bool) -> str:

@@ -1,4 +1,4 @@
-"""Finding a place in a translation for the spans that the model did not write."""
+"""Finding a place in a translation for the syntax and terms that the model did not write."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxnmt.text.particles import particle_length
-from jaxnmt.text.protection.masking import Masked, Slot
-from jaxnmt.text.spans import closes, tag_name
+from jaxnmt.rules.masking import Masked, Slot
+from jaxnmt.rules.particles import particle_length
+from jaxnmt.rules.spans import closes, tag_name
 
 DELETED = -1  # In an edit, in place of a slot's number.
 # A word that gave a span this share of its attention is the model's attempt at that span.
@@ -16,6 +16,9 @@ ATTEMPT = 0.5
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Kana and Han, of which each character counts as a word.
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:['’-]\w+|[.,:/]\d+)*")
 _OPENING = "([\"'“‘«*"
+_JOINS = re.compile(
+    rf"(?<=[^ {_UNSPACED}{re.escape(_OPENING)}])[^{_UNSPACED}]"
+)  # No word starts here.
 _WORD_CHARACTER = re.compile(r"\w")
 
 
@@ -36,14 +39,20 @@ class Placer:
         self._begins_unit = attention.any(1)
 
     def place_word(self, index: int, edits: Sequence[Edit]) -> Edit:
-        """Returns the edit that puts a span in place of the model's attempt, or else adds it."""
+        """Returns the edit that inserts a span before the word that attended to it most.
+
+        Only a term replaces that word, if it is the model's own translation of the term.
+        """
         slot = self._masked.slots[index]
         if not (words := list(self._free_words(edits))):
             end = max((x.end for x in edits), default=0)
             return Edit(end, end, index, f" {slot.span.text} ")
         start, end, share = self._attending(words, slot.start, slot.end, edits)
-        if share >= ATTEMPT:
+        if slot.span.kind == "term" and share >= ATTEMPT:
             return Edit(start, end, index, slot.span.text)
+        while _JOINS.match(self._text, start):
+            start -= 1
+        start = min([start, *(x.start for x in edits if x.start < start < x.end)])
         space = "" if self._text[start - 1 : start] in _OPENING else " "
         return Edit(start, start, index, f"{space}{slot.span.text} ")
 
@@ -56,22 +65,28 @@ class Placer:
         if end - start > stand_ins and (words := list(self._free_words(edits))):
             places.append(self._attending(words, start, end)[:2])
         if not places:
-            places = [(self.place_after_word(opening, edits).start,) * 2]
+            places = [(self.place_mark(opening, edits).start,) * 2]
         first, last = min(x for x, _ in places), max(x for _, x in places)
         return [
             Edit(first, first, opening, slots[opening].span.text),
             Edit(last, last, closing, slots[closing].span.text),
         ]
 
-    def place_after_word(self, index: int, edits: Sequence[Edit]) -> Edit:
-        """Returns the edit that puts an emoji or a lone tag after the word that it followed."""
-        slot, place = self._masked.slots[index], len(self._text)
+    def place_mark(self, index: int, edits: Sequence[Edit]) -> Edit:
+        """Returns the edit that puts an emoji or a lone tag beside the word that it was beside."""
+        masked, place = self._masked, len(self._text)
+        slot, spaced = masked.slots[index], masked.spaced(masked.slots[index].span)
         if words := sorted([*self._free_words(edits), *((x.start, x.end) for x in edits)]):
-            start = self._masked.text.rfind(" ", 0, max(slot.start - 1, 0)) + 1
-            place = self._attending(words, start, slot.start)[1]
-            place = f"{self._text} ".index(" ", place)
+            if spaced[0] == " " != spaced[-1]:
+                end = f"{masked.text} ".index(" ", min(slot.start, len(masked.text)))
+                place = self._attending(words, slot.start, end)[0]
+            else:
+                start = masked.text.rfind(" ", 0, max(slot.start - 1, 0)) + 1
+                place = self._attending(words, start, slot.start)[1]
+                if masked.text[slot.start : slot.start + 1].isalnum() or spaced[-1] == " ":
+                    place = f"{self._text} ".index(" ", place)
             place = max([place, *(x.end for x in edits if x.start < place)])
-        return Edit(place, place, index, slot.spaced)
+        return Edit(place, place, index, spaced)
 
     def _free_words(self, edits: Sequence[Edit]) -> Iterator[tuple[int, int]]:
         """The words that no edit touches, without their Korean particles."""
@@ -118,20 +133,31 @@ def tag_pairs(slots: Sequence[Slot]) -> dict[int, int]:
     return pairs
 
 
-def at_edges(masked: Masked, text: str) -> list[Edit]:
-    """Returns edits for the tags and emoji before the first word and after the last."""
-    slots, places = masked.slots, {}
+def sure_places(masked: Masked, text: str, edits: Sequence[Edit]) -> list[Edit]:
+    """Returns edits for the tags and emoji whose place needs no guess, unless they have one.
+
+    They are before the first word, after the last, or round nothing but a span that has an edit.
+    """
+    slots, placed = masked.slots, {edit.slot: edit for edit in edits}
+    places = {}
     for index, slot in enumerate(slots):
-        if not slot.span.is_word:
+        if not slot.span.is_word and index not in placed:
             if not _WORD_CHARACTER.search(masked.text, 0, slot.start):
                 places[index] = 0
             elif not _WORD_CHARACTER.search(masked.text, slot.start):
                 places[index] = len(text)
-    for opening, closing in tag_pairs(slots).items():
-        if opening not in places or closing not in places:  # The two move together.
-            places.pop(opening, None)
-            places.pop(closing, None)
-    return [Edit(place, place, index, slots[index].spaced) for index, place in places.items()]
+    found = {n: Edit(place, place, n, masked.spaced(slots[n].span)) for n, place in places.items()}
+    for first, last in tag_pairs(slots).items():
+        words = [n for n in range(first, last) if slots[n].span.is_word]
+        inner = placed.get(words[0]) if len(words) == 1 else None
+        is_tight = inner and slots[inner.slot][1:3] == (slots[first].start, slots[last].start)
+        if inner and is_tight and first not in placed and last not in placed:
+            found[first] = Edit(inner.start, inner.start, first, slots[first].span.text)
+            found[last] = Edit(inner.end, inner.end, last, slots[last].span.text)
+        elif first not in found or last not in found:  # The two move together.
+            found.pop(first, None)
+            found.pop(last, None)
+    return list(found.values())
 
 
 def well_nested(edits: Sequence[Edit], slots: Sequence[Slot]) -> list[Edit]:

@@ -1,47 +1,40 @@
 import pytest
 
-from jaxnmt.text.glossary import Glossary
-from jaxnmt.text.loops import cut_loops, has_loop
-from jaxnmt.text.particles import agree
-from jaxnmt.text.protection.numbers import is_rewritten
-from jaxnmt.text.sentences import Sentence, halve, split_sentences
-from jaxnmt.text.spans import find_spans
+from jaxnmt.rules import sentences
+from jaxnmt.rules.glossary import Glossary
+from jaxnmt.rules.loops import cut_loops, loops
+from jaxnmt.rules.particles import agree
+from jaxnmt.rules.sentences import halve, split_sentences
+from jaxnmt.rules.spans import Sentence, find_spans
 
 
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("It costs 1,250.50, or 9% of -40.", ["1,250.50", "9", "-40"]),
-        ("010-2222-3333으로 6:05에 MP3를", ["010-2222-3333", "6:05", "MP3"]),
         ("(See https://a.test/x_(y)?q=1).", ["https://a.test/x_(y)?q=1"]),
         ("www.a.test/위키/문서 그리고 shop.co.kr/b를", ["www.a.test/위키/문서", "shop.co.kr/b"]),
         ("jo.kim+x@mail.test로 보내.", ["jo.kim+x@mail.test"]),
-        ("%s %2$d %(n)05.1f 5% sure", ["%s", "%2$d", "%(n)05.1f", "5"]),
+        ("%s %2$d %(n)05.1f 5% sure", ["%s", "%2$d", "%(n)05.1f"]),
+        ("%jd, %Lf, %'d, %<PRIu64> and %m", ["%jd", "%Lf", "%'d", "%<PRIu64>", "%m"]),
+        ("On %d.%m.%Y at %H:%M, %d/%d", ["%d.%m.%Y", "%H:%M", "%d", "%d"]),
         (
             "{} {who} {{ a }} ${b} $HOME <file>",
             ["{}", "{who}", "{{ a }}", "${b}", "$HOME", "<file>"],
         ),
+        ("{ $who } $who :who {n, number}", ["{ $who }", "$who", ":who", "{n, number}"]),
         ('{\\an8}<a href="x y">go</a><br/>', ["{\\an8}", '<a href="x y">', "</a>", "<br/>"]),
         ("Use :func:`a.b`\\, ``x `y` z`` or `ls -l`.", [":func:`a.b`", "``x `y` z``", "`ls -l`"]),
-        ("- 좋아👩🏽‍🚀 🇰🇷 ❤️❤️", ["-", "👩🏽‍🚀", "🇰🇷", "❤️❤️"]),
+        ("Give -q or --log=FILE to read_all().", ["-q", "--log=FILE", "read_all()"]),
+        ("In /var/log, ~/a or notes.txt.", ["/var/log", "~/a", "notes.txt"]),
+        (r"In D:\My Files\new.", [r"D:\My Files\new"]),
+        (r"Say \"a\" &amp; go\n", [r"\"", r"\"", "&amp;", r"\n"]),
+        ("- 좋아👩🏽‍🚀 🇰🇷 ❤️❤️", ["-", "👩🏽‍🚀", "🇰🇷", "❤️", "❤️"]),
         ("If a < b and c > d, e.g. here, I don`t & won`t.", []),
+        ("He and/or she paid US$ 5 -- a well-known caf&eacute;: yes.", []),
     ],
 )
 def test_spans_are_found_whole(line, expected):
     assert [span.text for span in find_spans(line)] == expected
-
-
-@pytest.mark.parametrize(
-    ("line", "languages", "protected"),
-    [
-        ("10월 9일에 3만 5000원, 7개", ("ko", "en"), ["9", "7"]),
-        ("2 million people, $4m and 8m of rope", ("en", "ko"), ["8"]),
-        ("2 million people", ("en", "de"), ["2"]),
-    ],
-)
-def test_numbers_that_the_language_rewrites_are_left_to_the_model(line, languages, protected):
-    spans = [x for x in find_spans(line) if not is_rewritten(line, x, *languages)]
-    assert [span.text for span in spans] == protected
 
 
 @pytest.mark.parametrize(
@@ -52,6 +45,7 @@ def test_numbers_that_the_language_rewrites_are_left_to_the_model(line, language
         ("ko", ['"비가 와!" 라고 외쳤다. ', "2021. 5. 4. 아침이었다."]),
         ("en", ["Dr. Oh paid 3.50 at 9 a.m. today. ", "then he left."]),
         ("en", ["Call `a. B` now. ", "<i>Do it.</i> ", "Good! 🎉 ", "Bye."]),
+        ("en", ["See Fig. 3 and Art. 12 there. ", "It rained today. ", "40 men left."]),
         ("zh", ["下雨了。", "回家吧！"]),
     ],
 )
@@ -60,6 +54,21 @@ def test_a_line_is_cut_between_sentences_and_nowhere_else(language, expected):
     found = split_sentences(Sentence(line, find_spans(line)), language)
     assert [each.text for each in found] == expected
     assert all(each.text[x.start : x.end] == x.text for each in found for x in each.spans)
+
+
+def test_a_long_line_is_cut_a_window_at_a_time_with_the_same_result(monkeypatch):
+    import sentencex
+
+    line, sizes = Sentence('She said, "Come in." He did not. ' * 40), []
+    whole, find = split_sentences(line, "en"), sentencex.get_sentence_boundaries
+    monkeypatch.setattr(sentences, "WINDOW", 99)
+    monkeypatch.setattr(
+        sentencex,
+        "get_sentence_boundaries",
+        lambda x, text: sizes.append(len(text)) or find(x, text),
+    )
+    assert split_sentences(line, "en") == whole
+    assert (len(whole), max(sizes)) == (80, 99)
 
 
 def test_a_long_sentence_is_halved_after_a_clause_and_never_in_a_span():
@@ -79,6 +88,13 @@ def test_a_long_sentence_is_halved_after_a_clause_and_never_in_a_span():
         ("사과", "이다.", "이다."),
         ("떡", "와", "과"),
         ("떡", "가게", "가게"),
+        ("30", "야드", "야드"),
+        ("100", "와트", "와트"),
+        ("5", "과목", "과목"),
+        ("3", "라운드", "라운드"),
+        ("7", "나노미터", "나노미터"),
+        ("3", "나라", "나라"),
+        ("3", "라고도", "이라고도"),
         ("13", "는", "은"),
         ("12", "을", "를"),
         ("`sum`", "\\를", "\\을"),
@@ -94,7 +110,7 @@ def test_terms_are_whole_words_and_the_longest_wins():
     glossary = Glossary({"tea": "A", "green tea": "B", "IT": "C", "Windows 11": "D", "배": "E"})
     line = "Green tea, steam, TEA, it, IT, `tea`, Windows 11, Windows 110, 배에서는 배우가"
     found = glossary.find(line, find_spans(line))
-    assert [x.text for x in found] == ["B", "A", "C", "`tea`", "D", "110", "E"]
+    assert [x.text for x in found] == ["B", "A", "C", "`tea`", "D", "E"]
 
 
 @pytest.mark.parametrize(
@@ -104,9 +120,15 @@ def test_terms_are_whole_words_and_the_longest_wins():
         ("No, no, no, no.", "", "No."),
         ("No, no, no, no, no, no.", "싫어, 싫어, 싫어.", "No, no, no."),
         ("It is very, very good...", "", "It is very, very good..."),
-        ("좋아하하하하하하요 1000000", "", "좋아하요 1000000"),
+        ("我们我们我们我们我们走", "", "我们走"),
+        (
+            "1,000,000,000,000 won, or 1 000 000 000 000",
+            "",
+            "1,000,000,000,000 won, or 1 000 000 000 000",
+        ),
+        ("Well...... hmmmmm . . . . no", "", "Well...... hmmmmm . . . . no"),
     ],
 )
 def test_a_loop_is_said_once_unless_the_source_repeats_itself(text, source, expected):
     assert cut_loops(text, source) == expected
-    assert has_loop(expected) == bool(source)
+    assert (loops(text, source), loops(expected, source)) == (text != expected, False)

@@ -2,9 +2,10 @@
 
 import regex
 
+from jaxnmt.rules.spans import Sentence
+from jaxnmt.rules.values import find_values
 from jaxnmt.storage.files import normalize
 from jaxnmt.text.segmenter import Segmenter
-from jaxnmt.text.sentences import Sentence
 
 _NOT_A_CAPITAL = regex.compile(r"[\p{Ll}\p{Lo}]")
 _WORD = regex.compile(r"(?<ending>(?<=\p{L})['’]|(?<=\d))?\p{L}[\p{L}\p{M}]*")
@@ -20,6 +21,7 @@ def recase(sentence: Sentence, segmenter: Segmenter) -> Sentence:
     if not plain.isupper() or _NOT_A_CAPITAL.search(plain):
         return sentence
     kept = {n for x in sentence.spans if x.kind != "term" for n in range(x.start, x.end)}
+    kept |= _unit_symbols(sentence, segmenter.tokenizer.language)
     starts = [x.start() for x in _WORD.finditer(sentence.text) if x.start() not in kept]
     first = min([*starts[:1], *(x.start for x in sentence.spans if x.is_word)], default=0)
 
@@ -33,3 +35,10 @@ def recase(sentence: Sentence, segmenter: Segmenter) -> Sentence:
 
     recased = Sentence(_WORD.sub(respell, sentence.text), sentence.spans)
     return min(sentence, recased, key=lambda x: segmenter.surprisal(normalize(x.plain())))
+
+
+def _unit_symbols(sentence: Sentence, language: str) -> set[int]:
+    """The offsets of the symbols after numbers and placeholders, since MB is not Mb."""
+    values = find_values(sentence.replace_spans(lambda x: "1" * (x.end - x.start)), language)
+    symbols = (range(x.numeral[1], x.end) for x in values if x.units)
+    return {offset for symbol in symbols if len(symbol) <= 4 for offset in symbol}

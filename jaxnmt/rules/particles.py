@@ -14,10 +14,17 @@ _PAIRS = [
     *((f"이{rest}", rest) for rest in "나랑란라든며야"),
 ]
 _FORMS = {form: pair for pair in _PAIRS for form in pair}
+# A particle with all that may follow it in its word. 야드, 와트 and 나라 only begin like one.
 # reStructuredText puts a backslash between markup and its particle.
-# 이 is the subject's particle only where the word ends. Otherwise it begins the verb "to be".
 _CHANGING = re.compile(
-    r"\\?(이었|였|이에요|예요|으?로|[과와]|이?[나랑란라든며야]|[은는이가을를](?![가-힣])|[은는](?=요))"
+    r"""\\?( 이었 | 였 | (?:
+        이에요 | 예요 | [이가을를] | 이?[란며] | [은는](?=요?(?![가-힣]))
+      | 으?로 (?=(?:[는도만의서써]|부터){0,3}(?![가-힣]))
+      | (?:[과와]|이?랑) (?=[는은도만의요]?(?![가-힣]))
+      | 이?라 (?=(?:[고는도면서니][는도요]?)?(?![가-힣]))
+      | 이?[나든야] (?=(?:[마지가]|말로)?(?![가-힣])) )
+      (?:(?<=[은는로과와랑라나든야])|(?![가-힣])) )""",
+    re.VERBOSE,
 )
 _ENDINGS = """
     은 는 이 가 을 를 과 와 의 에 도 만 로 으로 나 랑 란 라 든 며 야 요 다 고 들 서 써 께

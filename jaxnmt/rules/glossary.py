@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from jaxnmt.text.particles import particle_length
-from jaxnmt.text.spans import Span, inner_offsets
+from jaxnmt.rules.particles import particle_length
+from jaxnmt.rules.spans import Span, inner_offsets
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han.
 _START = re.compile(rf"(?<![^\W{_UNSPACED}])\S|[{_UNSPACED}]")

@@ -1,30 +1,33 @@
 """Loops: a model that has lost its way says the same thing again and again."""
 
-import re
 from collections.abc import Iterator, Sequence
+
+import regex
 
 TURNS = 3  # What is said so many times running is a loop.
 LONGEST_PHRASE = 16  # In words.
 
-# Inside a word, or in a script without spaces. Three dots or three w are no loop yet.
-_STUTTER = re.compile(r"([^\s\d]\S{0,15}?)\1{3,}")
+# In a script without spaces, any run of letters may be a word.
+_UNSPACED_LOOP = regex.compile(
+    r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}][^\s\d]{0,15}?)\1{3,}"
+)
 _PUNCTUATION = ",.!?;:"
 
 
 def has_loop(text: str, longest_phrase: int = LONGEST_PHRASE) -> bool:
     """Returns whether some words come three times running, whatever their case and punctuation."""
-    return any(_runs(text.split(), longest_phrase))
+    return _most_turns(text, longest_phrase) > 1
+
+
+def loops(text: str, source: str) -> bool:
+    """Returns whether a translation has a loop of more turns than any in its source."""
+    return (turns := _most_turns(text)) > 1 and turns > _most_turns(source)
 
 
 def cut_loops(text: str, source: str) -> str:
     """Returns a translation with each loop said once, or as often as its source says anything."""
-    if _STUTTER.search(text):
-        most = max((len(x[0]) // len(x[1]) for x in _STUTTER.finditer(source)), default=1)
-        text = _STUTTER.sub(lambda x: x[0][: len(x[1]) * most], text)
-    words = text.split(" ")
-    if not any(_runs(words)):
-        return text
-    most = max((turns for _, _, turns in _runs(source.split())), default=1)
+    most = _most_turns(source)
+    words = _UNSPACED_LOOP.sub(lambda x: x[0][: len(x[1]) * most], text).split(" ")
     while run := next((x for x in _runs(words) if x[2] > most), None):
         start, size, turns = run
         # The first word has the capital, and the last one the full stop.
@@ -34,12 +37,21 @@ def cut_loops(text: str, source: str) -> str:
     return " ".join(words)
 
 
+def _most_turns(text: str, longest: int = LONGEST_PHRASE) -> int:
+    unspaced = () if text.isascii() else _UNSPACED_LOOP.finditer(text)
+    turns = [turns for _, _, turns in _runs(text.split(), longest)]
+    return max([1, *turns, *(len(x[0]) // len(x[1]) for x in unspaced)])
+
+
 def _with_ending(word: str, other: str) -> str:
     return word.rstrip(_PUNCTUATION) + other[len(other.rstrip(_PUNCTUATION)) :]
 
 
 def _runs(words: Sequence[str], longest: int = LONGEST_PHRASE) -> Iterator[tuple[int, int, int]]:
-    """Yields each loop's first word, how many words it repeats, and its turns."""
+    """Yields each loop's first word, how many words it repeats, and its turns.
+
+    Digits and signs alone make no loop, as those of "1 000 000 000" do not.
+    """
     keys = [word.strip(_PUNCTUATION).lower() for word in words]
     repeats = len(keys) - len(set(keys))
     for size in range(1, min(longest, repeats // (TURNS - 1)) + 1):
@@ -48,6 +60,7 @@ def _runs(words: Sequence[str], longest: int = LONGEST_PHRASE) -> Iterator[tuple
             if key == later:
                 same += 1
                 continue
-            if same >= size * (TURNS - 1):
+            phrase = "".join(keys[index - size : index]) if same >= size * (TURNS - 1) else ""
+            if any(map(str.isalpha, phrase)):
                 yield index - same, size, same // size + 1
             same = 0

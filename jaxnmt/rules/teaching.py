@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice, product
 
-from jaxnmt.text.sentences import Sentence
-from jaxnmt.text.spans import MARKERS, find_spans
+from jaxnmt.rules.carried import with_values
+from jaxnmt.rules.spans import Sentence, find_spans
 from jaxnmt.text.tokenizer import Tokenizer, unglue
+from jaxnmt.text.units import MARKERS
 
 Pair = tuple[str, str]
 
 # Of the pairs that could have markers. The rest teach the text itself, which a model reads
-# where a language rewrites a number, in `score`, and with protection off.
+# in `score`, and with protection off.
 SPAN_SHARE = 0.6
 # Most corpora have too few spans to learn from, so words that translate each other stand in.
 MARKED_SHARE = 0.12  # Of all pairs, the least that get markers, if such words can be found.
@@ -21,30 +22,35 @@ LEXICON_PAIRS, LEAST_COUNT, LEAST_DICE = 2000, 3, 0.6
 
 def with_markers(pairs: Sequence[Pair], tokenizers: Sequence[Tokenizer], seed: int) -> list[Pair]:
     """Returns tokenised pairs, in some of which a marker replaces the same thing on both sides."""
-    rng, texts = random.Random(seed), {}
+    (first, second), rng, texts = tokenizers, random.Random(seed), {}
+    languages = first.language, second.language
     for row, pair in enumerate(pairs):
-        if rng.random() < SPAN_SHARE and (marked := _mark_spans(pair, rng)):
+        if rng.random() < SPAN_SHARE and (marked := _mark_spans(pair, languages, rng)):
             texts[row] = marked
     if len(texts) < (wanted := int(MARKED_SHARE * len(pairs))):
         lexicon = _lexicon(rng.sample(pairs, min(len(pairs), LEXICON_PAIRS)))
         rows = [row for row in rng.sample(range(len(pairs)), len(pairs)) if row not in texts]
         found = ((row, x) for row in rows if (x := _mark_words(pairs[row], lexicon, rng)))
         texts.update(islice(found, wanted - len(texts)))
-    first, second = tokenizers
     changed = {row: (first.tokenize(a), second.tokenize(b)) for row, (a, b) in texts.items()}
     return [changed.get(row, pair) for row, pair in enumerate(pairs)]
 
 
-def _mark_spans(pair: Pair, rng: random.Random) -> Pair | None:
+def _mark_spans(pair: Pair, languages: Pair, rng: random.Random) -> Pair | None:
     """The text with markers for the spans that both sides have equally often, if there are any."""
     source, target = map(unglue, pair)
-    if not (spans := [span for span in find_spans(source) if span.is_word]):
+    first = with_values(Sentence(source, find_spans(source)), languages)
+    first = Sentence(source, [x for x in first.spans if x.is_word and x.kind != "escape"])
+    if not first.spans:
         return None
-    sides = Sentence(source, spans), Sentence(target, find_spans(target))
-    first, second = (Counter(span.text for span in side.spans) for side in sides)
-    markers = _assign_markers([text for text in first if first[text] == second[text]], rng)
-    a, b = (side.replace_spans(lambda x: markers.get(x.text, x.text)) for side in sides)
-    return (a, b) if markers else None
+    second = with_values(Sentence(target, find_spans(target)), (languages[1], languages[1]))
+    wanted, found = (Counter(span.text for span in side.spans) for side in (first, second))
+    markers = _assign_markers([text for text in wanted if wanted[text] == found[text]], rng)
+
+    def marked(side: Sentence) -> str:
+        return side.replace_spans(lambda x: markers.get(x.text, side.text[x.start : x.end]))
+
+    return (marked(first), marked(second)) if markers else None
 
 
 def _mark_words(pair: Pair, lexicon: Mapping[str, str], rng: random.Random) -> Pair | None:

@@ -1,0 +1,210 @@
+"""How a language writes numbers, times, months, units and money, from the Unicode CLDR."""
+
+import contextlib
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any, Generic, TypeVar
+
+import regex
+
+from jaxnmt.text.languages import base_language
+
+T = TypeVar("T")
+
+CURRENCY = "currency-"  # A unit's id is its quantity and its name, as `length-inch` is.
+_QUANTITIES = ("area", "digital", "duration", "length", "mass", "speed", "temperature", "volume")
+_LATE_PERIODS = ("pm", "afternoon", "evening", "night")
+_LONGEST_ENDING = 3  # That inflects a name, as in "Zentimetern".
+_CASED = regex.compile(r"[\p{Lu}\p{Ll}]*")
+
+
+class Names(Generic[T]):
+    """Words and what they mean. They are looked up in any case, and may be inflected."""
+
+    def __init__(self, meanings: Mapping[str, T]) -> None:
+        self._meanings = {" ".join(name.casefold().split()): x for name, x in meanings.items()}
+        self._lengths = sorted({len(name) for name in self._meanings if name}, reverse=True)
+
+    def at(self, text: str, start: int) -> tuple[int, T] | None:
+        """Returns the end and the meaning of the longest name that begins at an offset."""
+        for length in self._lengths:
+            end = start + length
+            if end <= len(text) and (name := text[start:end].casefold()) in self._meanings:
+                # Without case there is no telling a word's end, as in 5미터를.
+                ending = len(_CASED.match(text, end)[0]) if name[-1].islower() else 0
+                if ending <= _LONGEST_ENDING * (length > 3):
+                    return end + ending, self._meanings[name]
+        return None
+
+
+class Conventions:
+    """One language's. Of a language that CLDR lacks, only the digits are understood."""
+
+    def __init__(self, code: str) -> None:
+        self._locale = locale = _locale(code) or _locale("root")
+        self.is_known = locale.language != "root"
+        symbols = locale.number_symbols["latn"]
+        self.decimal, self.group = symbols["decimal"], re.sub(r"\s", " ", symbols["group"])
+        self.period_comes_first = locale.datetime_skeletons["hm"].pattern[0] in "aB"
+        self.currency_comes_first = "¤" in locale.currency_formats["standard"].prefix[0]
+
+    @functools.cached_property
+    def scales(self) -> Names[int]:
+        """Words such as "million", "Mio." and 만, and what they multiply by."""
+        scales = dict(_compact_names(self._locale))
+        if self._locale.language == "en":  # English text is as often British, with "bn" and "tn".
+            scales |= _compact_names(_locale("en_GB"))
+        if self.counts_in_myriads:  # These also write 3백 and 5十万.
+            for size in (10, 100, 1000):
+                endings = {name[-1] for name in self.spellings(2 * size)}
+                scales |= dict.fromkeys(self.spellings(size) & endings, size)
+        return Names(scales | {name.rstrip("."): x for name, x in scales.items()})
+
+    @functools.cached_property
+    def counts_in_myriads(self) -> bool:
+        """Whether ten thousand has a word of its own, as in Korean, Japanese and Chinese."""
+        return 10_000 in dict(_compact_names(self._locale)).values()
+
+    @functools.cached_property
+    def units(self) -> Names[frozenset[str]]:
+        """Names and symbols of units and currencies, and the ids that each may stand for."""
+        ids = defaultdict(set)
+        for name, unit in (*_unit_names(self._locale), *_currency_names(self._locale)):
+            ids[name.casefold()].add(unit)
+        return Names({name: frozenset(each) for name, each in ids.items()})
+
+    @functools.cached_property
+    def months(self) -> dict[str, int]:
+        """Each month's number by its names, in their own case and without a full stop."""
+        return {
+            name.rstrip("."): number
+            for context in self._locale.months.values()
+            for width in ("wide", "abbreviated")
+            for number, name in context[width].items()
+        }
+
+    @functools.cached_property
+    def periods(self) -> dict[str, str]:
+        """`am` or `pm` by the words for them, in lower case and without dots or spaces."""
+        return {
+            re.sub(r"[.\s]", "", name.casefold()): period
+            for period, name in self._periods()
+            if period in ("am", "pm")
+        }
+
+    @functools.cached_property
+    def late_words(self) -> frozenset[str]:
+        """The words that put an hour after noon, such as "evening", in lower case."""
+        late = (name for period, name in self._periods() if period.startswith(_LATE_PERIODS))
+        return frozenset(name.casefold().rstrip(".") for name in late)
+
+    def _periods(self) -> Iterator[tuple[str, str]]:
+        for context in self._locale.day_periods.values():
+            yield from (*context["wide"].items(), *context["abbreviated"].items())
+
+    def spellings(self, number: int) -> frozenset[str]:
+        """Returns a number in words, as a cardinal and an ordinal and in each inflection."""
+        return _spellings(self._locale.language, number)
+
+    def write(self, number: Decimal, *, grouped: bool = False, scaled: bool = False) -> str:
+        """Returns a number in digits, with all its decimals. If `scaled`, as in 500만."""
+        from babel import numbers
+
+        if scaled and (self.counts_in_myriads or number >= 10**6):
+            compact = numbers.format_compact_decimal(
+                number, format_type="long", locale=self._locale, fraction_digits=20
+            )
+            # 3만 5000 is no better for being written 3.5만, nor 1,234,567 as 1.234567 million.
+            decimals = re.search(rf"\d{re.escape(self.decimal)}(\d+)", compact)
+            if not decimals or len(decimals[1]) < 3 * (not self.counts_in_myriads):
+                return compact
+        whole, _, fraction = f"{number.normalize() if scaled else number:f}".partition(".")
+        if grouped or scaled:
+            whole = numbers.format_decimal(int(whole), locale=self._locale)
+        return whole + self.decimal * bool(fraction) + fraction
+
+
+@functools.cache
+def conventions_of(code: str) -> Conventions:
+    """Returns the conventions of a language, or of its variety if the code names one."""
+    return Conventions(code)
+
+
+@functools.cache
+def currency_symbols() -> dict[str, frozenset[str]]:
+    """Returns the ids of the currencies that each symbol or code may mean: `$` is any dollar."""
+    english = _locale("en")
+    family = {code: name.split()[-1].lower() for code, name in english.currencies.items()}
+    meant = {code: {code} for code in family}
+    for code, symbol in english.currency_symbols.items():
+        meant[symbol] = {code}
+        if len(symbol) == 1:
+            meant[symbol] |= {x for x in family if family[x] == family[code]}
+            meant[symbol] |= {x for x, y in english.currency_symbols.items() if y.endswith(symbol)}
+    return {name: frozenset(CURRENCY + x for x in codes) for name, codes in meant.items()}
+
+
+def _locale(code: str) -> Any:
+    import babel
+
+    base = base_language(code)
+    for name in (re.sub("^[^-_]+", base, code).replace("-", "_"), base):
+        with contextlib.suppress(babel.UnknownLocaleError, ValueError):
+            return babel.Locale.parse(name)
+    return None
+
+
+def _compact_names(locale: Any) -> Iterator[tuple[str, int]]:
+    for width in ("long", "short"):
+        for patterns in locale.compact_decimal_formats[width].values():
+            for magnitude, form in patterns.items():
+                zeros, name = form.pattern.count("0"), re.sub("[0']", "", form.pattern).strip()
+                if zeros and name:
+                    yield name, int(magnitude) // 10 ** (zeros - 1)
+
+
+def _unit_names(locale: Any) -> Iterator[tuple[str, str]]:
+    # Babel formats with these patterns, and has no public way to list them.
+    for unit, widths in locale._data["unit_patterns"].items():
+        if unit.startswith(_QUANTITIES):
+            for width in ("long", "short"):
+                for plural, pattern in widths.get(width, {}).items():
+                    if plural != "per" and isinstance(pattern, str) and pattern.startswith("{0}"):
+                        yield pattern.removeprefix("{0}").strip().rstrip("."), unit
+
+
+def _currency_names(locale: Any) -> Iterator[tuple[str, str]]:
+    """People say "dollars" for "US dollars", so a name's first and last word each count."""
+    from babel.numbers import get_currency_name
+
+    for code in locale.currencies:
+        for name in {get_currency_name(code, count, locale) for count in (None, 1, 2, 5)}:
+            if "(" not in name:  # A currency that is out of use has its years in brackets.
+                words = re.split(r"[\s-]", name)
+                yield from ((word, CURRENCY + code) for word in (name, words[0], words[-1]))
+    for code, symbol in locale.currency_symbols.items():
+        if symbol != code:
+            yield from ((symbol, x) for x in currency_symbols().get(symbol, [CURRENCY + code]))
+
+
+@functools.cache
+def _speller(language: str) -> Any:
+    from unicode_rbnf import RbnfEngine
+
+    is_known = language in RbnfEngine.get_supported_languages()
+    return RbnfEngine.for_language(language) if is_known else None
+
+
+@functools.lru_cache(4096)
+def _spellings(language: str, number: int) -> frozenset[str]:
+    from unicode_rbnf.engine import RbnfError
+
+    if speller := _speller(language):
+        rules = [name for name in speller.rulesets if re.match("spellout-(card|ord|numb)", name)]
+        with contextlib.suppress(RbnfError, ValueError, RecursionError):
+            spelled = speller.format_number(number, ruleset_names=rules).text_by_ruleset.values()
+            return frozenset(filter(None, map(str.casefold, spelled)))
+    return frozenset()

@@ -1,0 +1,65 @@
+"""Marks inside words, which mean something to a program or a typesetter and nothing to a model."""
+
+import re
+
+import regex
+
+from jaxnmt.rules.spans import Sentence, Span, find_spans, spells_a_word, unescaped
+
+LONGEST_LABEL = 80  # In characters. Only a menu item or a button has an accelerator.
+
+# Between Thai or Khmer words a zero-width space is the space. Joiners are part of the spelling.
+_INVISIBLE = regex.compile(r"[\xad\u2060\ufeff]|(?<!\p{Line_Break=SA})\u200b")
+_MAY_BE_INVISIBLE = re.compile("[\xad\u2060\ufeff\u200b]")
+_ESCAPE = re.compile(r"&(?:[A-Za-z]{2,8}|#\d{1,6}|#x[0-9A-Fa-f]{1,5});|\\'|\\u[0-9A-Fa-f]{4}")
+# "&File", "E&xit" and "파일(&F)" have one, but "R&D", "rock&roll" and "file_name" have none.
+_ACCELERATOR = regex.compile(
+    r"""(?<=[^\s(]\ ?) \((?P<mark>[&_])(?P<key>[A-Z0-9])\)
+      | (?: (?<![^\s("]) | (?<=\b\p{Lu}\p{Ll}{0,20}|\b\p{Ll}\p{Ll}?(?=&)) (?=.\p{Ll}) )
+        (?P<mark>[&_]) (?=(?P<key>\p{L}))(?!\w{1,8};)""",
+    regex.VERBOSE,
+)
+_LABEL_END = re.compile(r"(?:\.\.\.|[…:：])?$")
+
+
+def plainly_spelled(text: str) -> str:
+    """Returns the text with its words whole: no soft hyphens in them, and no escaped letters."""
+
+    def letter(found: re.Match[str]) -> str:
+        span = Span(*found.span(), "escape", found[0])
+        return unescaped(span) if spells_a_word(text, span) else found[0]
+
+    text = _ESCAPE.sub(letter, text) if "&" in text or "\\" in text else text
+    if not _MAY_BE_INVISIBLE.search(text):
+        return text
+    return " ".join(_INVISIBLE.sub("", text).split())
+
+
+def take_accelerator(label: str) -> tuple[str, str]:
+    """Returns a label without its accelerator, and that as in `&x`, or nothing if it has none."""
+    if len(label) > LONGEST_LABEL or not ("&" in label or "_" in label):
+        return label, ""
+    # "Pre_ferences" looks like an identifier, and is none.
+    spans = [x for x in find_spans(label) if not re.fullmatch("[A-Z][a-z]*_[a-z]+", x.text)]
+    prose = Sentence(label, spans).prose()
+    found = list(_ACCELERATOR.finditer(prose))
+    if len(found) != 1 or prose.count("_") > (found[0]["mark"] == "_"):
+        return label, ""
+    (only,) = found
+    return " ".join((label[: only.start()] + label[only.end() :]).split()), only["mark"] + only[
+        "key"
+    ]
+
+
+def put_accelerator(label: str, accelerator: str) -> str:
+    """Returns a label with the accelerator on the same letter, or else on its first.
+
+    A script that keys do not type gets the letter in brackets, as in 파일(&F).
+    """
+    mark, key = accelerator[0], accelerator[1]
+    prose, same = Sentence(label, find_spans(label)).prose(), re.escape(key)
+    # Inside a word in lower case, `_` would read as an identifier's.
+    for pattern in (rf"\b(?i:{same})", rf"(?<=\b\p{{Lu}}\p{{Ll}}*){same}", r"\b[\p{Lu}\p{Ll}]"):
+        if found := regex.search(pattern, prose):
+            return label[: found.start()] + mark + label[found.start() :]
+    return _LABEL_END.sub(lambda end: f"({mark}{key.upper()}){end[0]}", label, count=1)

@@ -1,0 +1,121 @@
+"""Cutting a message at its structure: ICU's and Fluent's branches, line ends and columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import regex
+
+from jaxnmt.rules.spans import Sentence, find_spans, inner_offsets
+
+FULL_LINE = 50  # Characters. A line this long that ends no sentence was wrapped.
+
+_ICU_HEAD = (
+    r"\{\s*\w+\s*,\s*(?:plural|selectordinal|select)\s*,\s*(?:offset:\d+\s*)?(=?[\w-]+)\s*\{"
+)
+_FLUENT_HEAD = r"\{\s*(?:\$[\w-]+|\w+\([^(){}]*\))\s*->"
+# The last choice steps over a placeholder, whose brace closes no branch.
+_ICU = re.compile(rf"(?:{_ICU_HEAD}|\}}\s*(=?[\w-]+)\s*\{{|\}}\s*\}})|(\{{[^{{}}]*\}})")
+_FLUENT = re.compile(rf"(?:{_FLUENT_HEAD}|\*?\[([\w-]+)\]|()\}})|(\{{[^{{}}]*\}})")
+_HAS_ICU = re.compile(_ICU_HEAD)
+_HAS_FLUENT = re.compile(rf"{_FLUENT_HEAD}|^\*\[[\w-]+\]|^\[(?:zero|one|two|few|many|other)\] ")
+_GAP = re.compile(r"(?<!\s)(?:\s|\\[nrtN])*(?:[\n\r\t]|\\[nrtN]|  )(?:\s|\\[nrtN])*")
+_LINE_END = re.compile(r" *(?:\r?\n|\\r\\n|\\[nN]) *")
+_ENDS_CLAUSE = regex.compile(r"[\p{Sentence_Terminal}:;][\p{Pe}\p{Pf}\"']?$")
+
+
+class Passage(NamedTuple):
+    """A stretch of prose, and the structure `before` it, which is copied.
+
+    `wraps` are the line ends that were inside it, and `branch` the ICU or Fluent one that it is.
+    """
+
+    before: str
+    text: str
+    wraps: tuple[str, ...] = ()
+    branch: str = ""
+
+
+def cut_message(message: str, *, at_syntax: bool) -> list[Passage]:
+    """Returns a message's passages. Only white space cuts it, unless `at_syntax`."""
+    if message.isprintable() and not re.search(r"[\\{\[]|^ | $|  ", message):
+        return [Passage("", message)]
+    passages, carried = list[Passage](), ""
+    for before, text, _, branch in _branches(message) if at_syntax else [Passage("", message)]:
+        carried += before
+        for gap, prose, wraps in _paragraphs(text, at_syntax):
+            carried += gap
+            if prose:
+                passages.append(Passage(carried, prose, wraps, branch))
+                carried = ""
+    return passages + [Passage(carried, "")] * bool(carried or not passages)
+
+
+def wrap(text: str, ends: Sequence[str]) -> str:
+    """Returns the text in lines of about one length, with these ends between them."""
+    inside = inner_offsets(find_spans(text))
+    places = [n for n, x in enumerate(text) if x == " " and n not in inside]
+    if len(places) < len(ends) and regex.search(r"[\p{Han}\p{Hiragana}\p{Line_Break=SA}]", text):
+        starts = (x.start() for x in regex.finditer(r"\X", text))
+        places = [n for n in starts if n and n not in inside and text[n].isalpha()]
+    lines, start, first = [], 0, 0
+    for index, end in enumerate(ends, 1):
+        aim = index * len(text) / (len(ends) + 1)
+        while first < len(places) - 1 and places[first] + places[first + 1] < 2 * aim:
+            first += 1
+        stop = places[first] if first < len(places) else len(text)
+        lines.append(text[start:stop].strip() + end)
+        start, first = stop, first + 1
+    return "".join([*lines, text[start:].strip()])
+
+
+def _branches(message: str) -> list[Passage]:
+    pattern = _ICU if _HAS_ICU.search(message) else _FLUENT if _HAS_FLUENT.search(message) else None
+    if not pattern:
+        return [Passage("", message)]
+    marks = [x for x in pattern.finditer(message) if not x[3]]
+    ends = [*(x.start() for x in marks), len(message)]
+    parts = [Passage("", message[: ends[0]])] + [
+        Passage(mark[0], message[mark.end() : end], (), mark[1] or mark[2] or "")
+        for mark, end in zip(marks, ends[1:], strict=True)
+    ]
+    first, *branches, last = parts
+    is_single = pattern is _ICU and len(_HAS_ICU.findall(message)) == 1 and not last.branch
+    around = first.text + last.text
+    if not is_single or not around.strip() or find_spans(around) or re.search(r"[#\n]", around):
+        return parts
+    # A whole sentence in each branch is what ICU advises, and all that a model can translate.
+    whole = [x._replace(text=first.text + x.text + last.text) for x in branches]
+    return [*whole, last._replace(text="")]
+
+
+def _paragraphs(text: str, at_escapes: bool) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+    """Yields each gap, the prose after it, and the line ends that only wrapped that prose."""
+    margin = text[: len(text) - len(text.lstrip())]
+    body = text.strip()
+    code = [x for x in find_spans(body) if x.kind != "mark"]  # The \n of C:\new is no line end.
+    prose = Sentence(body, code).prose()
+    gaps = [x.span() for x in _GAP.finditer(prose if at_escapes else prose.replace("\\", "/"))]
+    edges = [0, *(edge for gap in gaps for edge in gap), len(body)]
+    cells = [body[a:b] for a, b in pairwise(edges)]
+    before, lines, wraps = margin, [cells[0]], list[str]()
+    for index in range(1, len(cells), 2):
+        gap, following = cells[index : index + 2]
+        has_columns = index + 2 < len(cells) and not re.search(r"\n|\\[nN]", cells[index + 2])
+        if _is_wrap(lines[-1], gap, following) and not has_columns:
+            wraps.append(gap)
+        elif gap != "  " or _ENDS_CLAUSE.search(lines[-1]) or lines[0].startswith("-"):
+            yield before, " ".join(lines), tuple(wraps)
+            before, lines, wraps = gap, [], []
+        lines.append(following)
+    yield before, " ".join(lines), tuple(wraps)
+    yield text[len(margin) + len(body) :], "", ()
+
+
+def _is_wrap(line: str, gap: str, following: str) -> bool:
+    """Whether a line ends only because it was full."""
+    if not _LINE_END.fullmatch(gap) or _ENDS_CLAUSE.search(line) or not following:
+        return False
+    goes_on = following[0].islower() and line.count(" ") > 1
+    return goes_on or (len(line) >= FULL_LINE and following[0] not in "-*•")

@@ -1,0 +1,256 @@
+"""Finding a text's numbers, times, dates and amounts, and writing them as another language does."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+import regex
+
+from jaxnmt.rules.conventions import CURRENCY, Conventions, conventions_of, currency_symbols
+
+MOST_DIGITS = 24  # A longer run is a code, and is compared and written as it stands.
+
+_FRACTIONS, _SUPERSCRIPTS = "¼-¾⅐-⅞", "⁰¹²³⁴-⁹"
+_HAS_NUMERAL = re.compile(rf"[\d{_FRACTIONS}]")
+_NUMERAL = regex.compile(
+    rf"""(?P<name> (?<![\p{{Latin}}\p{{M}}\d]) [A-Za-z]++[0-9][A-Za-z0-9]*+ (?:\.[0-9]++)*+ )
+       | (?<!\d) \d{{1,3}}+ (?:\ \d{{3}}(?!\d)){{1,7}}+ (?:[.,]\d++)?
+       | (?:(?<![^\s(])\.)? \d++ (?:[.,:/٫٬'’-]\d++)*+ (?:⁻?[{_SUPERSCRIPTS}]++|[{_FRACTIONS}])?
+       | [{_FRACTIONS}]""",
+    regex.VERBOSE,
+)
+_SIGN = regex.compile(r"(?r)[±≤≥] ?|(?<![^\s(])(?<!\d )[-−]")
+_SYMBOL = r"(?<![A-Za-z])(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3})(?![A-Za-z])"
+_SYMBOL_BEFORE, _SYMBOL_AFTER = regex.compile(rf"(?r)({_SYMBOL}) ?"), regex.compile(_SYMBOL)
+_WORD_BEFORE = regex.compile(r"(?r)(?<!\p{L})(\p{L}{1,15})\.? ?")
+_WORD_AFTER = regex.compile(r"(?:\.|\p{Ll}{2})? (?:\p{Ll}{2} )?(\p{L}{1,15})")  # As "3rd of May".
+_PERIOD_AFTER = regex.compile(r" ?(\p{L}\. ?\p{L}\b\.?|[\p{L}\p{M}]{1,15})")
+_AMOUNT = regex.compile(
+    r"(?P<symbol>\p{Sc}) ?(?P<number>\d.*)|(?P<number>\d.*?) ?(?P<symbol>\p{Sc})"
+)
+_LETTERS = regex.compile(r"[\p{Latin}\p{M}]*")
+_LETTER_BEFORE = regex.compile(r"(?r)[\p{Latin}\p{M}]")
+_LABEL_BEFORE = regex.compile(r"(?r)\b(?:\p{Lu}\w{0,30}|versions?|v)\.? ")
+_ARABIC_SEPARATORS = str.maketrans("٫٬", ".,")
+
+
+class Figure(NamedTuple):
+    """One number in a text. `groups` are its runs of digits, which are all that 1.2.3 has.
+
+    It `is_exact` if it is written in its language's way. `scale` is the million of "5 million".
+    """
+
+    start: int
+    end: int
+    number: Decimal | None
+    groups: tuple[Decimal, ...]
+    is_exact: bool = True
+    scale: int = 1
+
+
+class Value(NamedTuple):
+    """A numeral with all that belongs to it, as "≤ 5 kg", "¥3,000", "9:30 p.m." or "70-90".
+
+    `units` are the ids that its unit or currency may have, `period` is `am` or `pm`, and `month`
+    is one that is named beside it. A `name` has digits in it, as MP3 has, and a `month` is as 10월.
+    """
+
+    start: int
+    end: int
+    figures: tuple[Figure, ...]
+    kind: Literal["number", "name", "month"] = "number"
+    sign: str = ""
+    units: frozenset[str] = frozenset()
+    period: str = ""
+    month: int = 0
+
+    @property
+    def numeral(self) -> tuple[int, int]:
+        """Where its digits and their scale begin and end. Of a name, that is all of it."""
+        if self.kind == "name":
+            return self.start, self.end
+        return self.figures[0].start, self.figures[-1].end
+
+
+def has_numeral(text: str) -> bool:
+    """Returns whether a text may hold a value. It takes far less time than finding one."""
+    return bool(_HAS_NUMERAL.search(text))
+
+
+@functools.lru_cache(16)  # A source is read again for each hypothesis.
+def find_values(text: str, language: str) -> tuple[Value, ...]:
+    """Returns a text's values, in order. Its syntax must have been blanked out."""
+    if not has_numeral(text):
+        return ()
+    ways, values, position = conventions_of(language), list[Value](), 0
+    while found := _NUMERAL.search(text, position):
+        if value := _read_value(text, found, position, ways):
+            values.append(value)
+        position = value.end if value else found.end()
+    return tuple(values)
+
+
+def write_value(text: str, value: Value, start: int, end: int, languages: tuple[str, str]) -> str:
+    """Returns a stretch of the source that holds a value, with its numbers in the target's way."""
+    source, target = map(conventions_of, languages)
+    if source is target:
+        return text[start:end]
+    parts = []
+    for figure in value.figures:
+        written = "".join(str(unicodedata.decimal(x, x)) for x in text[figure.start : figure.end])
+        if _is_quantity(text, value, figure) and target.is_known:
+            written = write_figure(written, figure, source, target)
+        parts += [text[start : figure.start], written]
+        start = figure.end
+    written = "".join([*parts, text[start:end]])
+    if target.is_known and (amount := _AMOUNT.fullmatch(written)):
+        symbol, number = amount["symbol"], amount["number"]
+        return symbol + number if target.currency_comes_first else f"{number} {symbol}"
+    return written
+
+
+def write_figure(written: str, figure: Figure, source: Conventions, target: Conventions) -> str:
+    """Returns an exact figure as the target writes it. `written` is how the source does."""
+    assert figure.number is not None
+    if figure.scale > 1:
+        return target.write(figure.number, scaled=True)
+    alike = (source.decimal, source.group) == (target.decimal, target.group)
+    if written.isdecimal() or (alike and written.isascii()):
+        return written
+    return target.write(figure.number, grouped=source.group in written or "٬" in written)
+
+
+def _is_quantity(text: str, value: Value, figure: Figure) -> bool:
+    """Whether a figure may be respelled, as the 3.10 of "Python 3.10" may not."""
+    is_label = bool(
+        re.fullmatch(r"\d+\.\d\d?", text[figure.start : figure.end])
+        and not (value.units or value.sign)
+        and _LABEL_BEFORE.match(text, 0, value.start)
+    )
+    return figure.is_exact and value.kind == "number" and not is_label
+
+
+def _read_value(text: str, found: "regex.Match[str]", free: int, ways: Conventions) -> Value | None:
+    """The value round a numeral, or None if that is a letter. Text before `free` is taken."""
+    start, end = found.span()
+    ending = _LETTERS.match(text, end)[0]
+    is_in_word = bool(_LETTER_BEFORE.match(text, 0, start))
+    if not ways.is_known and (found["name"] or ending or is_in_word):  # As Salish writes its 7.
+        return None
+    if is_in_word or not ending.isascii() and (found["name"] or not ways.units.at(text, end)):
+        return None
+    if found["name"]:
+        return Value(start, end, tuple(_figures(text, start, end, r"\d+", ways)), "name")
+    if text[start : end + 1] in ways.months:
+        return Value(start, end + 1, tuple(_figures(text, start, end, r"\d+", ways)), "month")
+    return _read_time(text, start, end, free, ways) or _read_amount(text, start, end, free, ways)
+
+
+def _read_time(text: str, start: int, end: int, free: int, ways: Conventions) -> Value | None:
+    if ways.period_comes_first:
+        sizes = (len(x) + space for x in ways.periods for space in (0, 1))
+        stretches = [(start - size, start) for size in sizes if start - size >= free]
+    else:
+        stretches = [found.span() for found in [_PERIOD_AFTER.match(text, end)] if found]
+    for first, last in stretches:
+        if period := ways.periods.get(re.sub(r"[. ]", "", text[first:last].casefold())):
+            figures = tuple(_figures(text, start, end, r"\d+", ways))
+            if figures and figures[0].groups[0] <= 12:
+                first += text.startswith(" ", first)
+                return Value(min(first, start), max(last, end), figures, period=period)
+    return None
+
+
+def _read_amount(text: str, start: int, end: int, free: int, ways: Conventions) -> Value:
+    figures, units = list(_figures(text, start, end, r"[^:/-]+", ways)), frozenset[str]()
+    if symbol := _SYMBOL_BEFORE.match(text, free, start):
+        units = _currencies(symbol[1])
+        start = symbol.start() if units or not symbol[1].isalpha() else start
+    figures[-1] = _with_scale(text, figures[-1], ways, is_money=bool(units))
+    end = figures[-1].end
+    if not units and (unit := _unit_at(text, end, ways)):
+        end, units = unit
+    sign = _SIGN.match(text, free, start)
+    words = _WORD_BEFORE.match(text, free, start), _WORD_AFTER.match(text, figures[-1].end)
+    month = max(ways.months.get(word[1], 0) if word else 0 for word in words)
+    start, written = (sign.start(), sign[0].strip().replace("−", "-")) if sign else (start, "")
+    return Value(start, end, tuple(figures), "number", written, units, month=month)
+
+
+def _currencies(symbol: str) -> frozenset[str]:
+    known = currency_symbols()
+    return known.get(symbol) or known.get(symbol[-1], frozenset())
+
+
+def _unit_at(text: str, end: int, ways: Conventions) -> tuple[int, frozenset[str]] | None:
+    start = end + text.startswith((" ", "-"), end)
+    if (symbol := _SYMBOL_AFTER.match(text, start)) and (units := _currencies(symbol[0])):
+        return symbol.end(), units
+    return ways.units.at(text, start)
+
+
+def _with_scale(text: str, figure: Figure, ways: Conventions, is_money: bool) -> Figure:
+    """The figure with any scale that follows it, and with the rest of a sum such as 2억 5천만."""
+    if figure.number is None or not (scale := _scale_at(text, figure.end, ways, is_money)):
+        return figure
+    terms, size = [figure.number], 1
+    while scale:
+        end, size = scale
+        # A scale multiplies all the smaller terms before it, as the 만 of 1천 5백만 does.
+        smaller = [terms.pop()]
+        while terms and terms[-1] < size:
+            smaller.append(terms.pop())
+        terms.append(sum(smaller, Decimal()) * size)
+        if not ways.counts_in_myriads or len(terms) > 8 or sum(terms) >= 10**MOST_DIGITS:
+            break
+        scale = ways.scales.at(text, end)
+        more = re.compile(r" ?(\d,\d{3}|\d{1,4})(?![.,]?\d)").match(text, end)
+        if not scale and more and (term := Decimal(more[1].replace(",", ""))) < size:
+            terms.append(term)
+            end, scale = more.end(), ways.scales.at(text, more.end())
+    return figure._replace(end=end, number=sum(terms, Decimal()), groups=(), scale=size)
+
+
+def _scale_at(text: str, end: int, ways: Conventions, is_money: bool) -> tuple[int, int] | None:
+    start = end + text.startswith((" ", "-"), end)
+    if not (scale := ways.scales.at(text, start)):
+        return None
+    runs_on = text[scale[0] : scale[0] + 1].isalpha() and not ways.scales.at(text, scale[0])
+    if start > end and runs_on:  # The 만 of "3 만들기" only begins a word.
+        return None
+    # One letter is a scale only for money: 5m is five metres, and 3조 is also the third article.
+    if scale[0] - start == 1 and (text[start].isascii() or scale[1] >= 10**12) and not is_money:
+        unit = _unit_at(text, scale[0], ways)
+        is_money = bool(unit and any(x.startswith(CURRENCY) for x in unit[1]))
+        return scale if is_money or re.compile(r" ?\d+\w").match(text, scale[0]) else None
+    return scale
+
+
+def _figures(text: str, start: int, end: int, pattern: str, ways: Conventions) -> Iterator[Figure]:
+    for found in re.compile(pattern).finditer(text, start, end):
+        # This spells ½ as 1⁄2, and the space keeps it, or a power, from the digits before it.
+        plain = re.sub(f"(?<=\\d)(?=[{_FRACTIONS}{_SUPERSCRIPTS}])", "^", found[0])
+        groups = tuple(map(Decimal, re.findall(r"\d+", unicodedata.normalize("NFKC", plain))))
+        yield Figure(found.start(), found.end(), *_number(found[0], ways, groups))
+
+
+def _number(
+    written: str, ways: Conventions, groups: tuple[Decimal, ...]
+) -> tuple[Decimal | None, tuple[Decimal, ...], bool]:
+    """A figure's number, its groups, and whether that number is read in the language's own way."""
+    if len(written) > MOST_DIGITS:
+        return None, groups, False
+    if written.isdecimal():
+        return groups[0], groups, True
+    is_arabic = written != (latin := written.translate(_ARABIC_SEPARATORS))
+    own = (".", ",") if is_arabic else (ways.decimal, ways.group)
+    for decimal, group in (own, (".", ", '’"), (",", ". '’")):
+        if re.fullmatch(
+            rf"(\d*|(?!0)\d{{1,3}}([{group}]\d\d)*([{group}]\d{{3}})+)([{decimal}]\d+)?", latin
+        ):
+            number = Decimal(re.sub(f"[{group}]", "", latin).replace(decimal, "."))
+            return number, groups, ways.is_known and (decimal, group) == own
+    return None, groups, False

@@ -1,1 +1,0 @@
-"""Carrying spans through a model: masking them, checking its output, and putting them back."""

@@ -1,0 +1,91 @@
+"""What the rules of `translate` do to a model's output, and what they cost.
+
+python scripts/benchmark_rules.py MODEL test.ko test.en [--lines 998:] [--out FILE]
+
+The text is translated with all the rules off, and then on. Their cost is the CPU time of all that
+comes before and after the search, less that of only segmenting the text and joining it again. It is
+given as a share of the whole translation's CPU time, after compiling.
+"""
+
+import argparse
+import statistics
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from sacrebleu import sentence_chrf
+
+import jaxnmt
+from jaxnmt.cli.process import tune_for_jax
+from jaxnmt.config.sections import TEXT_RULES
+from jaxnmt.inference.review import describe_reasons, open_review
+from jaxnmt.inference.translator import Block, choose_translations, encode_block
+from jaxnmt.rules.checks import check
+from jaxnmt.rules.spans import find_spans
+from jaxnmt.storage.files import read_aligned
+
+T = TypeVar("T")
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    """Returns a function's result, and the CPU seconds that it took."""
+    start = time.process_time()
+    return work(), time.process_time() - start
+
+
+def cost_of_rules(translator: jaxnmt.Translator, sources: list[str]) -> tuple[float, float]:
+    """Returns the CPU seconds of the rules, and of the whole translation."""
+    setup = translator.setup
+    source, target = setup.source.load(), setup.target.load()
+    block, reading = timed(lambda: encode_block(setup, False, Block(0, sources)))
+    (beams,), searching = timed(lambda: list(translator.search([block])))
+    _, writing = timed(
+        lambda: translator.finish(block, choose_translations(setup, False, 1, beams))
+    )
+    best = [next(beams.of(place)).ids for place in range(len(beams.masked))]
+    _, bare = timed(lambda: [*map(source.encode, sources), *map(target.decode, best)])
+    return reading + writing - bare, reading + searching + writing
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("model", "source", "reference"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--lines", default=":", help="A slice, counted from 0.")
+    parser.add_argument("--out", type=Path, help="Write the review there.")
+    parser.add_argument("--no-time", action="store_true", help="Leave out the cost.")
+    given = parser.parse_args()
+    tune_for_jax()
+    rows = slice(*(int(each) if each else None for each in given.lines.split(":")))
+    sources, references = (x[rows] for x in read_aligned([given.source, given.reference]))
+    for rules in (False, True):
+        translator = jaxnmt.Translator.load(given.model, **dict.fromkeys(TEXT_RULES, rules))
+        languages = translator.setup.languages
+        with open_review(given.out if rules else None) as review:
+            found = [best for (best,) in translator.translate_lines(sources, review)]
+        texts = [each.text for each in found]
+        scores = jaxnmt.evaluate(texts, references, languages[1])
+        pairs = [x for x in zip(sources, texts, strict=True) if any(map(find_spans, x))]
+        broken = sum("syntax" in check(*pair, languages) for pair in pairs)
+        print(
+            f"Rules {'on' if rules else 'off'}: BLEU {scores['bleu']:.2f}, chrF "
+            f"{scores['chrf']:.2f}, syntax kept in {len(pairs) - broken} of {len(pairs)} lines"
+        )
+    chrf: dict[bool, list[float]] = {True: [], False: []}
+    for each, reference in zip(found, references, strict=True):
+        chrf[bool(each.reasons)].append(sentence_chrf(each.text, [reference]).score)
+    listed, others = (statistics.fmean(chrf[key] or [0]) for key in (True, False))
+    counts = Counter(reason for each in found for reason in each.reasons)
+    print(
+        f"Inserted in {counts['inserted'] / len(found):.1%}, listed {review.listed / len(found):.1%}"
+    )
+    print(f"Mean chrF: {listed:.1f} listed, {others:.1f} others ({describe_reasons(counts)})")
+    if not given.no_time:
+        spent, whole = cost_of_rules(translator, sources)
+        print(f"The rules take {spent:.2f} of {whole:.1f} CPU seconds, {spent / whole:.1%}")
+
+
+if __name__ == "__main__":
+    main()

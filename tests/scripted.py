@@ -1,0 +1,76 @@
+"""The whole of `translate` round a stand-in for a model, which writes what a test tells it to."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxnmt.batch import Sentences
+from jaxnmt.config.sections import SearchConfig
+from jaxnmt.inference.reading import Setup
+from jaxnmt.inference.translator import Translator
+from jaxnmt.rules.glossary import Glossary
+from jaxnmt.text.segmenter import StoredSegmenter
+from jaxnmt.text.splitters import Ngrams
+from jaxnmt.text.tokenizer import Tokenizer
+from jaxnmt.text.vocabulary import Vocabulary
+
+WORDS = "Tom David Google Linux 1 27 38 46"  # Those that a model with no markers has stand-ins in.
+LETTERS = "".join(map(chr, range(33, 127))) + "äöüß„“€£"
+
+
+class Searcher(NamedTuple):
+    """`answer` gives a text or a beam of them. `read` collects what the model was given."""
+
+    setup: Setup
+    answer: object
+    read: list
+
+    @property
+    def config(self):
+        return self.setup.config
+
+    def stream(self, requests, nbest, spare):
+        source, target = self.setup.source.load(), self.setup.target.load()
+        for request in requests:
+            ids, scores = [], []
+            for sentence in request.sources.to_lists():
+                self.read.append(text := source.decode(sentence))
+                beam = self.answer(text)
+                beam = [beam] if isinstance(beam, str) else beam
+                for rank in range(nbest + spare):
+                    ids.append(target.encode(beam[rank]) if rank < len(beam) else [])
+                    scores.append(-1.0 - rank if rank < len(beam) else -math.inf)
+            yield Sentences.from_lists(ids), np.array(scores)
+
+
+class Scripted(Translator):
+    def _with_attention(self, sources, found):
+        """Each unit attends to the one that is as far through the source."""
+        for length, each in zip(sources.lengths, found, strict=True):
+            places = np.arange(len(each.ids)) * length // max(len(each.ids), 1)
+            yield each._replace(attention=np.eye(length)[places])
+
+
+def scripted(folder, direction, answer, *, text=LETTERS, markers=False, terms=None, **search):
+    """A translator whose vocabularies have `WORDS` and the characters of `text`."""
+    letters = {x for x in text if not x.isspace()}
+    units = {a + x + b for x in letters for a in ("", "￭") for b in ("", "@@")} | {*WORDS.split()}
+    sides = []
+    for language in direction.split("-"):
+        Ngrams("1", Counter(WORDS.split())).write(folder / f"codes.{language}")
+        Vocabulary.from_counts(Counter(units), markers=markers).write(
+            folder / f"vocabulary.{language}"
+        )
+        sides.append(StoredSegmenter.at(folder, Tokenizer(language, "moses")))
+    setup = Setup(*sides, SearchConfig(**search), folder, terms and Glossary(terms))
+    return Scripted(setup, Searcher(setup, answer, []))
+
+
+def translated(folder, direction, line, output, **options):
+    """What the model read for a line or a message, and the translation if it writes `output`."""
+    answer = output.__getitem__ if isinstance(output, dict) else lambda _: output
+    translator = scripted(folder, direction, answer, **options)
+    ((found,),) = translator.stream([line], has_layout=True)
+    return " | ".join(translator.searcher.read), found

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Makes the environment in $VENV (.venv unless set), and gets Java for Komoran where it can.
 # $PYTHON chooses the interpreter. A second use does nothing unless the requirements changed.
+# With WITH_UV=1, uv is tried first. It is faster than pip, but reads none of pip's settings.
 set -eu
 cd "$(dirname "$0")/.."
 VENV=${VENV:-.venv}
@@ -14,6 +15,13 @@ find_python() {
     done
     echo "jaxnmt needs Python 3.11.4 or later. Install it, or name it in PYTHON." >&2
     exit 1
+}
+
+install() {
+    if [ -n "${WITH_UV:-}" ] && "$VENV/bin/python" -m pip install --quiet 'uv>=0.14'; then
+        "$VENV/bin/uv" pip install --quiet --system-certs --python "$VENV/bin/python" "$@" && return
+    fi
+    "$VENV/bin/python" -m pip install --quiet --no-compile "$@"
 }
 
 has_java() {
@@ -40,7 +48,7 @@ if [ "$(cat "$VENV/installed" 2>/dev/null)" != "$wanted" ]; then
     find_python
     echo "Installing jaxnmt into $VENV. This takes a few minutes, once." >&2
     [ -x "$VENV/bin/pip" ] || "$python" -m venv "$VENV"
-    "$VENV/bin/python" -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
+    install -c constraints.txt -e '.[dev]'
     has_java || install_java
     echo "$wanted" >"$VENV/installed"
 fi

@@ -19,7 +19,7 @@ Precision = Annotated[str | None, Option(metavar="NAME", help="float32, bfloat16
 Fast = Annotated[bool | None, Option("--fast/--exact", help="Trade a little BLEU for speed.")]
 Glossary = Annotated[Path | None, read_option(help="A table of terms and their translations.")]
 Protect = Annotated[
-    bool | None, Option("--protect/--no-protect", help="Keep numbers, addresses, markup and emoji.")
+    bool | None, Option("--protect/--no-protect", help="Keep syntax, and choose by the checks.")
 ]
 Split = Annotated[bool | None, Option("--split/--no-split", help="Cut lines into sentences.")]
 Raw = Annotated[bool, Option("--raw", help="Give the model each line as it is, and mend nothing.")]

@@ -16,7 +16,7 @@ import numpy as np
 from jaxnmt.rules.checks import check
 from jaxnmt.rules.masking import mask
 from jaxnmt.rules.restoring import restore
-from jaxnmt.rules.spans import Sentence, find_spans
+from jaxnmt.rules.spans import Sentence, find_spans, find_syntax
 from jaxnmt.rules.values import has_numeral
 from jaxnmt.storage.files import read_aligned
 from jaxnmt.text.languages import split_direction
@@ -26,7 +26,7 @@ Languages = tuple[str, str]
 
 def through_rules(source: str, translation: str, languages: Languages) -> str:
     """Returns what the rules make of a translation, with no hint of a missing piece's place."""
-    masked = mask(Sentence(source, find_spans(source)))
+    masked = mask(Sentence(source, find_syntax(source, languages[0])))
     attention = np.ones((len(translation), len(masked.text)))
     return restore(masked, translation, languages, attention).text
 

@@ -13,7 +13,7 @@ from jaxnmt.rules.carried import with_unspellable, with_values
 from jaxnmt.rules.glossary import Glossary
 from jaxnmt.rules.masking import Masked, mask
 from jaxnmt.rules.sentences import halve, split_sentences
-from jaxnmt.rules.spans import Sentence, Span, find_spans, with_spans
+from jaxnmt.rules.spans import Sentence, Span, find_syntax, with_spans
 from jaxnmt.rules.spelling import plainly_spelled, take_accelerator
 from jaxnmt.rules.stand_ins import StandIns
 from jaxnmt.rules.structure import Passage, cut_message
@@ -105,9 +105,9 @@ class Reader:
         return text if plain == text else min(plain, text, key=self._segmenter.surprisal)
 
     def _with_spans(self, text: str, passage: Passage) -> Sentence:
-        spans = find_spans(text) if self._config.protect else []
-        if passage.branch:  # In a plural's branch, # is the count.
-            counts = (Span(*x.span(), "placeholder", "#") for x in re.finditer("#", text))
+        spans = find_syntax(text, self._languages[0]) if self._config.protect else []
+        if passage.has_count:
+            counts = (Span(*x.span(), "placeholder", "#") for x in re.finditer(r"#(?!\w)", text))
             spans = with_spans([x for x in spans if x.text != "#"], counts)
         return Sentence(text, self._glossary.find(text, spans) if self._glossary else spans)
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import regex
 
 from jaxnmt.rules.conventions import conventions_of
+from jaxnmt.rules.respelling import unambiguous, write_value
 from jaxnmt.rules.spans import Sentence, Span, with_spans
-from jaxnmt.rules.values import find_values, write_value
+from jaxnmt.rules.values import find_values
 from jaxnmt.text.languages import letter_of_usual_script
 from jaxnmt.text.segmenter import Segmenter
 
@@ -25,7 +26,7 @@ _RARE_LATIN = regex.compile(r"[^\P{Latin}A-Za-z]")
 def with_values(sentence: Sentence, languages: tuple[str, str]) -> Sentence:
     """Returns the sentence with a span for each numeral, as the target language writes it."""
     text = sentence.prose()
-    values = (x for x in find_values(text, languages[0]) if x.kind != "month")
+    values = unambiguous(find_values(text, languages[0]))
     spans = [Span(*x.numeral, "value", write_value(text, x, *x.numeral, languages)) for x in values]
     return Sentence(sentence.text, with_spans(sentence.spans, spans)) if spans else sentence
 
@@ -41,12 +42,12 @@ def with_unspellable(
 
 
 def _unspellable(text: str, segmenter: Segmenter, languages: tuple[str, str]) -> Iterator[Span]:
-    for value in find_values(text, languages[0]):
+    for value in unambiguous(find_values(text, languages[0])):
         start, end = value.numeral
         if (unit := _UNIT_SYMBOL.match(text, end)) and not segmenter.can_spell(unit[0]):
             end = unit.end()
         start = start if segmenter.can_spell(text[value.start : start]) else value.start
-        if value.kind != "month" and not segmenter.can_spell(text[start:end]):
+        if not segmenter.can_spell(text[start:end]):
             yield Span(start, end, "word", write_value(text, value, start, end, languages))
     # A rare letter of the source's own script is in a word to translate. But a rare Latin letter,
     # such as ł, is mostly in a name.

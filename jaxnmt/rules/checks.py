@@ -11,7 +11,8 @@ from jaxnmt.rules.comparing import Comparison
 from jaxnmt.rules.glossary import Glossary
 from jaxnmt.rules.loops import loops
 from jaxnmt.rules.matching import is_unmistakable
-from jaxnmt.rules.spans import BLANK, Sentence, Span, find_spans, with_spans
+from jaxnmt.rules.placing import tag_pairs
+from jaxnmt.rules.spans import BLANK, Sentence, Span, find_spans, find_syntax, with_spans
 from jaxnmt.rules.spelling import plainly_spelled, take_accelerator
 from jaxnmt.rules.structure import cut_message
 from jaxnmt.rules.values import has_numeral
@@ -54,7 +55,10 @@ def check(
     (first, accelerator), (second, kept) = (
         take_accelerator(plainly_spelled(text)) for text in (source, translation)
     )
-    given, written = Sentence(first, find_spans(first)), Sentence(second, find_spans(second))
+    given = Sentence(first, find_syntax(first, languages[0]))
+    # An item's number may be an ordinal in the translation, or the reverse.
+    keys, own = {x.key for x in given.spans}, find_spans(second)
+    written = Sentence(second, [x for x in own if x.key in keys or not _is_number(x)])
     is_broken = _syntax_differs(given, written) or accelerator[:1] not in ("", kept[:1])
     reasons = {"syntax"} if is_broken else set()
     if glossary:
@@ -82,6 +86,10 @@ def check_words(source: str, translation: str) -> set[str]:
     return {reason for reason, holds in found.items() if holds}
 
 
+def _is_number(span: Span) -> bool:
+    return bool(re.fullmatch(r"%\d|\d+\.", span.text))
+
+
 def _syntax_differs(source: Sentence, translation: Sentence) -> bool:
     structures = [_selectors(x.text) for x in (source, translation)]
     if any(structures):  # A language has as many branches as it has plurals.
@@ -89,16 +97,17 @@ def _syntax_differs(source: Sentence, translation: Sentence) -> bool:
         return wanted != found or structures[0] != structures[1]
     wanted = Counter(x.key for x in source.spans)
     found = Counter(x.key for x in translation.spans if x.key in wanted or is_unmistakable(x))
-    if wanted != found:
+    if wanted != found or len(tag_pairs(source.spans)) != len(tag_pairs(translation.spans)):
         return True
     given, written = ([x.key for x in unnumbered_arguments(y.spans)] for y in (source, translation))
     return bool(given and written) and given != written
 
 
 def _selectors(message: str) -> tuple[int, ...]:
-    """How many ICU messages a text has, and by how many braces it is left open."""
+    """How many ICU messages and `other` branches a text has, and how many braces stay open."""
     count = len(re.findall(r"\{\s*\w+\s*,\s*(?:plural|select)", message))
-    return (count, message.count("{") - message.count("}")) if count else ()
+    others = len(re.findall(r"\bother\s*\{", message))
+    return (count, others, message.count("{") - message.count("}")) if count else ()
 
 
 def _branch_keys(message: str) -> Counter[str]:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
@@ -11,14 +12,14 @@ from typing import Any, NamedTuple
 
 import regex
 
-from jaxnmt.rules.conventions import CURRENCY, conventions_of, currency_symbols
-from jaxnmt.rules.values import Figure, Value, find_values, write_figure
+from jaxnmt.rules.conventions import CURRENCY, PERCENT, conventions_of, currency_symbols
+from jaxnmt.rules.respelling import is_quantity, write_figure
+from jaxnmt.rules.values import RANGE_GAP, Figure, Value, find_values
 
 CONVERSION_ERROR = 0.1  # People round what they convert: 3 inches become 7.5 cm, or 8.
-RANGE_GAP = 5  # Figures so few characters apart share a scale and a unit, as in "2 to 3 inches".
 MOST_DOUBTS = 20  # With more unmatched figures than this, no words or conversions are tried.
 
-_TOKEN = regex.compile(r"\p{Sc}|[\p{Lu}\p{Ll}]+|\p{Lo}")
+_TOKEN = regex.compile(r"[%\p{Sc}]|[\p{Lu}\p{Ll}]+|\p{Lo}")
 
 
 class Quantity(NamedTuple):
@@ -65,56 +66,72 @@ class Side:
 
     def names(self, other: Quantity) -> bool:
         """Returns whether this text has a figure of the other one in words, or as a month."""
-        numbers = [int(n) for n in other.numbers if n == int(n)]
-        if (
-            other.value.kind == "month"
-            or len(other.value.figures) > 2
-            or other.figure.number is None
-        ):
+        numbers, (figure, value, *_) = [int(n) for n in other.numbers if n == int(n)], other
+        if not other.numbers.isdisjoint(self._by_number):  # It is there, with another unit or sign.
+            return False
+        if value.kind == "month" or len(value.figures) > 2 or not figure.is_exact:
             if any(self.has_month(n) for n in numbers):
                 return True
-            if len(groups := other.figure.groups) > 1:  # A date such as 4.5.2021.
-                return all(n in self._loose or self.has_month(n) for n in groups)
-        # "A year" is 1년.
-        return 1 in numbers or any(map(self._spells, numbers))
+            if len(figure.groups) > 1:  # A date such as 4.5.2021.
+                return all(n in self._loose or self.has_month(n) for n in figure.groups)
+        if value.kind == "name" and any(f"{n}" in self._folded for n in numbers):  # As in CO₂.
+            return True
+        return 1 in numbers or any(map(self._spells, numbers))  # "A year" is 1년.
 
     def has_month(self, month: int | Decimal) -> bool:
         """Returns whether this text names a month, however that is inflected."""
         names = (name for name, number in self.ways.months.items() if number == month)
         stems = (name[:-1] if len(name) > 2 and not name.isascii() else name for name in names)
-        return any(_begins_word(stem.casefold(), self._folded) for stem in stems)
+        ending = r"\p{Ll}{0,2}(?!\p{Ll})"
+        patterns = (rf"(?<![\p{{Ll}}\d]){regex.escape(x.casefold())}{ending}" for x in stems)
+        return any(regex.search(pattern, self._folded) for pattern in patterns)
 
     def has_date_in(self, month: int) -> bool:
         """Returns whether this text has a month, by its name or its number."""
+        if named := {x.value.month for x in self.quantities} - {0}:
+            return month in named or self.has_month(month)
         return month in self._loose or month in self._groups or self.has_month(month)
 
     @functools.cached_property
     def _folded(self) -> str:
-        return self.text.casefold()
+        return unicodedata.normalize("NFKC", self.text).casefold()
 
     def _spells(self, number: int) -> bool:
         text = self._folded
         for larger in (number + 10, number * 10) if 1 < number < 10 else ():  # Six is no sixteen.
             for spelling in (x for x in self.ways.spellings(larger) if len(x) > 3):
                 text = text.replace(spelling, " ")
-        if any(_begins_word(spelling, text) for spelling in self.ways.spellings(number)):
+        spellings = self.ways.spellings(number)
+        if number in (100, 1000):  # People leave out the "one".
+            spellings |= {
+                x.removeprefix(y).strip() for x in spellings for y in self.ways.spellings(1)
+            }
+        if any(_begins_word(spelling, text) for spelling in spellings):
             return True
         scales = (self.ways.scales.at(text, word.start()) for word in re.finditer(r"\w\w+", text))
         return any(scale and scale[1] == number for scale in scales)  # As in "a thousand".
 
     def _agree(self, own: Value, other: Value) -> bool:
-        if own.sign != other.sign or {own.period, other.period} == {"am", "pm"}:
+        if {own.period, other.period} == {"am", "pm"}:
             return False
+        if own.sign != other.sign:  # The sign may be a word, which RBNF has only for minus.
+            return {own.sign, other.sign} == {"", "-"} and (own.sign == "-" or self._has_minus)
         if not own.units.isdisjoint(other.units):
             return True
-        if _quantities_of(own.units) & _quantities_of(other.units):
+        kinds = [_quantities_of(x.units) for x in (own, other)]
+        # Many ordinary words are in a currency's name, or are units of time.
+        if kinds[0] & kinds[1] or all(x - {"currency", "duration"} for x in kinds):
             return False
-        is_money = other.start < other.numeral[0] and "currency" in _quantities_of(other.units)
-        return not is_money or not self._currencies.isdisjoint(other.units)
+        is_money = other.start < other.numeral[0] and "currency" in kinds[1]
+        return not (is_money or PERCENT in other.units) or not self._units.isdisjoint(other.units)
+
+    @property
+    def _has_minus(self) -> bool:
+        return any(x.split()[0] in self._folded for x in self.ways.spellings(-1) if " " in x)
 
     @functools.cached_property
-    def _currencies(self) -> set[str]:
-        """The ids of all the currencies that the text names, beside a number or not."""
+    def _units(self) -> set[str]:
+        """The ids of all the units and currencies that the text names, beside a number or not."""
         found: set[str] = set()
         for token in _TOKEN.finditer(self.text):
             name = self.ways.units.at(self.text, token.start())
@@ -126,7 +143,7 @@ class Comparison:
     """`missing` are the source's figures that the translation lacks, and `extra` the reverse."""
 
     def __init__(self, source: str, translation: str, languages: tuple[str, str]) -> None:
-        texts = source, translation
+        texts, self._languages = (source, translation), languages
         is_late = [_is_late(*each) for each in zip(texts, languages, strict=True)]
         self._sides = first, second = tuple(map(Side, texts, languages, is_late[::-1]))
         missing = [x for x in first.quantities if not second.holds(x)]
@@ -152,29 +169,40 @@ class Comparison:
         That is a number with the source's separators, or an hour that has lost its "p.m.".
         """
         (source, target), found = self._sides, {}
+        ways = target.ways
+        mends_hours = ways.is_known and ways.has_24_hours and not ways.period_comes_first
         for wanted, copy in product(self.missing[:MOST_DOUBTS], self.extra[:MOST_DOUBTS]):
             figure, (start, end, *_) = wanted.figure, copy.figure
             written = source.text[figure.start : figure.end]
-            if wanted.value.period == "pm" and not copy.value.period and not copy.value.units:
+            if (
+                wanted.value.period == "pm"
+                and mends_hours
+                and not (copy.value.period or copy.value.units)
+            ):
                 if figure.groups == copy.figure.groups[:1]:
                     found[start] = start + len(written), str(max(wanted.numbers))
-            elif written == target.text[start:end] and _is_misread(figure, copy.figure):
-                found[start] = end, write_figure(written, figure, source.ways, target.ways)
+            elif written == target.text[start:end] and _is_misread(
+                source.text, wanted, copy.figure
+            ):
+                found[start] = end, write_figure(written, figure, self._languages)
         return [(start, *rest) for start, rest in sorted(found.items())]
 
 
-def _is_misread(figure: Figure, copy: Figure) -> bool:
+def _is_misread(text: str, wanted: Quantity, copy: Figure) -> bool:
     """Whether the same digits and separators mean another number in the other language."""
-    return figure.is_exact and copy.is_exact and figure.number != copy.number
+    figure, value, *_ = wanted
+    return is_quantity(text, value, figure) and copy.is_exact and figure.number != copy.number
 
 
 def _quantities(text: str, language: str, other_is_late: bool) -> Iterator[Quantity]:
     figures = [(figure, x) for x in find_values(text, language) for figure in x.figures]
     for (figure, value), following in zip_longest(figures, figures[1:]):
-        is_minutes = figure is not value.figures[0] and text[figure.start - 1] in ":."
+        is_minutes = figure is not value.figures[0] and text[figure.start - 1] in ":.h"
         if is_minutes and text[figure.start : figure.end] == "00":
             continue  # 8:00 is 8.
         numbers, units = set() if figure.number is None else {figure.number}, value.units
+        if figure.scale > 1:  # One that is in doubt may be no scale at all.
+            numbers |= set(figure.groups)
         if value.period and not is_minutes:
             hour = figure.groups[0] % 12 + 12 * (value.period == "pm")
             # The 11 of "11-1 p.m." is in the morning.
@@ -194,11 +222,11 @@ def _is_late(text: str, language: str) -> bool:
 
 
 def _begins_word(name: str, text: str) -> bool:
-    """One syllable of Hangul begins too many other words, so it must be a word by itself."""
+    """A name as short as "ten" or 세 begins too many other words, so it must stand alone."""
     if name not in text:
         return False
-    pattern = rf"(?<![\p{{Ll}}\p{{Hangul}}]){regex.escape(name)}"
-    return bool(regex.search(pattern + r"(?!\p{Hangul})" * (len(name) == 1), text))
+    after = r"(?!\p{Ll})" * (len(name) <= 3) + r"(?!\p{Hangul})" * (len(name) == 1)
+    return bool(regex.search(rf"(?<![\p{{Ll}}\p{{Hangul}}]){regex.escape(name)}{after}", text))
 
 
 def _quantities_of(units: frozenset[str]) -> set[str]:

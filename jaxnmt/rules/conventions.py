@@ -15,6 +15,7 @@ from jaxnmt.text.languages import base_language
 T = TypeVar("T")
 
 CURRENCY = "currency-"  # A unit's id is its quantity and its name, as `length-inch` is.
+PERCENT = "concentr-percent"
 _QUANTITIES = ("area", "digital", "duration", "length", "mass", "speed", "temperature", "volume")
 _LATE_PERIODS = ("pm", "afternoon", "evening", "night")
 _LONGEST_ENDING = 3  # That inflects a name, as in "Zentimetern".
@@ -27,6 +28,9 @@ class Names(Generic[T]):
     def __init__(self, meanings: Mapping[str, T]) -> None:
         self._meanings = {" ".join(name.casefold().split()): x for name, x in meanings.items()}
         self._lengths = sorted({len(name) for name in self._meanings if name}, reverse=True)
+
+    def __contains__(self, name: str) -> bool:
+        return name.casefold() in self._meanings
 
     def at(self, text: str, start: int) -> tuple[int, T] | None:
         """Returns the end and the meaning of the longest name that begins at an offset."""
@@ -50,13 +54,16 @@ class Conventions:
         self.decimal, self.group = symbols["decimal"], re.sub(r"\s", " ", symbols["group"])
         self.period_comes_first = locale.datetime_skeletons["hm"].pattern[0] in "aB"
         self.currency_comes_first = "¤" in locale.currency_formats["standard"].prefix[0]
+        self.percent_comes_first = "%" in locale.percent_formats[None].prefix[0]
+        self.has_24_hours = "H" in locale.time_formats["short"].pattern
+        self.dots_ordinals = "d. " in locale.date_formats["long"].pattern  # As in "3. Mai".
+        # English text is as often British, with "bn" and "per cent".
+        self._varieties = [locale, *[_locale("en_GB")] * (locale.language == "en")]
 
     @functools.cached_property
     def scales(self) -> Names[int]:
         """Words such as "million", "Mio." and 만, and what they multiply by."""
-        scales = dict(_compact_names(self._locale))
-        if self._locale.language == "en":  # English text is as often British, with "bn" and "tn".
-            scales |= _compact_names(_locale("en_GB"))
+        scales = {name: x for each in self._varieties for name, x in _compact_names(each)}
         if self.counts_in_myriads:  # These also write 3백 and 5十万.
             for size in (10, 100, 1000):
                 endings = {name[-1] for name in self.spellings(2 * size)}
@@ -72,8 +79,10 @@ class Conventions:
     def units(self) -> Names[frozenset[str]]:
         """Names and symbols of units and currencies, and the ids that each may stand for."""
         ids = defaultdict(set)
-        for name, unit in (*_unit_names(self._locale), *_currency_names(self._locale)):
+        names = (found for each in self._varieties for found in _unit_names(each))
+        for name, unit in (*names, *_currency_names(self._locale), ("%", PERCENT)):
             ids[name.casefold()].add(unit)
+        ids.pop("in", None)  # It is far more often a word than an inch.
         return Names({name: frozenset(each) for name, each in ids.items()})
 
     @functools.cached_property
@@ -109,22 +118,23 @@ class Conventions:
         """Returns a number in words, as a cardinal and an ordinal and in each inflection."""
         return _spellings(self._locale.language, number)
 
-    def write(self, number: Decimal, *, grouped: bool = False, scaled: bool = False) -> str:
-        """Returns a number in digits, with all its decimals. If `scaled`, as in 500만."""
-        from babel import numbers
+    def write(self, number: Decimal, *, grouped: bool) -> str:
+        """Returns a number in digits, with all its decimals."""
+        from babel.numbers import format_decimal
 
-        if scaled and (self.counts_in_myriads or number >= 10**6):
-            compact = numbers.format_compact_decimal(
-                number, format_type="long", locale=self._locale, fraction_digits=20
-            )
-            # 3만 5000 is no better for being written 3.5만, nor 1,234,567 as 1.234567 million.
-            decimals = re.search(rf"\d{re.escape(self.decimal)}(\d+)", compact)
-            if not decimals or len(decimals[1]) < 3 * (not self.counts_in_myriads):
-                return compact
-        whole, _, fraction = f"{number.normalize() if scaled else number:f}".partition(".")
-        if grouped or scaled:
-            whole = numbers.format_decimal(int(whole), locale=self._locale)
-        return whole + self.decimal * bool(fraction) + fraction
+        whole, _, fraction = f"{number:f}".partition(".")
+        whole = format_decimal(int(whole), locale=self._locale) if grouped else whole
+        return " ".join(whole.split()) + self.decimal * bool(fraction) + fraction
+
+    def write_compactly(self, number: Decimal) -> str:
+        """Returns a large number with its scale, as 500만 or "2.5 million". It may be rounded."""
+        from babel.numbers import format_compact_decimal
+
+        if number < 10**6 and not self.counts_in_myriads:
+            return self.write(number.normalize(), grouped=True)
+        digits = 0 if self.counts_in_myriads else 2
+        options = {"format_type": "long", "locale": self._locale, "fraction_digits": digits}
+        return " ".join(format_compact_decimal(number, **options).split())
 
 
 @functools.cache
@@ -169,7 +179,7 @@ def _compact_names(locale: Any) -> Iterator[tuple[str, int]]:
 def _unit_names(locale: Any) -> Iterator[tuple[str, str]]:
     # Babel formats with these patterns, and has no public way to list them.
     for unit, widths in locale._data["unit_patterns"].items():
-        if unit.startswith(_QUANTITIES):
+        if unit.startswith((*_QUANTITIES, PERCENT)):
             for width in ("long", "short"):
                 for plural, pattern in widths.get(width, {}).items():
                     if plural != "per" and isinstance(pattern, str) and pattern.startswith("{0}"):

@@ -7,10 +7,9 @@ import regex
 TURNS = 3  # What is said so many times running is a loop.
 LONGEST_PHRASE = 16  # In words.
 
-# In a script without spaces, any run of letters may be a word.
-_UNSPACED_LOOP = regex.compile(
-    r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}][^\s\d]{0,15}?)\1{3,}"
-)
+# In a script without spaces, any run of letters may be a word. 哈哈哈哈 is still only a laugh.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}]"
+_UNSPACED_LOOP = regex.compile(rf"(?|({_UNSPACED})\1{{5,}}|({_UNSPACED}[^\s\d]{{1,15}}?)\1{{3,}})")
 _PUNCTUATION = ",.!?;:"
 
 
@@ -61,6 +60,10 @@ def _runs(words: Sequence[str], longest: int = LONGEST_PHRASE) -> Iterator[tuple
                 same += 1
                 continue
             phrase = "".join(keys[index - size : index]) if same >= size * (TURNS - 1) else ""
-            if any(map(str.isalpha, phrase)):
+            # "Die, die die" and "nous, nous nous" are grammar.
+            is_grammar = same == 2 and words[index - 2].endswith(",") != words[index - 1].endswith(
+                ","
+            )
+            if any(map(str.isalpha, phrase)) and not is_grammar:
                 yield index - same, size, same // size + 1
             same = 0

@@ -90,7 +90,12 @@ def _written_spans(masked: Masked, text: str, language: str) -> list[Span]:
     syntax = find_spans(text)
     prose = Sentence(text, syntax).prose()
     copies = [x for slot in masked.slots for x in _copies(slot, text if _holds(slot) else prose)]
-    stand_ins = [x for slot in masked.slots for x in _stand_ins(slot, prose, language)]
+    stand_ins = []
+    for slot in masked.slots:
+        found = list(_stand_ins(slot, prose, language))
+        if slot.stand_in[:1] == ("1",) and len(found) > 1:  # No telling which "ein" is the count.
+            found = [x for x in found if x.text == "1"]
+        stand_ins += found
     longest_first = sorted([*copies, *syntax, *stand_ins], key=lambda x: x.start - x.end)
     return with_spans([], longest_first)
 

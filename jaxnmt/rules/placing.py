@@ -1,5 +1,6 @@
 """Finding a place in a translation for the syntax and terms that the model did not write."""
 
+import bisect
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,11 +9,12 @@ import numpy as np
 
 from jaxnmt.rules.masking import Masked, Slot
 from jaxnmt.rules.particles import particle_length
-from jaxnmt.rules.spans import closes, tag_name
+from jaxnmt.rules.spans import Span, closes, tag_name
 
 DELETED = -1  # In an edit, in place of a slot's number.
 # A word that gave a span this share of its attention is the model's attempt at that span.
 ATTEMPT = 0.5
+DEEPEST = 100  # A closing tag is looked for among so many open ones.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Kana and Han, of which each character counts as a word.
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:['’-]\w+|[.,:/]\d+)*")
 _OPENING = "([\"'“‘«*"
@@ -120,16 +122,16 @@ class Placer:
         return words[first][0], words[last][1], shares[best]
 
 
-def tag_pairs(slots: Sequence[Slot]) -> dict[int, int]:
-    """Returns the number of each opening tag's slot, with that of its closing one."""
+def tag_pairs(spans: Sequence[Span]) -> dict[int, int]:
+    """Returns the place of each opening tag among the spans, with that of its closing one."""
     pairs, opened = {}, list[int]()
-    for index, slot in enumerate(slots):
-        if slot.span.kind == "tag" and (name := tag_name(slot.span)):
-            if not closes(slot.span):
+    for index, span in enumerate(spans):
+        if span.kind == "tag" and (name := tag_name(span)):
+            if not closes(span):
                 opened.append(index)
-            elif same := [x for x in opened if tag_name(slots[x].span) == name]:
+            elif same := [x for x in opened[-DEEPEST:] if tag_name(spans[x]) == name]:
                 pairs[same[-1]] = index
-                del opened[opened.index(same[-1]) :]
+                del opened[bisect.bisect_left(opened, same[-1]) :]
     return pairs
 
 
@@ -147,7 +149,7 @@ def sure_places(masked: Masked, text: str, edits: Sequence[Edit]) -> list[Edit]:
             elif not _WORD_CHARACTER.search(masked.text, slot.start):
                 places[index] = len(text)
     found = {n: Edit(place, place, n, masked.spaced(slots[n].span)) for n, place in places.items()}
-    for first, last in tag_pairs(slots).items():
+    for first, last in tag_pairs(masked.source.spans).items():
         words = [n for n in range(first, last) if slots[n].span.is_word]
         inner = placed.get(words[0]) if len(words) == 1 else None
         is_tight = inner and slots[inner.slot][1:3] == (slots[first].start, slots[last].start)
@@ -163,7 +165,7 @@ def sure_places(masked: Masked, text: str, edits: Sequence[Edit]) -> list[Edit]:
 def well_nested(edits: Sequence[Edit], slots: Sequence[Slot]) -> list[Edit]:
     """Returns sorted edits as they are, or with the tags in the source's order if they cross."""
     tags = [x for x in edits if x.slot != DELETED and slots[x.slot].span.kind == "tag"]
-    pairs, awaited, lone, crosses = tag_pairs(slots), list[int](), [], False
+    pairs, awaited, lone, crosses = tag_pairs([x.span for x in slots]), list[int](), [], False
     for tag in tags:
         if tag.slot in pairs:
             awaited.append(pairs[tag.slot])

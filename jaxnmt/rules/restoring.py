@@ -81,7 +81,11 @@ def _place(
     masked: Masked, text: str, attention: np.ndarray, unplaced: Sequence[int], edits: Sequence[Edit]
 ) -> list[Edit]:
     """The edits that insert the unplaced spans: words first, since tags go round them."""
-    slots, placer, pairs = masked.slots, Placer(masked, text, attention), tag_pairs(masked.slots)
+    slots, placer, pairs = (
+        masked.slots,
+        Placer(masked, text, attention),
+        tag_pairs(masked.source.spans),
+    )
     added: list[Edit] = []
     for index in (x for x in unplaced if slots[x].span.is_word):
         added.append(placer.place_word(index, [*edits, *added]))

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import regex
 
+from jaxnmt.rules.conventions import conventions_of
 from jaxnmt.rules.spans import Sentence, closes, inner_offsets
 from jaxnmt.text.languages import base_language
 
@@ -16,6 +17,7 @@ _UNSPACED = re.compile(r"(?<=[。！？])|(?<=[。！？][」』”）])|(?<=[�
 _QUOTING = re.compile(r"(?<=[\"'”’] )(이?라[고며는]|하[고며]) ")  # As in `"가자!" 라고 말했다`.
 # As "Tab. 2". Such abbreviations are too many to list, and few sentences begin with a number.
 _ABBREVIATED = regex.compile(r"(?<=\b[\p{Lu}\p{Ll}]{1,4}\. )\d")
+_ORDINAL = regex.compile(r"(?<=(?<![\d.,])\d{1,2}\. )")  # As in "im 19. Jahrhundert".
 _CLAUSE_END = re.compile(r"[,;:] |[，、；]")
 
 
@@ -33,6 +35,7 @@ def split_sentences(line: Sentence, language: str) -> list[Sentence]:
             end = trailing[end] + text.startswith(" ", trailing[end])
         is_break = text[end - 1] == " " or _UNSPACED.match(text, end)
         goes_on = _QUOTING.match(text, end) or _ABBREVIATED.match(text, end) or end in inside
+        goes_on = goes_on or (_ORDINAL.match(text, end) and conventions_of(language).dots_ordinals)
         if has_word and is_break and not goes_on and offsets[-1] < end < len(text):
             offsets.append(end)
             has_word = False

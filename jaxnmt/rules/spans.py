@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import regex
 
+from jaxnmt.rules.conventions import conventions_of
 from jaxnmt.text.units import MARKERS
 
 # The last three are no syntax: a glossary's term, a word that a model cannot spell, and a value.
@@ -95,44 +96,47 @@ PRINTF = r"""%(?:\d{1,2}\$|\(\w{1,60}\))? [-+\#0']{0,3} (?:\d{1,3}|\*(?:\d{1,2}\
              (?:\.(?:\d{1,3}|\*(?:\d{1,2}\$)?))?
              (?: (?:hh?|ll?|[zjtLq])? [sdifFeEgGxXoucrp@] | <PRI\w{2,12}> )"""
 _STRFTIME = r"%[-_]?[aAbBCDhHIjklmMnPRSTUVwWyYzZ](?![A-Za-z])"
-_URL = r"""(?: [A-Za-z0-9_.~:/?\#@!$&'*+,;=%-] | \([^\s()]{0,200}\)
-              | (?<=[/=\#_]) [\p{L}--\p{ASCII}]++ )*  (?<![.,;:!?'*])"""
+_CASED = r"\p{Lu}\p{Ll}0-9"  # A caseless letter may begin the next word, as Korean's particles do.
+_URL = rf"""(?: [{_CASED}_.~:/?\#@!$&'*+,;=%-] | \([^\s()]{{0,200}}\)
+               | (?<=[/=\#_]) \p{{Lo}}++ )*  (?<![.,;:!?'*])"""
 _SUFFIXES = "txt|md|csv|tsv|log|ini|cfg|conf|toml|ya?ml|json|xml|html?|css|js|py|sh|exe|zip|pdf"
 _SUFFIXES += "|docx?|xlsx?|pptx?|png|jpe?g|gif|svg"
 _ICU_TYPES = "number|date|time|spellout|ordinal|duration"
 _PICTURE = r"\p{Extended_Pictographic} [\ufe0f\p{Emoji_Modifier}\U000e0020-\U000e007f]*+"
 _PATTERNS = {
-    "address": rf"""(?<![A-Za-z0-9._%+-]) (?:
-                  (?: [A-Za-z]{{2,10}}:// | www\. ) (?=[A-Za-z0-9/]) {_URL}
-                | (?:mailto:)? [A-Za-z0-9._%+-]{{1,64}}+ @ [A-Za-z0-9-]++ (?:\.[A-Za-z0-9-]++)++
-                | (?:[A-Za-z0-9-]{{1,63}}+\.){{1,5}} (?:com|org|net|edu|gov|io|kr|uk|de|ru|jp)
-                  (?![A-Za-z0-9]) (?:/{_URL})?
-                | (?:[A-Z]:(?=\\[^ntr])|%[A-Z_]{{2,30}}%|\\(?=\\[\w.-]{{1,63}}\\))
+    "address": rf"""(?<![{_CASED}._%+-]) (?:
+                  (?: [A-Za-z]{{2,10}}:// | www\. ) (?=[{_CASED}/]) {_URL}
+                | (?:mailto:)? [{_CASED}._%+-]{{1,64}}+ @ [{_CASED}-]++ (?:\.[{_CASED}-]++)++
+                | (?:[{_CASED}-]{{1,63}}+\.){{1,5}} (?:com|org|net|edu|gov|io|kr|uk|de|ru|jp)
+                  (?![{_CASED}]) (?:/{_URL})?
+                | (?:[A-Z]:(?=\\(?:[^ntr]|.[a-z]{{2}}))|%[A-Z_]{{2,30}}%|\\(?=\\[\w.-]{{1,63}}\\))
                   (?:\\{{1,2}} (?: [\w.()-]{{1,60}} (?:\ [\w.()-]{{1,60}}){{1,3}} (?=\\)
-                                 | [A-Za-z0-9_.$~-]+ (?<![^.]\.) ))+ \\{{0,2}}
-                | (?<![^\s("'“‘„«=>*]) (?:~|\.\.?)? /(?=[A-Za-z._]) [A-Za-z0-9_.@+/-]+ (?<!\.)
-                | (?<!/) [A-Za-z0-9_][A-Za-z0-9_./-]{{0,200}} \.(?:{_SUFFIXES})
-                  (?![A-Za-z0-9]) )""",
-    # Inline code, then an option of a command, then an identifier.
-    "code": r"""(?<![A-Za-z0-9`]) (?: (?::[A-Za-z][A-Za-z0-9_-]{0,29}){1,3} : )?
-                (?: ```.{1,500}?``` | ``.{1,500}?`` | `[^`\s][^`]{0,500}(?<!\s)` ) _{0,2}
-              | <code>.{1,500}?</code>
-              | (?<![^\s(\[|"'“‘„«>*]) (?: --[a-z][A-Za-z0-9-]*+ (?:=[A-Za-z0-9_<>-]++)?
-                                      | -[A-Za-z](?![\p{Latin}\d-]) )
-              | (?<![A-Za-z0-9_]) (?: __[a-z][a-z0-9_]{0,60}__ | [A-Za-z][A-Za-z0-9]*+
-                                      (?:_[A-Za-z0-9]++)++ ) (?:\(\))?""",
+                                 | \w{{1,60}}(?=\\) | [{_CASED}_.$~-]+ (?<![^.]\.) ))+ \\{{0,2}}
+                | (?<![^\s("'“‘„«=>*]) (?:~|\.\.?)? /(?=[A-Za-z._]) [{_CASED}_.@+/-]+ (?<!\.)
+                | (?<!/) [{_CASED}_][{_CASED}_./-]{{0,200}} \.(?:{_SUFFIXES}) (?![{_CASED}]) )""",
+    # Inline code, an option of a command, and an identifier. "-I know" is a turn of dialogue, and
+    # "Mitarbeiter_innen" a word.
+    "code": rf"""(?<![A-Za-z0-9`]) (?: (?::[A-Za-z][A-Za-z0-9_-]{{0,29}}){{1,3}} : )?
+                 (?: ```.{{1,500}}?``` | ``.{{1,500}}?`` | `[^`\s][^`]{{0,500}}(?<!\s)` ) _{{0,2}}
+               | <code>.{{1,500}}?</code>
+               | (?<![^\s(\[|"'“‘„«>*]) (?! (?<=^|[.!?>]\ ?) -[A-Z][\ '’]\p{{L}} )
+                 (?: --[a-z][A-Za-z0-9-]*+ (?:=[A-Za-z0-9_<>-]++)? | -[A-Za-z](?![{_CASED}-]) )
+               | (?<![{_CASED}_]) (?![A-Z][a-z]{{2,60}}_[a-z]{{1,60}}(?![\w(]))
+                 (?: __[a-z][a-z0-9_]{{0,60}}__ | [A-Za-z][A-Za-z0-9]*+ (?:_[A-Za-z0-9]++)++ )
+                 (?![{_CASED}]) (?:\(\))?""",
     "tag": r"""</?[A-Za-z][\w:.-]{0,40}+ (?:\s[^<>=]{1,100}+=[^<>]{0,500}+)? \s?/?>
              | [\u202a-\u202e\u2066-\u2069]""",
     "placeholder": rf"""(?<!\d) (?: (?:%[A-Za-z][-/:.]){{0,5}} {_STRFTIME}
                                     (?:[-/:.]%[A-Za-z]){{0,5}} | {PRINTF} )
+                        (?! (?<=\d\ %\w|%-\w) \p{{Ll}} )  # As in German's "5 %ige".
                       | %[1-9](?![.,]?\d) | \{{\{{[^{{}}]{{1,100}}+\}}\}}
                       | [$%]?\{{(?!\\)[^{{}}\s]{{0,100}}+\}}
                       | \{{\ ?[$-]?[\w.-]{{1,60}}+ (?:\([^{{}}]{{0,100}}\))?
                         (?:\ ?,\ ?(?:{_ICU_TYPES})[^{{}}]{{0,100}}+)?\ ?\}}
-                      | (?<![A-Za-z$]) \$[A-Za-z_][A-Za-z0-9_]++
-                      | (?<![^\s(]) :[a-z_]{{2,30}}+ (?![\p{{Latin}}\d]) :?+ (?!`) | [{MARKERS}]""",
+                      | (?<![A-Za-z$]) \$(?![A-Z]{{1,2}}\d)[A-Za-z_][A-Za-z0-9_]++
+                      | (?<![^\s(]) :(?:id|[a-z_]{{3,30}}+) (?![\p{{Latin}}\d]) :?+ (?!`) | [{MARKERS}]""",
     "escape": r"""%% | && | &(?:[A-Za-z]{2,8}|\#\d{1,6}|\#x[0-9A-Fa-f]{1,5}); | \\["'\\]
-                | \\u[0-9A-Fa-f]{4} | \\x[0-9A-Fa-f]{2}""",
+                | \\u[Dd][89ABab][0-9A-Fa-f]{2}\\u[0-9A-Fa-f]{4} | \\u[0-9A-Fa-f]{4} | \\x[0-9A-Fa-f]{2}""",
     # Emoji, a subtitle's position, line ends, and what begins an item or a turn of dialogue.
     "mark": rf"""{_PICTURE} (?:\u200d {_PICTURE})*+ | \p{{Regional_Indicator}}{{2}}
                | [0-9\#*]\ufe0f?\u20e3 | [♩♪♫♬]
@@ -173,12 +177,23 @@ def find_spans(line: str) -> list[Span]:
     return [with_kind(x) for x in spans if not spells_a_word(line, x)]
 
 
+def find_syntax(line: str, language: str) -> list[Span]:
+    """As `find_spans`, less what is prose in a language: Turkish's %5, or the 3. of "3. Mai"."""
+
+    def is_prose(text: str) -> bool:
+        if re.fullmatch(r"%\d", text):
+            return conventions_of(language).percent_comes_first
+        return bool(re.fullmatch(r"\d+\.", text)) and conventions_of(language).dots_ordinals
+
+    return [span for span in find_spans(line) if not is_prose(span.text)]
+
+
 def unescaped(span: Span) -> str:
     """Returns the character that an escape stands for, and nothing for any other span."""
     if span.kind != "escape":
         return ""
     if span.text.startswith(("\\u", "\\x")):
-        return chr(int(span.text[2:], 16))
+        return span.text.encode().decode("unicode_escape").encode(errors="ignore").decode()
     return span.text[1] if len(span.text) == 2 else html.unescape(span.text)
 
 

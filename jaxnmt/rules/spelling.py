@@ -16,7 +16,7 @@ _ESCAPE = re.compile(r"&(?:[A-Za-z]{2,8}|#\d{1,6}|#x[0-9A-Fa-f]{1,5});|\\'|\\u[0
 _ACCELERATOR = regex.compile(
     r"""(?<=[^\s(]\ ?) \((?P<mark>[&_])(?P<key>[A-Z0-9])\)
       | (?: (?<![^\s("]) | (?<=\b\p{Lu}\p{Ll}{0,20}|\b\p{Ll}\p{Ll}?(?=&)) (?=.\p{Ll}) )
-        (?P<mark>[&_]) (?=(?P<key>\p{L}))(?!\w{1,8};)""",
+        (?P<mark>[&_]) (?=(?P<key>\p{L}))(?!\w{1,8};|innen\b|c\.)""",
     regex.VERBOSE,
 )
 _LABEL_END = re.compile(r"(?:\.\.\.|[…:：])?$")
@@ -39,13 +39,15 @@ def take_accelerator(label: str) -> tuple[str, str]:
     """Returns a label without its accelerator, and that as in `&x`, or nothing if it has none."""
     if len(label) > LONGEST_LABEL or not ("&" in label or "_" in label):
         return label, ""
-    # "Pre_ferences" looks like an identifier, and is none.
+    # "E_xit" looks like an identifier, and is none.
     spans = [x for x in find_spans(label) if not re.fullmatch("[A-Z][a-z]*_[a-z]+", x.text)]
     prose = Sentence(label, spans).prose()
     found = list(_ACCELERATOR.finditer(prose))
     if len(found) != 1 or prose.count("_") > (found[0]["mark"] == "_"):
         return label, ""
     (only,) = found
+    if label[only.start() - 1 : only.start()].islower() and label.count(" ") > 3:
+        return label, ""  # Inside a word of a whole sentence, it is more likely a part of that.
     return " ".join((label[: only.start()] + label[only.end() :]).split()), only["mark"] + only[
         "key"
     ]

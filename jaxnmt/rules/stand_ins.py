@@ -97,13 +97,16 @@ class StandIns:
                 word = next((x for x in turns if x not in taken), None) or next(unused[kind], None)
                 taken.update(filter(None, [word]))
                 if word and word.read.isdecimal():
-                    word = _count(word.read, language)._replace(read=word.read + self._unit(text))
+                    unit = self._unit(text) if span.kind == "word" else ""
+                    word = _count(word.read, language)._replace(read=word.read + unit)
                 yield word
 
     def _unit(self, value: str) -> str:
         """What the model can spell of a value's unit, so that a measure reads as a measure."""
         found = _UNIT.search(value)
-        letters = filter(self.source.can_spell, filter(str.isalpha, found[0] if found else ""))
+        if not found or self.source.can_spell(found[0]):  # Then it is a scale, as "million" is.
+            return ""
+        letters = filter(self.source.can_spell, filter(str.isalpha, found[0]))
         return f" {''.join(letters)}".rstrip()
 
     def _kind(self, sentence: Sentence, span: Span) -> tuple[StandIn, ...]:
@@ -111,7 +114,8 @@ class StandIns:
             return self.counts if has_numeral(span.text) else self.people
         if span.kind != "placeholder":
             return self.things
-        is_glued = sentence.text[span.start - 1 : span.start].isalpha()  # As in v%s.
+        beside = sentence.text[span.start - 1 : span.start], sentence.text[span.end : span.end + 1]
+        is_glued = any(map(str.islower, beside))  # As in v%s and {0}ms.
         return self.counts if is_glued or _COUNT.fullmatch(span.text) else self.people
 
     def _is_read(self, span: Span, text: str) -> bool:

@@ -9,7 +9,10 @@ import regex
 
 from jaxnmt.rules.spans import Sentence, find_spans, inner_offsets
 
-FULL_LINE = 50  # Characters. A line this long that ends no sentence was wrapped.
+# In characters. A line that ends no sentence was wrapped if it is this long, or a third of that
+# with the next one in lower case.
+FULL_LINE = 60
+MOST_REPEATED = 300  # Characters round an ICU message that move into each of its branches.
 
 _ICU_HEAD = (
     r"\{\s*\w+\s*,\s*(?:plural|selectordinal|select)\s*,\s*(?:offset:\d+\s*)?(=?[\w-]+)\s*\{"
@@ -29,12 +32,14 @@ class Passage(NamedTuple):
     """A stretch of prose, and the structure `before` it, which is copied.
 
     `wraps` are the line ends that were inside it, and `branch` the ICU or Fluent one that it is.
+    With `has_count`, a # in it is a plural's number.
     """
 
     before: str
     text: str
     wraps: tuple[str, ...] = ()
     branch: str = ""
+    has_count: bool = False
 
 
 def cut_message(message: str, *, at_syntax: bool) -> list[Passage]:
@@ -42,12 +47,12 @@ def cut_message(message: str, *, at_syntax: bool) -> list[Passage]:
     if message.isprintable() and not re.search(r"[\\{\[]|^ | $|  ", message):
         return [Passage("", message)]
     passages, carried = list[Passage](), ""
-    for before, text, _, branch in _branches(message) if at_syntax else [Passage("", message)]:
-        carried += before
-        for gap, prose, wraps in _paragraphs(text, at_syntax):
+    for part in _branches(message) if at_syntax else [Passage("", message)]:
+        carried += part.before
+        for gap, prose, wraps in _paragraphs(part.text, at_syntax):
             carried += gap
             if prose:
-                passages.append(Passage(carried, prose, wraps, branch))
+                passages.append(part._replace(before=carried, text=prose, wraps=wraps))
                 carried = ""
     return passages + [Passage(carried, "")] * bool(carried or not passages)
 
@@ -76,14 +81,18 @@ def _branches(message: str) -> list[Passage]:
         return [Passage("", message)]
     marks = [x for x in pattern.finditer(message) if not x[3]]
     ends = [*(x.start() for x in marks), len(message)]
-    parts = [Passage("", message[: ends[0]])] + [
-        Passage(mark[0], message[mark.end() : end], (), mark[1] or mark[2] or "")
-        for mark, end in zip(marks, ends[1:], strict=True)
-    ]
+    counts = bool(re.search(r",\s*(?:plural|selectordinal)\s*,", message))
+    parts = [Passage("", message[: ends[0]])]
+    for mark, end in zip(marks, ends[1:], strict=True):
+        branch = mark[1] or mark[2] or ""
+        parts.append(
+            Passage(mark[0], message[mark.end() : end], (), branch, counts and branch != "")
+        )
     first, *branches, last = parts
     is_single = pattern is _ICU and len(_HAS_ICU.findall(message)) == 1 and not last.branch
     around = first.text + last.text
-    if not is_single or not around.strip() or find_spans(around) or re.search(r"[#\n]", around):
+    is_single = is_single and 0 < len(around.strip()) <= MOST_REPEATED
+    if not is_single or find_spans(around) or re.search(r"[#\n]", around):
         return parts
     # A whole sentence in each branch is what ICU advises, and all that a model can translate.
     whole = [x._replace(text=first.text + x.text + last.text) for x in branches]
@@ -117,5 +126,5 @@ def _is_wrap(line: str, gap: str, following: str) -> bool:
     """Whether a line ends only because it was full."""
     if not _LINE_END.fullmatch(gap) or _ENDS_CLAUSE.search(line) or not following:
         return False
-    goes_on = following[0].islower() and line.count(" ") > 1
+    goes_on = following[0].islower() and len(line) >= FULL_LINE // 3
     return goes_on or (len(line) >= FULL_LINE and following[0] not in "-*•")

@@ -1,4 +1,4 @@
-"""Finding a text's numbers, times, dates and amounts, and writing them as another language does."""
+"""Finding a text's numbers, times, dates and amounts."""
 
 import functools
 import re
@@ -12,35 +12,34 @@ import regex
 from jaxnmt.rules.conventions import CURRENCY, Conventions, conventions_of, currency_symbols
 
 MOST_DIGITS = 24  # A longer run is a code, and is compared and written as it stands.
+RANGE_GAP = 5  # Figures so few characters apart share a scale and a unit, as in "2 to 3 inches".
 
 _FRACTIONS, _SUPERSCRIPTS = "¼-¾⅐-⅞", "⁰¹²³⁴-⁹"
 _HAS_NUMERAL = re.compile(rf"[\d{_FRACTIONS}]")
 _NUMERAL = regex.compile(
-    rf"""(?P<name> (?<![\p{{Latin}}\p{{M}}\d]) [A-Za-z]++[0-9][A-Za-z0-9]*+ (?:\.[0-9]++)*+ )
+    rf"""(?P<name> (?<![\p{{Latin}}\p{{M}}\d]) (?! [A-Za-z]{{1,3}} \d{{1,3}} [.,]\d{{3}} )
+                 [A-Za-z]++[0-9][A-Za-z0-9]*+ (?:\.[0-9]++)*+ )
        | (?<!\d) \d{{1,3}}+ (?:\ \d{{3}}(?!\d)){{1,7}}+ (?:[.,]\d++)?
-       | (?:(?<![^\s(])\.)? \d++ (?:[.,:/٫٬'’-]\d++)*+ (?:⁻?[{_SUPERSCRIPTS}]++|[{_FRACTIONS}])?
+       | (?:(?<![^\s(])\.)? \d++ (?:[.,:/٫٬'’-]\d++|h\d\d\b)*+
+         (?:⁻?[{_SUPERSCRIPTS}]++|[{_FRACTIONS}])?
        | [{_FRACTIONS}]""",
     regex.VERBOSE,
 )
-_SIGN = regex.compile(r"(?r)[±≤≥] ?|(?<![^\s(])(?<!\d )[-−]")
+_SIGN = regex.compile(r"(?r)[±≤≥] ?|(?<![^\s(])(?:[<>] ?|(?<!\d )[-−–])")
 _SYMBOL = r"(?<![A-Za-z])(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3})(?![A-Za-z])"
 _SYMBOL_BEFORE, _SYMBOL_AFTER = regex.compile(rf"(?r)({_SYMBOL}) ?"), regex.compile(_SYMBOL)
 _WORD_BEFORE = regex.compile(r"(?r)(?<!\p{L})(\p{L}{1,15})\.? ?")
 _WORD_AFTER = regex.compile(r"(?:\.|\p{Ll}{2})? (?:\p{Ll}{2} )?(\p{L}{1,15})")  # As "3rd of May".
 _PERIOD_AFTER = regex.compile(r" ?(\p{L}\. ?\p{L}\b\.?|[\p{L}\p{M}]{1,15})")
-_AMOUNT = regex.compile(
-    r"(?P<symbol>\p{Sc}) ?(?P<number>\d.*)|(?P<number>\d.*?) ?(?P<symbol>\p{Sc})"
-)
 _LETTERS = regex.compile(r"[\p{Latin}\p{M}]*")
 _LETTER_BEFORE = regex.compile(r"(?r)[\p{Latin}\p{M}]")
-_LABEL_BEFORE = regex.compile(r"(?r)\b(?:\p{Lu}\w{0,30}|versions?|v)\.? ")
 _ARABIC_SEPARATORS = str.maketrans("٫٬", ".,")
 
 
 class Figure(NamedTuple):
     """One number in a text. `groups` are its runs of digits, which are all that 1.2.3 has.
 
-    It `is_exact` if it is written in its language's way. `scale` is the million of "5 million".
+    It `is_exact` if it is written in its language's way, and has one reading. `scale` is the million of "5 million".
     """
 
     start: int
@@ -93,51 +92,11 @@ def find_values(text: str, language: str) -> tuple[Value, ...]:
     return tuple(values)
 
 
-def write_value(text: str, value: Value, start: int, end: int, languages: tuple[str, str]) -> str:
-    """Returns a stretch of the source that holds a value, with its numbers in the target's way."""
-    source, target = map(conventions_of, languages)
-    if source is target:
-        return text[start:end]
-    parts = []
-    for figure in value.figures:
-        written = "".join(str(unicodedata.decimal(x, x)) for x in text[figure.start : figure.end])
-        if _is_quantity(text, value, figure) and target.is_known:
-            written = write_figure(written, figure, source, target)
-        parts += [text[start : figure.start], written]
-        start = figure.end
-    written = "".join([*parts, text[start:end]])
-    if target.is_known and (amount := _AMOUNT.fullmatch(written)):
-        symbol, number = amount["symbol"], amount["number"]
-        return symbol + number if target.currency_comes_first else f"{number} {symbol}"
-    return written
-
-
-def write_figure(written: str, figure: Figure, source: Conventions, target: Conventions) -> str:
-    """Returns an exact figure as the target writes it. `written` is how the source does."""
-    assert figure.number is not None
-    if figure.scale > 1:
-        return target.write(figure.number, scaled=True)
-    alike = (source.decimal, source.group) == (target.decimal, target.group)
-    if written.isdecimal() or (alike and written.isascii()):
-        return written
-    return target.write(figure.number, grouped=source.group in written or "٬" in written)
-
-
-def _is_quantity(text: str, value: Value, figure: Figure) -> bool:
-    """Whether a figure may be respelled, as the 3.10 of "Python 3.10" may not."""
-    is_label = bool(
-        re.fullmatch(r"\d+\.\d\d?", text[figure.start : figure.end])
-        and not (value.units or value.sign)
-        and _LABEL_BEFORE.match(text, 0, value.start)
-    )
-    return figure.is_exact and value.kind == "number" and not is_label
-
-
 def _read_value(text: str, found: "regex.Match[str]", free: int, ways: Conventions) -> Value | None:
     """The value round a numeral, or None if that is a letter. Text before `free` is taken."""
     start, end = found.span()
     ending = _LETTERS.match(text, end)[0]
-    is_in_word = bool(_LETTER_BEFORE.match(text, 0, start))
+    is_in_word = _LETTER_BEFORE.match(text, 0, start) and found[0].isdecimal()  # Rs1,500 is not.
     if not ways.is_known and (found["name"] or ending or is_in_word):  # As Salish writes its 7.
         return None
     if is_in_word or not ending.isascii() and (found["name"] or not ways.units.at(text, end)):
@@ -165,7 +124,7 @@ def _read_time(text: str, start: int, end: int, free: int, ways: Conventions) ->
 
 
 def _read_amount(text: str, start: int, end: int, free: int, ways: Conventions) -> Value:
-    figures, units = list(_figures(text, start, end, r"[^:/-]+", ways)), frozenset[str]()
+    figures, units = list(_figures(text, start, end, r"[^:/h-]+", ways)), frozenset[str]()
     if symbol := _SYMBOL_BEFORE.match(text, free, start):
         units = _currencies(symbol[1])
         start = symbol.start() if units or not symbol[1].isalpha() else start
@@ -176,7 +135,7 @@ def _read_amount(text: str, start: int, end: int, free: int, ways: Conventions) 
     sign = _SIGN.match(text, free, start)
     words = _WORD_BEFORE.match(text, free, start), _WORD_AFTER.match(text, figures[-1].end)
     month = max(ways.months.get(word[1], 0) if word else 0 for word in words)
-    start, written = (sign.start(), sign[0].strip().replace("−", "-")) if sign else (start, "")
+    start, written = (sign.start(), re.sub("[−–]", "-", sign[0].strip())) if sign else (start, "")
     return Value(start, end, tuple(figures), "number", written, units, month=month)
 
 
@@ -211,7 +170,14 @@ def _with_scale(text: str, figure: Figure, ways: Conventions, is_money: bool) ->
         if not scale and more and (term := Decimal(more[1].replace(",", ""))) < size:
             terms.append(term)
             end, scale = more.end(), ways.scales.at(text, more.end())
-    return figure._replace(end=end, number=sum(terms, Decimal()), groups=(), scale=size)
+    total, following = sum(terms, Decimal()), text[end : end + 1]
+    if ways.counts_in_myriads:  # 千葉 is a city, and 1万2 is 12,000.
+        is_sure = (size >= 10_000 or not following.isalpha()) and not 0 < terms[-1] < 10
+    else:  # As "in 2020 millions died", "5 Millionäre" and "a $5 t-shirt" are not.
+        name = text[figure.end : end].strip(" -")
+        is_sure = figure.number < 1000 and name in ways.scales and following != "-"
+    is_exact = figure.is_exact and is_sure and total < 10**18
+    return Figure(figure.start, end, total, () if is_exact else (figure.number,), is_exact, size)
 
 
 def _scale_at(text: str, end: int, ways: Conventions, is_money: bool) -> tuple[int, int] | None:
@@ -225,7 +191,8 @@ def _scale_at(text: str, end: int, ways: Conventions, is_money: bool) -> tuple[i
     if scale[0] - start == 1 and (text[start].isascii() or scale[1] >= 10**12) and not is_money:
         unit = _unit_at(text, scale[0], ways)
         is_money = bool(unit and any(x.startswith(CURRENCY) for x in unit[1]))
-        return scale if is_money or re.compile(r" ?\d+\w").match(text, scale[0]) else None
+        more = re.compile(r" ?[\d,]+ ?").match(text, scale[0])
+        return scale if is_money or (more and ways.scales.at(text, more.end())) else None
     return scale
 
 

@@ -12,7 +12,7 @@ from jaxnmt.rules.checks import check
 from jaxnmt.rules.glossary import Glossary
 from jaxnmt.rules.masking import mask
 from jaxnmt.rules.restoring import restore
-from jaxnmt.rules.spans import Sentence, find_spans
+from jaxnmt.rules.spans import Sentence, find_syntax
 from jaxnmt.storage.files import normalize
 
 RIGHT = [
@@ -36,6 +36,19 @@ RIGHT = [
     ("ko-en", "1차 세계 대전 때였다.", "It was during WW1."),
     ("hi-en", "मेरे पास १,२५,००० हैं।", "I have 125,000."),
     ("en-de", "Well, I do not know.", "Nun...... keine Ahnung."),
+    ("de-en", "3. Oktober ist frei.", "October 3 is off."),
+    ("tr-en", "Fiyatlar %5 arttı.", "Prices rose by 5%."),
+    ("en-de", "Use a 5% solution.", "Nimm eine 5 %ige Lösung."),
+    ("en-de", "Those who help her came.", "Die, die die Frau stützen, kamen."),
+    ("en-zh", "That is so funny.", "哈哈哈哈，真好笑。"),
+    ("en-zh", "Come at 8 p.m.", "请在晚上8点来。"),
+    ("en-fr", "Come at 9:30 p.m.", "Viens à 21h30."),
+    ("en-de", "It is on May 7 now.", "Es ist jetzt am 7.5."),
+    ("en-de", "It fell to -5 then.", "Es fiel auf minus 5."),
+    ("en-de", "100 people came.", "Hundert Leute kamen."),
+    ("en-de", "It emits CO2.", "Es stößt CO₂ aus."),
+    ("ko-en", "제3조 1항을 보라.", "See Article 3, paragraph 1."),
+    ("en-de", "In 2020 millions left.", "2020 gingen Millionen."),
     ("lil-en", "Wa7 7ats'xenlhkán.", "I can see it."),
     ("en-de", "%s has %d cats.", "%2$d Katzen hat %1$s."),
 ]
@@ -54,6 +67,12 @@ WRONG = [
     ("en-de", "Come at 9:30 p.m.", "Komm um 9:30 Uhr.", "value"),
     ("en-ko", "Come at 9 a.m.", "오후 9시에 와.", "value"),
     ("en-de", "Come on May 4.", "Komm am 4. Juni.", "value"),
+    ("en-de", "Come on 5 May.", "Komm am 5. Juni.", "value"),
+    ("en-de", "It weighs 1 kg.", "Es wiegt 1 km.", "value"),
+    ("en-de", "It rose by 5%.", "Es stieg um 5.", "value"),
+    ("en-de", "Keep it < 5 now.", "Halte es > 5.", "value"),
+    ("de-en", "Es kamen 10 Leute.", "Tennis people came.", "value"),
+    ("en-de", "<b>Come</b> in.", "</b>Komm<b> rein.", "syntax"),
     ("en-de", "Hello {name}, come.", "Hallo Name, komm.", "syntax"),
     ("en-de", "%s has %d cats.", "%d Katzen hat %s.", "syntax"),
     ("en-de", "&Print it", "Drucke es", "syntax"),
@@ -67,7 +86,9 @@ WRONG = [
 
 
 def through_rules(source, translation, languages):
-    found = restore(mask(Sentence(source, find_spans(source))), translation, languages)
+    found = restore(
+        mask(Sentence(source, find_syntax(source, languages[0]))), translation, languages
+    )
     return found.text, found.reasons
 
 
@@ -82,6 +103,19 @@ def test_a_right_translation_passes_in_both_directions(direction, source, transl
 @pytest.mark.parametrize(("direction", "source", "translation", "reason"), WRONG)
 def test_a_wrong_translation_is_listed_for_its_reason(direction, source, translation, reason):
     assert check(source, translation, tuple(direction.split("-"))) == (reason,)
+
+
+@pytest.mark.parametrize(
+    ("direction", "source", "translation"),
+    [
+        ("en-de", "See section 3.125 there.", "Siehe Abschnitt 3.125 dort."),
+        ("de-en", "Siehe Artikel 5.100 dort.", "See Article 5.100 there."),
+        ("en-zh", "Come at 8 p.m.", "请你今晚8点来。"),
+    ],
+)
+def test_what_may_be_right_is_listed_and_not_mended(direction, source, translation):
+    languages = tuple(direction.split("-"))
+    assert through_rules(source, translation, languages) == (translation, {"value"})
 
 
 def test_a_missing_term_is_listed_and_its_digits_are_no_value():

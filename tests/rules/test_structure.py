@@ -44,6 +44,11 @@ from jaxnmt.rules.spelling import take_accelerator
             {"The cat did not eat the fish today.": "Die Katze fraß den Fisch heute nicht."},
             "Die Katze fraß den\nFisch heute nicht.\n",
         ),
+        (
+            "{g, select, m {He is #1} other {# them}}",
+            {"He is #1": "Er ist #1", "them": "sie"},
+            "{g, select, m {Er ist #1} other {# sie}}",
+        ),
         ("%s has %d cats", {"Tom has 27 cats": "Tom hat 27"}, "%s hat %d"),
         (
             "%s has %d cats.\nAsk %.*s.",
@@ -68,7 +73,18 @@ def test_a_message_keeps_its_structure_and_its_prose_is_translated_whole(
 
 
 @pytest.mark.parametrize(
-    "text", ["R&D costs", "rock&roll", "Ben&Jerry", "file_name", "_very_ good", "a &amp; b", "`&x`"]
+    "text",
+    [
+        "R&D costs",
+        "rock&roll",
+        "Ben&Jerry",
+        "file_name",
+        "Lehrer_innen",
+        "Nuts, &c.",
+        "_very_ good",
+        "a &amp; b",
+        "`&x`",
+    ],
 )
 def test_ordinary_text_has_no_accelerator(text):
     assert take_accelerator(text) == (text, "")

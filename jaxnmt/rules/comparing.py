@@ -119,11 +119,13 @@ class Side:
         if not own.units.isdisjoint(other.units):
             return True
         kinds = [_quantities_of(x.units) for x in (own, other)]
-        # Many ordinary words are in a currency's name, or are units of time.
-        if kinds[0] & kinds[1] or all(x - {"currency", "duration"} for x in kinds):
+        # Many ordinary words are in a currency's name, or are units of time, and a speed may be
+        # written round its number, as 시속 5마일 is.
+        if kinds[0] & kinds[1] or all(x - {"currency", "duration", "speed"} for x in kinds):
             return False
         is_money = other.start < other.numeral[0] and "currency" in kinds[1]
-        return not (is_money or PERCENT in other.units) or not self._units.isdisjoint(other.units)
+        is_share = PERCENT in other.units and self.ways.spells_percent
+        return not (is_money or is_share) or not self._units.isdisjoint(other.units)
 
     @property
     def _has_minus(self) -> bool:

@@ -86,6 +86,11 @@ class Conventions:
         return Names({name: frozenset(each) for name, each in ids.items()})
 
     @functools.cached_property
+    def spells_percent(self) -> bool:
+        """Whether CLDR has the language's word for %. It lacks Korean's."""
+        return any(x.isalpha() for x, unit in _unit_names(self._locale) if unit == PERCENT)
+
+    @functools.cached_property
     def months(self) -> dict[str, int]:
         """Each month's number by its names, in their own case and without a full stop."""
         return {

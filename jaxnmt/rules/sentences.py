@@ -50,10 +50,13 @@ def _sentence_ends(text: str, language: str) -> Iterator[int]:
     while True:
         found = sentencex.get_sentence_boundaries(language, text[start : start + WINDOW])
         ends = [start + sentence["end_index"] for sentence in found[:-1]]
-        yield from ends
         if start + WINDOW >= len(text):
+            yield from ends
             return
-        start = max([start + WINDOW // 2, *ends])
+        # A window's end may cut a quotation, whose inside would then pass for sentences.
+        ends = [end for end in ends if end <= start + WINDOW * 3 // 4]
+        yield from ends
+        start = max([start + WINDOW // 4, *ends])
 
 
 def halve(sentence: Sentence) -> list[Sentence]:

@@ -169,7 +169,7 @@ def _with_scale(text: str, figure: Figure, ways: Conventions, is_money: bool) ->
         more = re.compile(r" ?(\d,\d{3}|\d{1,4})(?![.,]?\d)").match(text, end)
         if not scale and more and (term := Decimal(more[1].replace(",", ""))) < size:
             terms.append(term)
-            end, scale = more.end(), ways.scales.at(text, more.end())
+            end, scale = more.end(), _scale_at(text, more.end(), ways, is_money)
     total, following = sum(terms, Decimal()), text[end : end + 1]
     if ways.counts_in_myriads:  # 千葉 is a city, and 1万2 is 12,000.
         is_sure = (size >= 10_000 or not following.isalpha()) and not 0 < terms[-1] < 10

@@ -10,16 +10,17 @@ from typing import Any, Self
 from jaxnmt.config import schema
 from jaxnmt.config.sections import Config, build_config
 from jaxnmt.errors import UserError
+from jaxnmt.formats.documents import Request
+from jaxnmt.formats.suffixes import open_document
 from jaxnmt.inference import job, translator
 from jaxnmt.inference.alignment import Alignment
-from jaxnmt.inference.documents.formats import format_of, read_document
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.review import open_review
 from jaxnmt.inference.terms import Terms
 from jaxnmt.inference.translator import Translation, search_config
 from jaxnmt.storage.files import (
-    check_outputs,
     check_sentences,
+    claim_outputs,
     find_files,
     normalize,
     open_output,
@@ -58,19 +59,21 @@ class Translator(translator.Translator):
         format: str | None = None,
         encoding: str = "utf-8",
         review: Location | None = None,
+        marks: bool = True,
     ) -> None:
         """Writes the translation of a text file or a document, as the command does."""
         with _mirrored() as mirror:
             source, target = mirror.fetch(input), mirror.writable(output)
             listed = None if review is None else mirror.writable(review)
-            inputs = [*find_files(source), *ModelFolder.open(self.setup.source.folder).files]
-            check_outputs([target, listed] if listed else [target], inputs)
-            if (format := format_of(source, format)) == "text":
+            claim_outputs(
+                [target, listed] if listed else [target], [*find_files(source), *self.files]
+            )
+            document = open_document(Request(source, self.setup.languages, encoding, marks), format)
+            if not document:
                 with open_review(listed) as rows:
                     found = self.translate_lines(open_text(source, encoding)[0], rows)
                     write_lines(target, (best.text for (best,) in found))
                 return
-            document = read_document(source, format, encoding, self.setup.languages[1])
             with open_review(listed, "entry") as rows, open_output(target) as stream:
                 stream.write(self.translate_document(document, rows))
 

@@ -78,9 +78,8 @@ def main() -> None:
         chrf[bool(each.reasons)].append(sentence_chrf(each.text, [reference]).score)
     listed, others = (statistics.fmean(chrf[key] or [0]) for key in (True, False))
     counts = Counter(reason for each in found for reason in each.reasons)
-    print(
-        f"Inserted in {counts['inserted'] / len(found):.1%}, listed {review.listed / len(found):.1%}"
-    )
+    inserted, doubtful = counts["inserted"] / len(found), review.listed / len(found)
+    print(f"Inserted in {inserted:.1%}, listed {doubtful:.1%}")
     print(f"Mean chrF: {listed:.1f} listed, {others:.1f} others ({describe_reasons(counts)})")
     if not given.no_time:
         spent, whole = cost_of_rules(translator, sources)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxnmt.api import Translator
 from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import SearchConfig
 from jaxnmt.inference.reading import Setup
-from jaxnmt.inference.translator import Translator
 from jaxnmt.rules.glossary import Glossary
+from jaxnmt.rules.structure import Message
 from jaxnmt.text.segmenter import StoredSegmenter
 from jaxnmt.text.splitters import Ngrams
 from jaxnmt.text.tokenizer import Tokenizer
@@ -72,5 +73,5 @@ def translated(folder, direction, line, output, **options):
     """What the model read for a line or a message, and the translation if it writes `output`."""
     answer = output.__getitem__ if isinstance(output, dict) else lambda _: output
     translator = scripted(folder, direction, answer, **options)
-    ((found,),) = translator.stream([line], has_layout=True)
+    ((found,),) = translator.stream([Message(line)])
     return " | ".join(translator.searcher.read), found

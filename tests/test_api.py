@@ -70,3 +70,12 @@ def test_faults_are_exceptions(tmp_path):
         jaxnmt.train(settings, tmp_path / "file" / "run")
     with pytest.raises(jaxnmt.UserError, match="file.de does not exist"):
         jaxnmt.train(settings, tmp_path / "run", {"data.train": tmp_path.glob("file")})
+
+
+def test_an_output_may_be_no_file_that_the_translator_was_made_from(model, tmp_path):
+    for name in ("in", "terms.tsv"):
+        (tmp_path / name).write_text("tea\t차\n")
+    translator = jaxnmt.Translator.load(STORED_MODEL, model, glossary=tmp_path / "terms.tsv")
+    for output in (tmp_path / "terms.tsv", model / "codes.en"):
+        with pytest.raises(jaxnmt.UserError, match="is the same file as"):
+            translator.translate_file(tmp_path / "in", output)

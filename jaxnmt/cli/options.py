@@ -61,7 +61,7 @@ def refuse_overwriting(
 ) -> None:
     """Refuses to write over a text that the command reads, or over a file of one of its models."""
     from jaxnmt.inference.folder import ModelFolder
-    from jaxnmt.storage.files import check_outputs, find_files
+    from jaxnmt.storage.files import claim_outputs, find_files
 
     inputs = [path for pattern in texts for path in find_files(pattern)]
-    check_outputs(outputs, inputs + [x for each in models for x in ModelFolder.open(each).files])
+    claim_outputs(outputs, inputs + [x for each in models for x in ModelFolder.open(each).files])

@@ -52,11 +52,14 @@ def translate(
     output: Output = STREAM,
     format: Annotated[
         str | None,
-        Option(metavar="NAME", help="text, srt, po, xliff, sgml or xml; else by the extension."),
+        Option(metavar="NAME", help="text, or a document's; else by the extension."),
     ] = None,
     review: Annotated[
         Path | None, written_option(help="List the lines that need a person, as a TSV.")
     ] = None,
+    marks: Annotated[
+        bool, Option("--marks/--no-marks", help="Mark a document's new text as needing review.")
+    ] = True,
     beam: Beam = None,
     batch_size: BatchSize = None,
     nbest: Annotated[
@@ -91,8 +94,9 @@ def translate(
     """Translate text, line N for line N, or the text of a document."""
     tune_for_jax()
     warn_of_unused_card()
+    from jaxnmt.formats.documents import Request
+    from jaxnmt.formats.suffixes import open_document
     from jaxnmt.inference.attention_plot import AttentionPlot
-    from jaxnmt.inference.documents.formats import format_of, read_document
     from jaxnmt.inference.folder import ModelFolder
     from jaxnmt.inference.review import open_review
     from jaxnmt.inference.terms import read_glossary
@@ -100,13 +104,11 @@ def translate(
 
     outputs = [path for path in (output, review, attention_plot) if path]
     refuse_overwriting(outputs, [input, glossary] if glossary else [input], models)
-    languages, document = ModelFolder.open(models[0]).languages, None
-    if (format := format_of(input, format)) == "text":
+    languages = ModelFolder.open(models[0]).languages
+    if not (document := open_document(Request(input, languages, encoding, marks), format)):
         lines, total = open_text(input, encoding)
     elif nbest is not None or alignment or attention_plot:
         raise UserError("A document has no place for --nbest or alignments. Leave them out.")
-    else:
-        document = read_document(input, format, encoding, languages[1])
     terms = read_glossary(glossary, languages, encoding).terms if glossary else None
     plot = AttentionPlot(attention_plot) if attention_plot else None
     with (

@@ -6,8 +6,8 @@ from itertools import permutations
 
 import numpy as np
 
-from jaxnmt.corpus.readers.base import PairFile
-from jaxnmt.corpus.readers.grid import Grid
+from jaxnmt.formats.base import PairFile
+from jaxnmt.formats.grid import Grid
 from jaxnmt.text.languages import language_fit
 
 log = logging.getLogger(__name__)

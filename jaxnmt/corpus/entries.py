@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxnmt.config.sections import Entry, Names
+from jaxnmt.corpus.lines import AlignedFiles
 from jaxnmt.corpus.pairing import pair_by_name, pair_by_stem, sides_of_stem
-from jaxnmt.corpus.readers.base import PairFile
-from jaxnmt.corpus.readers.delimited import TABLE_SUFFIXES
-from jaxnmt.corpus.readers.formats import PAIR_SUFFIXES, pair_file
-from jaxnmt.corpus.readers.lines import AlignedFiles
 from jaxnmt.errors import UserError
+from jaxnmt.formats.base import PairFile
+from jaxnmt.formats.delimited import TABLE_SUFFIXES
+from jaxnmt.formats.suffixes import PAIR_SUFFIXES, pair_file
 from jaxnmt.storage import files
 from jaxnmt.storage.manifests import digest
 from jaxnmt.text.languages import language_of, matching_labels, names_both

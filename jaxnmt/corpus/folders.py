@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxnmt.corpus.pairing import stem_of
-from jaxnmt.corpus.readers import wmt, xml
-from jaxnmt.corpus.readers.formats import PAIR_SUFFIXES
 from jaxnmt.errors import UserError
+from jaxnmt.formats.suffixes import PAIR_SUFFIXES, holds_one_side
 from jaxnmt.storage import files
 from jaxnmt.text import languages
 
@@ -117,19 +116,13 @@ def _identify(path: Path, is_named: bool, wanted: Sequence[str | None], encoding
         code = None
     elif suffix in _SIDE_OF_SUFFIX:
         code = _sides_codes(path, wanted, encoding)[_SIDE_OF_SUFFIX[suffix]]
-    elif suffix == ".sgm" or (suffix == ".xml" and _is_one_sided_xml(path)):
+    elif languages.is_code(stem.suffix[1:]) and holds_one_side(path):
         code, name = stem.suffix[1:].lower(), stem.with_suffix("").name  # NAME-ref.en.sgm
         stem = stem.with_name(re.sub(r"-(src|ref)$", "", name) + suffix)
     elif suffix in PAIR_SUFFIXES:
         code = None
     is_code = code and languages.is_code(code) and code not in _NOT_LANGUAGES
     return File(path, is_named, code if is_code else None, stem)
-
-
-def _is_one_sided_xml(path: Path) -> bool:
-    return (
-        languages.is_code(stem_of(path).suffix[1:]) and xml.root_name(path) in wmt.ONE_SIDED_ROOTS
-    )
 
 
 def _sides_codes(path: Path, wanted: Sequence[str | None], encoding: str) -> Sequence[str | None]:

@@ -14,12 +14,12 @@ from jaxnmt.config.sections import Config, Entry, build_config, language_code
 from jaxnmt.corpus.columns import find_columns
 from jaxnmt.corpus.entries import Corpus
 from jaxnmt.corpus.folders import ROLES, File, find_files
-from jaxnmt.corpus.readers.base import NoColumns
-from jaxnmt.corpus.readers.delimited import TABLE_SUFFIXES, Table
-from jaxnmt.corpus.readers.formats import PAIR_SUFFIXES, pair_file
 from jaxnmt.data.inputs import open_inputs
 from jaxnmt.data.prepare import default_merges
 from jaxnmt.errors import UserError
+from jaxnmt.formats.base import NoColumns
+from jaxnmt.formats.delimited import TABLE_SUFFIXES, Table
+from jaxnmt.formats.suffixes import PAIR_SUFFIXES, pair_file
 from jaxnmt.storage import files
 from jaxnmt.text.languages import base_language, is_same_language, language_of, names_both
 

@@ -14,9 +14,9 @@ from pathlib import Path
 from jaxnmt.config.migration import read_recipe
 from jaxnmt.config.sections import SearchConfig
 from jaxnmt.corpus.entries import Corpus, rereadable
-from jaxnmt.corpus.readers.lines import AlignedFiles
+from jaxnmt.corpus.lines import AlignedFiles
 from jaxnmt.errors import UserError
-from jaxnmt.inference.documents.formats import format_of
+from jaxnmt.formats.suffixes import is_document
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.terms import Terms, read_glossary
 from jaxnmt.inference.translator import BLOCK_LINES, Block, Translated, Translator
@@ -168,7 +168,7 @@ def backtranslate(
     terms = None if glossary is None else read_glossary(glossary, model.languages, encoding).terms
     with tempfile.TemporaryDirectory(prefix="jaxnmt-") as spool:
         paths = [path for pattern in inputs for path in rereadable(pattern, Path(spool))]
-        for path in (x for x in paths if format_of(x) in ("srt", "po", "xliff")):
+        for path in filter(is_document, paths):
             raise UserError(f"{path} is a document, and a job takes lines. Use `jaxnmt translate`.")
         corpus = Corpus(tuple(AlignedFiles((path,), encoding) for path in paths))
         stage = Stage(folder, KIND)

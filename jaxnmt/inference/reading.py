@@ -16,7 +16,7 @@ from jaxnmt.rules.sentences import halve, split_sentences
 from jaxnmt.rules.spans import Sentence, Span, find_syntax, with_spans
 from jaxnmt.rules.spelling import plainly_spelled, take_accelerator
 from jaxnmt.rules.stand_ins import StandIns
-from jaxnmt.rules.structure import Passage, cut_message
+from jaxnmt.rules.structure import Message, Passage, cut_message
 from jaxnmt.storage.files import normalize
 from jaxnmt.text.segmenter import StoredSegmenter
 from jaxnmt.text.tokenizer import MAX_TOKEN_CHARACTERS
@@ -85,7 +85,7 @@ class Reader:
 
     def read(self, line: str) -> tuple[Layout, list[Piece]]:
         """Returns a line's layout and sentences. Any line ends and columns in it are kept."""
-        protects = self._config.protect
+        protects, count = self._config.protect, line.number if isinstance(line, Message) else None
         passages = cut_message(line, at_syntax=protects)
         texts = [normalize(passage.text) for passage in passages]
         labels = [take_accelerator(self._spelled(x)) if protects else (x, "") for x in texts]
@@ -95,7 +95,7 @@ class Reader:
         for part, passage, (_, accelerator) in zip(
             numbered or parts, passages, labels, strict=True
         ):
-            found = self._passage(part, singular=passage.branch in ("one", "=1"))
+            found = self._passage(part, 1 if passage.branch in ("one", "=1") else count)
             frames.append(Frame(passage.before, len(found), passage.wraps, accelerator))
             pieces += found
         return Layout(frames, bool(numbered), protects and "\\'" in line), pieces
@@ -111,12 +111,12 @@ class Reader:
             spans = with_spans([x for x in spans if x.text != "#"], counts)
         return Sentence(text, self._glossary.find(text, spans) if self._glossary else spans)
 
-    def _passage(self, part: Sentence, singular: bool) -> list[Piece]:
+    def _passage(self, part: Sentence, count: int | None) -> list[Piece]:
         splits = self._config.split_sentences
         sentences = split_sentences(part, self._languages[0]) if splits else [part]
-        return [piece for sentence in sentences for piece in self._pieces(sentence, singular)]
+        return [piece for sentence in sentences for piece in self._pieces(sentence, count)]
 
-    def _pieces(self, sentence: Sentence, singular: bool) -> list[Piece]:
+    def _pieces(self, sentence: Sentence, count: int | None) -> list[Piece]:
         config, spans = self._config, sentence.spans
         if (config.copy_wordless or spans) and not has_words(sentence.plain()):
             return [self._copied(sentence, sentence)]
@@ -127,11 +127,11 @@ class Reader:
             carried = self._with_carried(cased) if config.protect and not is_long else cased
             if carried is not cased and not has_words(carried.plain()):
                 return [self._copied(sentence, carried)]
-            masked = mask(carried, self._stand_ins.choose(carried, self._languages[1], singular))
+            masked = mask(carried, self._stand_ins.choose(carried, self._languages[1], count))
             ids = self._segmenter.encode(masked.text[:_ENOUGH].rstrip())
             if len(ids) <= MOST_UNITS or not may_halve:
                 return [Piece(masked, ids)]
-        return [piece for half in halve(sentence) for piece in self._pieces(half, singular)]
+        return [piece for half in halve(sentence) for piece in self._pieces(half, count)]
 
     def _copied(self, sentence: Sentence, carried: Sentence) -> Piece:
         carried = with_values(carried, self._languages) if self._config.protect else carried

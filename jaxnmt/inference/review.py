@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from jaxnmt.corpus.entries import rereadable
-from jaxnmt.corpus.readers.lines import AlignedFiles
+from jaxnmt.corpus.lines import AlignedFiles
 from jaxnmt.errors import UserError
 from jaxnmt.rules.checks import check, in_order
 from jaxnmt.rules.glossary import Glossary
@@ -73,7 +73,7 @@ def check_files(
     work = functools.partial(_check_block, languages, glossary)
     with tempfile.TemporaryDirectory(prefix="jaxnmt-") as spool:
         found = (path for each in paths for path in rereadable(each, Path(spool)))
-        rows = AlignedFiles(tuple(found), encoding, languages)
+        rows = AlignedFiles(tuple(found), encoding, languages, outputs=True)
         if len(rows.paths) > 2:
             raise UserError("--source and --target each take one file. Check them in turn.")
         deque(rows, maxlen=0)  # Files of unequal length are refused before any row is written.

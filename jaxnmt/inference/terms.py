@@ -1,13 +1,15 @@
 """Reading a glossary, with the readers that corpora have."""
 
+import contextlib
+import dataclasses
 import os
 from collections.abc import Mapping
 from itertools import count, islice
 from pathlib import Path
 
-from jaxnmt.corpus.readers.base import NoColumns
-from jaxnmt.corpus.readers.formats import pair_file
 from jaxnmt.errors import UserError
+from jaxnmt.formats.base import NoColumns
+from jaxnmt.formats.suffixes import pair_file
 from jaxnmt.rules.glossary import Glossary
 from jaxnmt.storage.files import check_sentences, normalize
 from jaxnmt.text.languages import is_wrong_script
@@ -48,11 +50,12 @@ def read_glossary(terms: Terms, languages: tuple[str, str], encoding: str = "utf
 
 
 def _rows(path: Path, languages: tuple[str, str], encoding: str) -> list[tuple[int, str, str]]:
-    try:
-        rows = list(islice(pair_file(path, languages, None, encoding), MAX_TERMS + 1))
-    except NoColumns:
-        raise UserError(
-            f"{path} is no glossary. Give a term, a tab and its translation on each line, or a "
-            f"table with columns headed {' and '.join(languages)}."
-        ) from None
-    return [x for x in rows if x != rows[0] or (x[1].lower(), x[2].lower()) not in _HEADERS]
+    with contextlib.suppress(NoColumns):
+        file = pair_file(path, languages, None, encoding)
+        first = {cell.lower() for row in file.sample()[:1] for cell in row.values()}
+        columns = next((x for x in _HEADERS if first.issuperset(x)), None)
+        return list(islice(dataclasses.replace(file, columns=columns), MAX_TERMS + 1))
+    raise UserError(
+        f"{path} is no glossary. Give a term, a tab and its translation on each line, or a "
+        f"table with columns headed {' and '.join(languages)}."
+    )

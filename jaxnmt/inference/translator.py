@@ -18,7 +18,7 @@ from jaxnmt.batch import Sentences
 from jaxnmt.config import schema
 from jaxnmt.config.sections import LONGEST, SearchConfig
 from jaxnmt.errors import UserError
-from jaxnmt.inference.documents.base import Document
+from jaxnmt.formats.documents import Document
 from jaxnmt.inference.folder import ModelFolder, open_alike
 from jaxnmt.inference.loading import load_searcher
 from jaxnmt.inference.reading import UNSURE_BELOW, Layout, Reader, Setup, encode_whole, has_words
@@ -28,6 +28,7 @@ from jaxnmt.inference.writing import Hypothesis, Translation, Writer
 from jaxnmt.inference.wrong_language import STRAY_SHARE, is_foreign
 from jaxnmt.rules.checks import in_order
 from jaxnmt.rules.masking import Masked
+from jaxnmt.rules.structure import Message
 from jaxnmt.runtime.workers import INLINE_BLOCKS, mapper_for
 from jaxnmt.storage.files import blocks, check_sentences, normalize
 from jaxnmt.text.dictionary import DICTIONARY, Dictionary
@@ -45,14 +46,10 @@ _SENTENCE_STRIDE = 0x9E3779B1
 
 
 class Block(NamedTuple):
-    """Consecutive lines. `start` counts the lines before them, and keys their sampling.
-
-    With `has_layout` they are a program's messages, whose line ends and columns are kept.
-    """
+    """Consecutive lines. `start` counts the lines before them, and keys their sampling."""
 
     start: int
     lines: Sequence[str]
-    has_layout: bool = False
 
 
 class Translated(NamedTuple):
@@ -112,10 +109,11 @@ Chosen = list[list[Translation | Hypothesis]]  # For each sentence that was sear
 
 @dataclasses.dataclass(frozen=True)
 class Translator:
-    """Make one with `load`."""
+    """Make one with `load`. `files` are those that it was made from, which no output may be."""
 
     setup: Setup
     searcher: "Searcher"
+    files: tuple[Path, ...] = ()
 
     @classmethod
     def load(
@@ -136,7 +134,9 @@ class Translator:
             source.tokenizer.start()
         loaded = searcher.result()  # It has checked the weights, which hold the next value too.
         unsure = min(UNSURE_BELOW if (x := each.unsure_below()) is None else x for each in folders)
-        return cls(Setup(source, target, config, dictionary, terms, unsure), loaded)
+        files = [file for folder in folders for file in folder.files]
+        files += [Path(glossary)] if isinstance(glossary, str | os.PathLike) else []
+        return cls(Setup(source, target, config, dictionary, terms, unsure), loaded, tuple(files))
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
         """Returns the best translation of each sentence."""
@@ -155,12 +155,11 @@ class Translator:
         *,
         align: bool = False,
         start: int = 0,
-        has_layout: bool = False,
     ) -> Iterator[list[Translation]]:
-        """Yields `translate_nbest`'s lists in flat memory. See `Block` for the last two."""
+        """Yields `translate_nbest`'s lists in flat memory. `start` counts earlier lines."""
         self.check_nbest(nbest)
         numbered: Iterator[Block] = (
-            Block(start + index * BLOCK_LINES, lines, has_layout)
+            Block(start + index * BLOCK_LINES, lines)
             for index, lines in enumerate(blocks(check_sentences(sentences), BLOCK_LINES))
         )
         first = list(islice(numbered, INLINE_BLOCKS + 1))
@@ -171,10 +170,10 @@ class Translator:
 
     def translate_document(self, document: Document, review: Review) -> bytes:
         """Returns a document's translation, and adds each of its texts to the review."""
-        found = [best for (best,) in self.stream(document.texts, has_layout=document.has_layout)]
+        found = [best for (best,) in self.stream(document.texts)]
         for entry, source, each in zip(document.entries, document.texts, found, strict=True):
             review.add(entry, source, each.text, each.reasons)
-        return document.write([each.text for each in found])
+        return document.write(found)
 
     def translate_lines(
         self, lines: Iterable[str], review: Review, nbest: int = 1, *, align: bool = False
@@ -302,7 +301,7 @@ def search_config(folder: ModelFolder, **changes: Any) -> SearchConfig:
 
 def encode_block(setup: Setup, aligns: bool, block: Block) -> Encoded:
     """Returns a block's lines as sentences of ids, with all that writing them needs."""
-    lines = list(block.lines if block.has_layout else map(normalize, block.lines))
+    lines = [line if isinstance(line, Message) else normalize(line) for line in block.lines]
     for number, line in enumerate(lines if aligns else (), block.start + 1):
         if line.count(" ") >= MAX_ALIGNED_WORDS:
             raise UserError(

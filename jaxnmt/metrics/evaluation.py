@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxnmt.config.sections import language_code
-from jaxnmt.corpus.readers.lines import texts_in
 from jaxnmt.errors import UserError
+from jaxnmt.formats.suffixes import texts_in
 from jaxnmt.metrics.rare_words import CHRF3_BETA, RARE_RANK, RareWordScores, WordTally, word_ranks
 from jaxnmt.metrics.scores import Scorer, Scores, ScoringTokenizer, Totals, default_tokenizer
 from jaxnmt.metrics.significance import Difference, paired_bootstrap

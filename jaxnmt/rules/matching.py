@@ -79,7 +79,7 @@ def is_surplus(found: Span, masked: Masked) -> bool:
     """Returns whether a span that stands for none of the source's must be deleted."""
     for slot in masked.slots:
         if found.text in slot.stand_in and slot.span.kind != "escape":
-            return slot.stand_in[0] != "1"  # "One" is also an article.
+            return not _is_common(slot)
         if slot.span.is_syntax and found.key == slot.span.key:
             return True
     return found.is_syntax and is_unmistakable(found) and found.text not in masked.plain()
@@ -93,11 +93,16 @@ def _written_spans(masked: Masked, text: str, language: str) -> list[Span]:
     stand_ins = []
     for slot in masked.slots:
         found = list(_stand_ins(slot, prose, language))
-        if slot.stand_in[:1] == ("1",) and len(found) > 1:  # No telling which "ein" is the count.
-            found = [x for x in found if x.text == "1"]
+        if _is_common(slot) and len(found) > 1:  # No telling which "ein" is the count.
+            found = [x for x in found if x.text.isdecimal()]
         stand_ins += found
     longest_first = sorted([*copies, *syntax, *stand_ins], key=lambda x: x.start - x.end)
     return with_spans([], longest_first)
+
+
+def _is_common(slot: Slot) -> bool:
+    """Whether a stand-in is so small a number that the model may write it for another reason."""
+    return bool(slot.stand_in) and len(slot.stand_in[0]) == 1 and slot.stand_in[0].isdecimal()
 
 
 def _holds(slot: Slot) -> bool:

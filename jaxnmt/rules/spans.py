@@ -134,13 +134,16 @@ _PATTERNS = {
                       | \{{\ ?[$-]?[\w.-]{{1,60}}+ (?:\([^{{}}]{{0,100}}\))?
                         (?:\ ?,\ ?(?:{_ICU_TYPES})[^{{}}]{{0,100}}+)?\ ?\}}
                       | (?<![A-Za-z$]) \$(?![A-Z]{{1,2}}\d)[A-Za-z_][A-Za-z0-9_]++
-                      | (?<![^\s(]) :(?:id|[a-z_]{{3,30}}+) (?![\p{{Latin}}\d]) :?+ (?!`) | [{MARKERS}]""",
+                      | (?<![^\s(]) :(?:id|[a-z_]{{3,30}}+) (?![\p{{Latin}}\d]) :?+ (?!`)
+                      | [{MARKERS}]""",
     "escape": r"""%% | && | &(?:[A-Za-z]{2,8}|\#\d{1,6}|\#x[0-9A-Fa-f]{1,5}); | \\["'\\]
-                | \\u[Dd][89ABab][0-9A-Fa-f]{2}\\u[0-9A-Fa-f]{4} | \\u[0-9A-Fa-f]{4} | \\x[0-9A-Fa-f]{2}""",
-    # Emoji, a subtitle's position, line ends, and what begins an item or a turn of dialogue.
+                | (?:\\u[Dd][89ABab][0-9A-Fa-f]{2})? \\u[0-9A-Fa-f]{4} | \\x[0-9A-Fa-f]{2}""",
+    # Emoji, a subtitle's position or voice, line ends, a terminal's codes, and what
+    # begins an item or a turn of dialogue.
     "mark": rf"""{_PICTURE} (?:\u200d {_PICTURE})*+ | \p{{Regional_Indicator}}{{2}}
                | [0-9\#*]\ufe0f?\u20e3 | [♩♪♫♬]
-               | \{{\\[^{{}}]{{1,100}}+\}} | \\[nrtN] | [\u200e\u200f\u061c]
+               | \{{\\[^{{}}]{{1,100}}+\}} | \\[nrtN] | \x1b\[[0-9;]{{0,20}}[A-Za-z] | [\a\x08]
+               | <(?:v|lang)[\ .][^<>]{{1,100}}> | <\d[\d:.]{{4,12}}> | [\u200e\u200f\u061c]
                | ^(?:[-–—•*>]|\#{{1,6}}|\d{{1,2}}[.)])(?=\ )""",
 }
 _SPAN = regex.compile(
@@ -149,10 +152,10 @@ _SPAN = regex.compile(
 )
 # Most lines have no span, and this tells so in a small part of the time.
 _MAY_HAVE_SPAN = re.compile(
-    r"[`<{%$&@#*_\\©®\u061c\u200e\u200f\u202a-\u202e\u203c-\u3299\U0001f000-\U0001ffff]"
+    r"[\a\x08\x1b`<{%$&@#*_\\©®\u061c\u200e\u200f\u202a-\u202e\u203c-\u3299\U0001f000-\U0001ffff]"
     r"|[.:][A-Za-z/]|(?<!\w)[-/][\w.-]|^[-–—•>]|^\d\d?[.)] "
 )
-_TAG_NAME = re.compile(r"<(/?)([\w:.-]+)")
+_TAG_NAME = re.compile(r"<(/?)([\w:-]+)")
 _FORMATTING = {"b", "i", "u", "p", "br", "hr", "li", "font"}  # Tags even with no closing one.
 # Unicode's isolates and embeddings enclose text as tags do.
 _DIRECTIONS = dict.fromkeys("\u2066\u2067\u2068\u2069", "isolate")

@@ -68,11 +68,13 @@ class StandIns:
         counts, people, things = known(*map(str, _COUNTS)), known(*_PEOPLE), known(*_THINGS)
         return cls(counts or people + things, people + things, things + people, source)
 
-    def choose(self, sentence: Sentence, language: str, singular: bool) -> Iterator[StandIn | None]:
+    def choose(
+        self, sentence: Sentence, language: str, count: int | None
+    ) -> Iterator[StandIn | None]:
         """Yields a stand-in for each span that is a word, or None where the model reads the span.
 
         Stand-ins are used in turn, and again if they are too few. `language` is the target, and
-        with `singular` the first count is 1.
+        `count` is what the first count must be, if the sentence is one of a plural's forms.
         """
         if not sentence.spans:
             return
@@ -82,6 +84,7 @@ class StandIns:
             for kind in (self.counts, self.people, self.things)
         }
         taken: set[StandIn] = set()
+        digits = "" if count is None or self.source.vocabulary.has_markers else str(count)
         for span in (x for x in sentence.spans if x.is_word):
             text, kind = sentence.text[span.start : span.end], self._kind(sentence, span)
             character = unescaped(span)
@@ -89,9 +92,9 @@ class StandIns:
                 yield StandIn(character, _QUOTES if character == '"' else (character,))
             elif self._is_read(span, text):
                 yield None
-            elif singular and kind is self.counts and "1" in self.source.vocabulary and not taken:
-                taken.add(found := _count("1", language))
-                yield found
+            elif kind is self.counts and digits in self.source.vocabulary and digits not in plain:
+                yield _count(digits, language)
+                digits = ""
             else:
                 turns = (next(unused[kind], None) for _ in kind)
                 word = next((x for x in turns if x not in taken), None) or next(unused[kind], None)

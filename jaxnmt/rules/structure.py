@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import regex
@@ -25,7 +25,18 @@ _HAS_ICU = re.compile(_ICU_HEAD)
 _HAS_FLUENT = re.compile(rf"{_FLUENT_HEAD}|^\*\[[\w-]+\]|^\[(?:zero|one|two|few|many|other)\] ")
 _GAP = re.compile(r"(?<!\s)(?:\s|\\[nrtN])*(?:[\n\r\t]|\\[nrtN]|  )(?:\s|\\[nrtN])*")
 _LINE_END = re.compile(r" *(?:\r?\n|\\r\\n|\\[nN]) *")
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Line_Break=SA}]")
 _ENDS_CLAUSE = regex.compile(r"[\p{Sentence_Terminal}:;][\p{Pe}\p{Pf}\"']?$")
+
+
+class Message(str):
+    """A program's text, whose line ends and columns are kept. `number` is the count that it has."""
+
+    number: int | None
+
+    def __new__(cls, text: str, number: int | None = None) -> "Message":
+        (message := super().__new__(cls, text)).number = number
+        return message
 
 
 class Passage(NamedTuple):
@@ -59,20 +70,25 @@ def cut_message(message: str, *, at_syntax: bool) -> list[Passage]:
 
 def wrap(text: str, ends: Sequence[str]) -> str:
     """Returns the text in lines of about one length, with these ends between them."""
-    inside = inner_offsets(find_spans(text))
+    lines = cut_evenly(text, [1] * (len(ends) + 1))
+    return "".join(line + end for line, end in zip(lines, [*ends, ""], strict=True))
+
+
+def cut_evenly(text: str, shares: Sequence[int]) -> list[str]:
+    """Returns the text cut between words, in parts whose lengths go with the shares."""
+    inside, total = inner_offsets(find_spans(text)), sum(shares)
     places = [n for n, x in enumerate(text) if x == " " and n not in inside]
-    if len(places) < len(ends) and regex.search(r"[\p{Han}\p{Hiragana}\p{Line_Break=SA}]", text):
+    if len(places) < len(shares) - 1 and _UNSPACED.search(text):
         starts = (x.start() for x in regex.finditer(r"\X", text))
         places = [n for n in starts if n and n not in inside and text[n].isalpha()]
-    lines, start, first = [], 0, 0
-    for index, end in enumerate(ends, 1):
-        aim = index * len(text) / (len(ends) + 1)
-        while first < len(places) - 1 and places[first] + places[first + 1] < 2 * aim:
+    cuts, first = [0], 0
+    for left, share in zip(range(len(shares) - 1, 0, -1), accumulate(shares), strict=False):
+        aim = share * len(text) / total
+        while first < len(places) - left and places[first] + places[first + 1] < 2 * aim:
             first += 1
-        stop = places[first] if first < len(places) else len(text)
-        lines.append(text[start:stop].strip() + end)
-        start, first = stop, first + 1
-    return "".join([*lines, text[start:].strip()])
+        cuts.append(places[first] if first < len(places) else len(text))
+        first += 1
+    return [text[start:end].strip() for start, end in pairwise([*cuts, len(text)])]
 
 
 def _branches(message: str) -> list[Passage]:

@@ -39,7 +39,8 @@ _ARABIC_SEPARATORS = str.maketrans("٫٬", ".,")
 class Figure(NamedTuple):
     """One number in a text. `groups` are its runs of digits, which are all that 1.2.3 has.
 
-    It `is_exact` if it is written in its language's way, and has one reading. `scale` is the million of "5 million".
+    It `is_exact` if it is written in its language's way, and has one reading. `scale` is the
+    million of "5 million".
     """
 
     start: int

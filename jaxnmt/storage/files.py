@@ -2,11 +2,13 @@
 
 import codecs
 import contextlib
+import fcntl
 import glob
 import io
 import lzma
 import os
 import re
+import shutil
 import stat
 import sys
 import tempfile
@@ -77,7 +79,15 @@ def read_raw_lines(
     path: Path, encoding: str = "utf-8", hint: str = _ENCODING_HINT
 ) -> Iterator[str]:
     """Yields the lines of a plain or compressed file, or of standard input. Only LF ends a line."""
-    with open_bytes(path) as binary, decoding(path, encoding, hint):
+    with open_bytes(path) as binary:
+        yield from decoded_lines(binary, path, encoding, hint)
+
+
+def decoded_lines(
+    binary: IO[bytes], path: Path, encoding: str, hint: str = _ENCODING_HINT
+) -> Iterator[str]:
+    """Yields the lines of a file's bytes. An error names the file by its `path`."""
+    with decoding(path, encoding, hint):
         text = io.TextIOWrapper(binary, encoding, errors="jaxnmt.mark", newline="\n")
         try:
             yield from _checked_lines(text, display_name(path), encoding, hint)
@@ -224,8 +234,8 @@ def check_aligned(first: Path, first_lines: int, second: Path, second_lines: int
         )
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
-    """Refuses an output that is the same file as an input or as another output.
+def claim_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
+    """Refuses an output that is the same file as an input or as another output, and tidies up.
 
     Files are compared by identity, which sees through links and redirected standard streams.
     """
@@ -238,6 +248,7 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
                 "Write to another file."
             )
         taken[identity] = f"the output {name}"
+        _remove_partial_files(path)
 
 
 def _identity(path: Path, standard: IO[str]) -> tuple[int, int] | str | None:
@@ -275,8 +286,29 @@ def open_output(path: Path) -> Iterator[IO[bytes]]:
         with path.open("ab") as stream:  # A pipe, or the log behind /dev/stdout, is not replaced.
             yield stream
     else:
-        with replacing(path.resolve()) as scratch, xopen(scratch, "wb", threads=0) as stream:
-            yield stream
+        with replacing(path := path.resolve()) as scratch, scratch.open("wb") as held:
+            _try_lock(held)
+            with xopen(scratch, "wb", threads=0) as stream:
+                if path.exists():
+                    shutil.copymode(path, scratch)  # Before any of a private file's text is in it.
+                yield stream
+
+
+def _remove_partial_files(path: Path) -> None:
+    """Deletes what killed commands left of an output. A running one holds a lock on its own."""
+    path = path.resolve()
+    for partial in path.parent.glob(f"{PARTIAL}{'[0-9a-f]' * 8}-{glob.escape(path.name)}"):
+        with contextlib.suppress(OSError), partial.open("rb+") as stream:
+            if _try_lock(stream):
+                partial.unlink()
+
+
+def _try_lock(stream: IO[bytes]) -> bool:
+    """Some network disks have no locks."""
+    with contextlib.suppress(OSError):
+        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

@@ -64,6 +64,13 @@ def base_language(code: str, *, standard: bool = True) -> str:
     return _LITERAL_CODES.get(start, start)
 
 
+def standard_code(code: str) -> str:
+    """Returns a code as BCP 47 spells it: `pt-BR` for `por_br`."""
+    import langcodes
+
+    return langcodes.standardize_tag(code) if langcodes.tag_is_valid(code) else code
+
+
 def is_code(text: str) -> bool:
     """Returns whether the text has the form of a language code, registered or not."""
     return bool(_CODE.fullmatch(text))

@@ -9,7 +9,7 @@ import pytest
 from support import CORPORA, needs_corpora
 
 from jaxnmt.corpus.entries import Record
-from jaxnmt.corpus.readers.lines import AlignedFiles
+from jaxnmt.corpus.lines import AlignedFiles
 from jaxnmt.data.coverage import BLOCK_LINES, NGRAM, CoverageCounter, TextCoverage
 
 

@@ -27,7 +27,8 @@ BAD = {
 
 
 def test_each_filter_drops_its_own_pair_and_counts_it(tmp_path):
-    filters = "{checks: on, unknown: on, repetition: on, length_ratio: 3, lowest_scores: 0.05, round_trip: 50}"
+    filters = "{checks: on, unknown: on, repetition: on, length_ratio: 3, lowest_scores: 0.05, "
+    filters += "round_trip: 50}"
     config = small_config(tmp_path, f"backtranslation.filters={filters}")
     rows = [*GOOD, *BAD.values()]
     stem = write_corpus(tmp_path / "made", rows)

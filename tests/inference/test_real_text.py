@@ -132,6 +132,11 @@ def test_the_command_the_api_and_the_job_agree_and_use_a_glossary(jaxnmt, tmp_pa
     assert (raw[0], raw[2] == "?", "48,125" in raw[3]) == ("의사는 김치를 팔아요.", False, False)
 
 
+def test_a_glossary_may_have_a_header_and_a_column_of_notes(tmp_path):
+    (tmp_path / "terms.csv").write_text("Source,Target,Note\ntea,차,green\n")
+    assert read_glossary(tmp_path / "terms.csv", ("en", "ko")).terms == {"tea": "차"}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -2,14 +2,11 @@
 
 import dataclasses
 
-import polib
 import pytest
 from scripted import scripted
 from support import STORED_MODEL
 
 import jaxnmt as api
-from jaxnmt.inference.documents.formats import read_document
-from jaxnmt.inference.review import Review
 from jaxnmt.storage.files import read_stored_lines, write_lines
 
 HEADER = "line\treasons\tsource\ttranslation"
@@ -31,22 +28,6 @@ def test_translate_lists_the_lines_that_need_a_person_and_always_counts_them(jax
     translator.translate_file(tmp_path / "in", tmp_path / "out", review=tmp_path / "again.tsv")
     assert read_stored_lines(tmp_path / "again.tsv") == [header, row]
     assert translator.translate_nbest([source[1:]])[0][0].reasons == tuple(reasons.split(", "))
-
-
-def test_a_documents_rows_are_its_entries_and_pythons_arguments_keep_their_order(tmp_path):
-    entry = '#, {}\nmsgctxt "{}"\nmsgid "%s has %d cats"\nmsgstr ""\n\n'
-    done = 'msgid "Go"\nmsgstr "Los"\n\n'
-    (tmp_path / "a.po").write_text(
-        done + entry.format("c-format", 1) + entry.format("python-format", 2)
-    )
-    translator = scripted(tmp_path, "en-de", lambda _: "27 Katzen hat Tom")
-    with (tmp_path / "review").open("wb") as stream:
-        document = read_document(tmp_path / "a.po", "po", "utf-8", "de")
-        written = translator.translate_document(document, Review(stream, "entry"))
-    texts = [each.msgstr for each in polib.pofile(written.decode())]
-    assert texts == ["Los", "%2$d Katzen hat %1$s", "%s Katzen hat %d"]
-    rows = [row.split("\t")[:2] for row in read_stored_lines(tmp_path / "review")]
-    assert rows == [["entry", "reasons"], ["2", "reordered"], ["3", "reordered"]]
 
 
 @pytest.mark.parametrize(("threshold", "reasons"), [(-0.2, ()), (-0.01, ("unsure",))])

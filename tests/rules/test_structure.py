@@ -4,6 +4,7 @@ import pytest
 from scripted import scripted, translated
 
 from jaxnmt.rules.spelling import take_accelerator
+from jaxnmt.rules.structure import Message
 
 
 @pytest.mark.parametrize(
@@ -92,5 +93,5 @@ def test_ordinary_text_has_no_accelerator(text):
 
 def test_without_protection_only_white_space_cuts_a_message(tmp_path):
     echo = scripted(tmp_path, "en-de", str.upper, protect=False)
-    ((found,),) = echo.stream([" One\\n&two.\n{n, plural, other {a}}"], has_layout=True)
+    ((found,),) = echo.stream([Message(" One\\n&two.\n{n, plural, other {a}}")])
     assert found.text == " ONE\\N&TWO.\n{N, PLURAL, OTHER {A}}"

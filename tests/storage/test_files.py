@@ -111,3 +111,14 @@ def test_the_log_behind_a_descriptor_is_added_to(tmp_path):
         print("old", file=log, flush=True)
         write_lines(Path(f"/dev/fd/{log.fileno()}"), ["new"])
     assert (tmp_path / "log").read_text() == "old\nnew\n"
+
+
+def test_an_output_keeps_its_mode_and_only_a_killed_commands_partial_file_goes(tmp_path):
+    (path := tmp_path / "out[1]").touch(0o600)
+    (tmp_path / ".partial-0123abcd-out[1]").touch()
+    with files.open_output(path) as stream:
+        files.claim_outputs([path], [])
+        (running,) = tmp_path.glob(".partial-*")
+        assert (running.stat().st_mode & 0o777, "0123abcd" in running.name) == (0o600, False)
+        stream.write(b"new")
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new", 0o600)

@@ -1,11 +1,17 @@
-"""What every reader of pairs has in common."""
+"""What a format offers, and what every reader of pairs has in common."""
 
 import abc
 import dataclasses
-from collections.abc import Iterator
+import functools
+import logging
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from jaxnmt.errors import UserError
+from jaxnmt.formats.documents import Document, Request
+
+log = logging.getLogger(__name__)
 
 Row = tuple[int, str, str]  # Where a pair stands in its file, from 1, and its two sides.
 
@@ -52,3 +58,25 @@ class PairFile(abc.ABC):
         """Returns the config entry that would name this file's columns."""
         source, target = self.languages
         return f"{{table: {self.path}, {source}: {first}, {target}: {second}}}"
+
+
+class Format(NamedTuple):
+    """A format's name for `--format`, its extensions, and those of three uses that it has.
+
+    `pairs` reads it as a corpus, `segments` does what `suffixes.texts_in` says, and `document`
+    opens it for translating. `roots` are the outermost elements that tell it in an `.xml` file.
+    """
+
+    name: str
+    suffixes: tuple[str, ...]
+    pairs: type[PairFile] | None = None
+    segments: Callable[[Path, str, str | None, bool], list[Iterator[str]]] | None = None
+    document: Callable[[Request], Document] | None = None
+    roots: tuple[str, ...] = ()
+
+
+@functools.cache  # A corpus is read several times.
+def report_skipped(path: Path, count: int, what: str) -> None:
+    """Says how much of a file is not read, and what that is."""
+    if count:
+        log.info("Left out of %s: %s (%s).", path, what, f"{count:,}")

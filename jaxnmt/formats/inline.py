@@ -2,26 +2,31 @@
 
 import copy
 import re
-from itertools import count
+from itertools import compress, count, islice
 from typing import Any
 
-from jaxnmt.corpus.readers.xml import name_of
 from jaxnmt.errors import UserError
-from jaxnmt.inference.documents.base import with_margins
+from jaxnmt.formats.documents import with_margins
+from jaxnmt.formats.xml import XML_SPACE, inherited, name_of
+from jaxnmt.rules.structure import Message
 
 _WRAPPERS = ("g", "pc", "mrk")  # Their content is text. That of the others is native code.
 _NOT_IN_XML = re.compile("[\x00-\x08\x0e-\x1f\ufffe\uffff]")  # A model can write any byte.
 
 
 class Content:
-    """`text` has `<x1>` and `</x1>` round a wrapper's text, and `<x2/>` for any other element."""
+    """`text` has `<x1>` and `</x1>` round a wrapper's text, and `<x2/>` for any other element.
+
+    It is a `Message` if the element says that its white space is to be kept.
+    """
 
     def __init__(self, element: Any) -> None:
-        self._children: list[Any] = []
+        self._children: list[list[Any]] = []  # What each tag stands for.
         # Text that looks like one of these tags stays text.
         taken = set(re.findall(r"</?(x{1,20})\d", "".join(element.itertext())))
         self._prefix = next(x for n in count(1) if (x := "x" * n) not in taken)
-        self.text = self._flatten(element)
+        text = self._flatten(element)
+        self.text = Message(text) if inherited(element, XML_SPACE) == "preserve" else text
 
     def fill(self, element: Any, translation: str) -> None:
         """Makes the translation, with copies of the inline elements, an element's content."""
@@ -37,8 +42,8 @@ class Content:
             if tag.startswith("</"):
                 opened.pop().tail = text
                 continue
-            opened[-1].append(child := copy.deepcopy(self._children[int(tag.strip("</x>"))]))
-            child.tail = text
+            opened[-1].extend(map(copy.deepcopy, self._children[int(tag.strip("</x>"))]))
+            (child := opened[-1][-1]).tail = text
             if _wraps(child):
                 child[:], child.text = [], text
                 opened.append(child)
@@ -47,13 +52,17 @@ class Content:
         return re.split(rf"(</?{self._prefix}\d+/?>)", text)
 
     def _flatten(self, element: Any) -> str:
-        text = element.text or ""
-        for child in element:
-            name = f"{self._prefix}{len(self._children)}"
-            self._children.append(child)
+        text, children = element.text or "", iter(element)
+        for child in children:
+            name, group = f"{self._prefix}{len(self._children)}", [child]
+            self._children.append(group)
+            # Version 2 may also protect text between two markers.
+            if _is_named(child, "sm") and child.get("translate") == "no":
+                ends = (x.get("startRef") == child.get("id") for x in child.itersiblings())
+                group += islice(children, next(compress(count(1), ends), 0))
             inside = self._flatten(child) if _wraps(child) else None
             text += f"<{name}/>" if inside is None else f"<{name}>{inside}</{name}>"
-            text += child.tail or ""
+            text += group[-1].tail or ""
         return text
 
 
@@ -69,6 +78,10 @@ def _is_nested(tags: list[str]) -> bool:
 
 
 def _wraps(element: Any) -> bool:
-    """Whether an element holds text to translate. A comment or an entity has no name."""
+    """Whether an element holds text to translate."""
     is_open = element.get("translate") != "no" and element.get("mtype") != "protected"
-    return isinstance(element.tag, str) and name_of(element) in _WRAPPERS and is_open
+    return _is_named(element, *_WRAPPERS) and is_open
+
+
+def _is_named(element: Any, *names: str) -> bool:
+    return isinstance(element.tag, str) and name_of(element) in names  # A comment has no name.

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from jaxnmt.corpus.readers.base import NoColumns, Row
-from jaxnmt.corpus.readers.grid import HEAD_ROWS, Cells, Grid, Layout, by_number
 from jaxnmt.errors import UserError
+from jaxnmt.formats.base import Format, NoColumns, Row
+from jaxnmt.formats.grid import HEAD_ROWS, Cells, Grid, Layout, by_number
 from jaxnmt.storage.files import normalize
 
 log = logging.getLogger(__name__)
@@ -95,3 +95,6 @@ def _rows(sheet: Any) -> Iterator[Cells]:
         cells = ["" if value is None else normalize(unescape(str(value))) for value in values]
         if any(cells):
             yield number, cells
+
+
+FORMAT = Format("Excel", (".xlsx", ".xlsm"), Workbook)

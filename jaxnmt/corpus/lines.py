@@ -5,36 +5,22 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 
-from jaxnmt.corpus.readers import wmt
+from jaxnmt.formats.suffixes import format_of, texts_in
 from jaxnmt.storage import files
-
-
-def texts_in(
-    path: Path, encoding: str, language: str | None = None, *, outputs: bool = False
-) -> list[Iterator[str]]:
-    """Returns a file's normalised sentences. One of WMT's may hold several translations of them.
-
-    `language` and `outputs` choose among the texts of WMT's XML.
-    """
-    match files.plain_suffix(path):
-        case ".sgm":
-            return wmt.sgml_texts(path, encoding)
-        case ".xml":
-            return wmt.xml_texts(path, language, outputs=outputs)
-    return [files.read_lines(path, encoding)]
 
 
 @dataclasses.dataclass(frozen=True)
 class AlignedFiles:
     """A file for each language: two for a parallel corpus, one for monolingual text.
 
-    `other_paths` are each side's further references.
+    `other_paths` are each side's further references. With `outputs`, the last file is a machine's.
     """
 
     paths: tuple[Path, ...]
     encoding: str = "utf-8"
     languages: tuple[str, ...] = ()
     other_paths: tuple[tuple[Path, ...], ...] = ((), ())
+    outputs: bool = False
 
     def __iter__(self) -> Iterator[tuple]:
         rows = zip_longest(*(self._texts(path, side)[0] for side, path in enumerate(self.paths)))
@@ -48,7 +34,7 @@ class AlignedFiles:
     def other_references(self, side: int) -> list[list[str]]:
         """Returns the further translations of one side, each with a line for every pair."""
         paths = self.paths[side], *self.other_paths[side]
-        if len(paths) == 1 and files.plain_suffix(paths[0]) not in (".sgm", ".xml"):
+        if len(paths) == 1 and not format_of(paths[0]):
             return []
         (first, lines), *others = [(x, text) for x in paths for text in self._texts(x, side)]
         size = sum(1 for _ in lines) if others else 0
@@ -58,4 +44,5 @@ class AlignedFiles:
         return texts
 
     def _texts(self, path: Path, side: int) -> list[Iterator[str]]:
-        return texts_in(path, self.encoding, self.languages[side] if self.languages else None)
+        language = self.languages[side] if self.languages else None
+        return texts_in(path, self.encoding, language, outputs=self.outputs and side == 1)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from jaxnmt.corpus.readers import xml
-from jaxnmt.corpus.readers.keyed import KeyedFile, Texts
+from jaxnmt.formats import xml
+from jaxnmt.formats.base import Format
+from jaxnmt.formats.keyed import KeyedFile, Texts
 
 
 class Tmx(KeyedFile):
@@ -17,3 +18,6 @@ class Tmx(KeyedFile):
                 language = variant.get(xml.XML_LANG) or variant.get("lang", "")  # TMX 1.1.
                 texts.setdefault(language, xml.text_of(variant.find("{*}seg"), self.path))
             yield unit.sourceline, texts
+
+
+FORMAT = Format("TMX", (".tmx",), Tmx, roots=("tmx",))

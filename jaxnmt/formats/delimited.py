@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from jaxnmt.corpus.readers.base import Row
-from jaxnmt.corpus.readers.grid import HEAD_ROWS, Cells, Grid, by_number
+from jaxnmt.formats.base import Format, Row
+from jaxnmt.formats.grid import HEAD_ROWS, Cells, Grid, by_number
 from jaxnmt.storage.files import normalize, plain_suffix, read_raw_lines
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".tab")
@@ -136,3 +136,6 @@ def _split_tabs(line: str) -> list[str]:
 
 def _is_half_quoted(cell: str) -> bool:
     return cell.count('"') % 2 == 1 and '"' in (cell[0], cell[-1])
+
+
+FORMAT = Format("a table", TABLE_SUFFIXES, Table)

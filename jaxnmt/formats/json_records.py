@@ -4,10 +4,12 @@ import codecs
 import contextlib
 import json
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO, Any
 
-from jaxnmt.corpus.readers.keyed import KeyedFile, Texts
 from jaxnmt.errors import UserError
+from jaxnmt.formats.base import Format
+from jaxnmt.formats.keyed import KeyedFile, Texts
 from jaxnmt.storage import files
 
 MAX_RECORD_BYTES = 10_000_000
@@ -33,7 +35,7 @@ def texts_of(record: Any) -> dict[str, str]:
 
 
 class Json(KeyedFile):
-    """Records stand one after another, or in a list, which may be a value of one outer object."""
+    """Records stand one after another, or in lists, which may be values of one outer object."""
 
     def records(self) -> Iterator[Texts]:
         """Yields each record's texts, with its line in JSON lines and otherwise its number."""
@@ -73,9 +75,10 @@ class Json(KeyedFile):
 
         number = 0
         try:
-            prefix = self._prefix()
+            is_listed = self._is_listed()
             with self._utf8() as stream:
-                for record in ijson.items(ijson.parse(self._events(stream)), prefix):
+                events = ijson.parse(self._events(stream))
+                for record in _listed(events) if is_listed else ijson.items(events, ""):
                     number, stream.unparsed = number + 1, 0
                     yield number, record
         except (ijson.JSONError, ArithmeticError) as error:
@@ -85,17 +88,17 @@ class Json(KeyedFile):
                 "check its encoding."
             ) from None
 
-    def _prefix(self) -> str:
-        """ijson's path to the records: the first value's first list of them, or else itself."""
+    def _is_listed(self) -> bool:
+        """Whether the first value has a list of records, or else is one itself."""
         import ijson
 
         with self._utf8() as stream:
             for prefix, event, _ in ijson.parse(self._events(stream)):
-                if event in ("start_map", "start_array") and prefix.rpartition(".")[2] == "item":
-                    return prefix
+                if _begins_record(prefix, event):
+                    return True
                 if not prefix and event not in ("start_map", "start_array", "map_key"):
                     break
-        return ""
+        return False
 
     def _events(self, stream: "_Utf8") -> Iterator[tuple[str, Any]]:
         import ijson
@@ -111,6 +114,24 @@ class Json(KeyedFile):
     def _utf8(self) -> Iterator["_Utf8"]:
         with files.open_bytes(self.path) as stream, files.decoding(self.path, self.encoding):
             yield _Utf8(self, stream)
+
+
+def _begins_record(prefix: str, event: str) -> bool:
+    return event in ("start_map", "start_array") and prefix.rpartition(".")[2] == "item"
+
+
+def _listed(events: Iterator[tuple[str, str, Any]]) -> Iterator[Any]:
+    """Yields the records of every list, and not only of the first."""
+    import ijson
+
+    for prefix, event, value in events:
+        if _begins_record(prefix, event):
+            builder, depth = ijson.ObjectBuilder(), 0
+            for _, kind, part in chain([(prefix, event, value)], events):
+                builder.event(kind, part)
+                if not (depth := depth + kind.startswith("start_") - kind.startswith("end_")):
+                    break
+            yield builder.value
 
 
 class _Utf8:
@@ -133,3 +154,6 @@ class _Utf8:
                 "record of its own, in a list or one on each line."
             )
         return block
+
+
+FORMAT = Format("JSON", (".json", ".jsonl", ".ndjson"), Json)

@@ -6,8 +6,8 @@ import functools
 from collections.abc import Iterator
 from itertools import islice
 
-from jaxnmt.corpus.readers.base import NoColumns, PairFile, Row
 from jaxnmt.errors import UserError
+from jaxnmt.formats.base import NoColumns, PairFile, Row
 from jaxnmt.storage.files import normalize
 from jaxnmt.text.languages import matching_labels
 

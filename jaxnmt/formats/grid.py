@@ -1,13 +1,17 @@
 """Finding the header and the two languages' columns among a table's first rows."""
 
 import dataclasses
+import functools
+import logging
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from jaxnmt.corpus.readers.base import NoColumns, PairFile
 from jaxnmt.errors import UserError
+from jaxnmt.formats.base import NoColumns, PairFile, report_skipped
 from jaxnmt.storage.files import display_name, normalize
 from jaxnmt.text.languages import matching_labels
+
+log = logging.getLogger(__name__)
 
 HEAD_ROWS = 100  # A header whose columns are named is looked for in this many rows.
 _MOST_TITLE_ROWS = 20  # Above a header that nobody named.
@@ -39,6 +43,18 @@ class Grid(PairFile):
 
     def layout(self, head: list[Cells]) -> Layout:
         """Returns where the pairs are, given the first rows that are not empty."""
+        layout = self._layout(head)
+        above = [cells for number, cells in head if number < layout.start][:-1]
+        # A title does not fill the columns with words. So `English⇥한국어` below pairs is one too.
+        is_named = self.columns and not all(map(str.isdecimal, self.columns))
+        pairs = (x for x in head[: len(above)] if all(map(_has_letter, layout.pair(x[1]))))
+        if first := None if is_named else next(pairs, None):
+            _warn_of_late_header(self._place(layout.start - 1))
+            above, layout = above[: head.index(first)], layout._replace(start=first[0])
+        report_skipped(self.path, len(above), "rows above the header")
+        return layout
+
+    def _layout(self, head: list[Cells]) -> Layout:
         if not head:
             raise NoColumns(f"{display_name(self.path)} is empty.")
         if self.columns and all(column.isdecimal() for column in self.columns):
@@ -125,6 +141,19 @@ class Grid(PairFile):
 
     def _place(self, line: int) -> str:
         return f"{display_name(self.path)}, line {line}"
+
+
+def _has_letter(cell: str) -> bool:
+    return any(map(str.isalpha, cell))
+
+
+@functools.cache  # A corpus is read several times.
+def _warn_of_late_header(place: str) -> None:
+    log.warning(
+        "%s looks like a header, but there are pairs above it. All are read as pairs, in its order "
+        "of languages. If they are titles, delete them.",
+        place,
+    )
 
 
 def _equal_labels(name: str, cells: list[str]) -> list[str]:

@@ -1,6 +1,6 @@
-import contextlib
 import gzip
 import json
+import random
 import zipfile
 
 import pytest
@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from published import FORMATS, TEXT_FORMATS, write_pairs, write_workbook
 
 from jaxnmt.corpus.entries import parallel_corpus
-from jaxnmt.corpus.readers import json_records, po, xlsx
 from jaxnmt.errors import UserError
+from jaxnmt.formats import json_records, xlsx
 from jaxnmt.storage.files import normalize
 
 PAIRS = [("빵 & 잼을 <꼭> 사요.", 'Buy "bread" & <jam>.'), ("배가 왔다 🚢", "The ship\\is in 🚢")]
@@ -51,15 +51,19 @@ def test_marks_line_ends_case_empty_rows_and_compression_change_nothing(tmp_path
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
-@settings(max_examples=25)
-@given(st.floats(0, 1), st.integers(0, 400), st.binary(max_size=3))
-def test_a_damaged_file_gives_pairs_or_a_message(tmp_path_factory, suffix, place, cut, junk):
-    path = tmp_path_factory.getbasetemp() / f"whole.{suffix}"
-    whole = (path if path.exists() else write_pairs(path, PAIRS)).read_bytes()
-    at = int(place * len(whole))
-    with contextlib.suppress(UserError):
-        for pair in read(path.with_stem("damaged"), whole[:at] + junk + whole[at + cut :]):
-            assert [side.encode().decode() for side in pair] == list(map(normalize, pair))
+def test_a_damaged_file_gives_pairs_or_a_message_and_not_always_a_message(tmp_path, suffix):
+    path, rng, outcomes = write_pairs(tmp_path / f"a.{suffix}", PAIRS), random.Random(1), set()
+    whole = path.read_bytes()
+    for _ in range(100):
+        at, junk = rng.randrange(len(whole)), rng.choice([b"x", b" ", rng.randbytes(2)])
+        try:
+            found = read(path, whole[:at] + junk + whole[at + rng.choice([1, 1, 40, 400]) :])
+        except UserError:
+            outcomes.add("refused")
+        else:
+            outcomes.add("read")
+            assert all(x.encode().decode() == normalize(x) for pair in found for x in pair)
+    assert outcomes == {"read", "refused"}
 
 
 @pytest.mark.parametrize("suffix", ["tmx", "xlf", "xliff", "xml", "json", "xlsx", "parquet"])
@@ -118,6 +122,36 @@ def test_only_finished_xliff_units_are_read(tmp_path):
         read(tmp_path / "a.xlf")
 
 
+def test_xliffs_segments_are_read_by_their_own_states_with_their_native_code(tmp_path, caplog):
+    first = """<xliff><file source-language="en" target-language="ko"><body><trans-unit>
+    <source>Sit. Eat.</source><seg-source><mrk mtype="seg" mid="1">Sit.</mrk>
+    <mrk mtype="seg" mid="2">Eat.</mrk></seg-source><target><mrk mtype="seg" mid="1">앉아.</mrk>
+    <mrk mtype="seg" mid="2"/></target></trans-unit></body></file></xliff>"""
+    second = """<xliff version="2.0" srcLang="en" trgLang="ko"><file><unit>
+    <originalData><data id="a">%s</data><data id="b">[</data><data id="c">]</data></originalData>
+    <segment state="initial"><source>Sit.</source><target>Sit.</target></segment>
+    <segment state="final"><source><pc dataRefStart="b" dataRefEnd="c">Hi</pc></source>
+    <target>안녕 <ph dataRef="a"/></target></segment></unit></file></xliff>"""
+    caplog.set_level("INFO", "jaxnmt")
+    assert read(tmp_path / "a.xlf", first) == [("앉아.", "Sit.")]
+    assert read(tmp_path / "b.xlf", second) == [("안녕 %s", "[Hi]")]
+    assert caplog.text.count("unfinished or want review (1)") == 2
+
+
+def test_every_list_of_a_json_file_is_read(tmp_path):
+    first, second = (json.dumps([{"ko": ko, "en": en, "tags": [{}]}]) for ko, en in PAIRS)
+    assert read(tmp_path / "a.json", f'{{"a": {first}, "b": {{"c": {second}}}}}') == PAIRS
+
+
+def test_a_row_of_language_names_below_pairs_is_a_pair(tmp_path, caplog):
+    rows = [("떡", "rice cake"), ("한국어", "English"), ("국", "soup")]
+    text = "".join(f"{en}\t{ko}\n" for ko, en in rows)
+    caplog.set_level("INFO", "jaxnmt")
+    assert read(tmp_path / "a.tsv", f"My words\n{text}") == rows
+    assert "line 3 looks like a header" in caplog.text
+    assert "rows above the header (1)" in caplog.text
+
+
 def test_only_finished_po_entries_are_read(tmp_path):
     text = TEXT_FORMATS["po"]([("닫기", "Close")]) + (
         '\n#, fuzzy\nmsgid "Save"\nmsgstr "열기"\n\nmsgid "Quit"\nmsgstr ""\n'
@@ -125,7 +159,7 @@ def test_only_finished_po_entries_are_read(tmp_path):
         '\nmsgctxt "size"\nmsgid "%d "\n"file"\nmsgid_plural "%d files"\nmsgstr[0] "파일 %d개"\n'
         '\n#~ msgid "Old"\n#~ msgstr "옛"\n'
     )
-    assert read(tmp_path / "a.po", text) == [("닫기", "Close"), ("파일 %d개", "%d file")]
+    assert read(tmp_path / "a.po", text) == [("닫기", "Close"), ("파일 %d개", "%d files")]
 
 
 @pytest.mark.parametrize("suffix", ["json", "jsonl"])
@@ -157,7 +191,6 @@ def test_a_fault_is_named(tmp_path, name, content, message):
 @pytest.mark.parametrize(
     ("suffix", "module", "limit"),
     [
-        ("po", po, "MAX_CHARACTERS"),
         ("xlsx", xlsx, "MAX_UNPACKED_BYTES"),
         ("json", json_records, "MAX_RECORD_BYTES"),
     ],

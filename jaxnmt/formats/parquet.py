@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from jaxnmt.corpus.readers.json_records import texts_of
-from jaxnmt.corpus.readers.keyed import KeyedFile, Texts
 from jaxnmt.errors import UserError
+from jaxnmt.formats.base import Format
+from jaxnmt.formats.json_records import texts_of
+from jaxnmt.formats.keyed import KeyedFile, Texts
 
 _BATCH_ROWS, _BUFFER_BYTES = 4096, 2**20
 
@@ -30,3 +31,6 @@ class Parquet(KeyedFile):
                 f"{self.path} cannot be read as Parquet: {str(error).strip().rstrip('.')}. Give a "
                 "whole file, with no compression round it."
             ) from None
+
+
+FORMAT = Format("Parquet", (".parquet",), Parquet)

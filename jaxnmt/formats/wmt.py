@@ -1,0 +1,145 @@
+"""WMT's test sets in XML, with every language in one file, and IWSLT's, with a file for each."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxnmt.errors import UserError
+from jaxnmt.formats import xml
+from jaxnmt.formats.base import Format, report_skipped
+from jaxnmt.formats.documents import SYSTEM, Document, Request, Translated
+from jaxnmt.formats.inline import Content
+from jaxnmt.formats.keyed import KeyedFile, Texts
+from jaxnmt.storage.files import normalize
+from jaxnmt.text.languages import is_same_language, standard_code
+
+ONE_SIDED_ROOTS = ("mteval", "srcset", "refset", "tstset")  # As IWSLT's sets have.
+ROOTS = ("dataset", *ONE_SIDED_ROOTS)
+
+
+def read_segments(
+    path: Path, encoding: str, language: str | None, outputs: bool
+) -> list[Iterator[str]]:
+    """Returns the segments of each of the file's texts in a language, or of its source for None.
+
+    With `outputs` they are the systems' translations, and otherwise never.
+    """
+    if xml.root_name(path) in ONE_SIDED_ROOTS:
+        return [_one_side(path, outputs)]
+    versions = dict.fromkeys(version for _, texts in _segments(path) for version in texts)
+    for role in ("hyp",) if outputs else ("ref", "src"):
+        if found := [
+            each
+            for each in versions
+            if each[0] == role
+            and (is_same_language(language, each[1] or language) if language else role == "src")
+        ]:
+            return [_segments_of(path, each) for each in found]
+    if outputs:
+        raise UserError(f"{path} has no <hyp> in {language}, which is where a translation goes.")
+    has = ", ".join(dict.fromkeys(each[1] for each in versions)) or "no text"
+    raise UserError(f"{path} has nothing in {language or 'any language'}. It has {has}.")
+
+
+def read_document(request: Request) -> Document:
+    """Returns the source's segments. Their translations go into a `<hyp>`, or else in place."""
+    root, language = xml.parse(request.path, ROOTS), standard_code(request.languages[1])
+    holders = list(root.iter("{*}src")) if xml.name_of(root) == "dataset" else [root]
+    for declared in {x.get("lang") or x.get("srclang") for x in (*holders, *root)} - {"any"}:
+        request.check_languages(declared, None)
+    contents = [Content(segment) for holder in holders for segment in holder.iter("{*}seg")]
+
+    def write(translations: Sequence[Translated]) -> bytes:
+        filled = holders if holders == [root] else [_new_hypothesis(x, language) for x in holders]
+        for document in root.iter("{*}doc") if holders == [root] and request.marks else ():
+            document.set("sysid", SYSTEM)
+        segments = [segment for holder in filled for segment in holder.iter("{*}seg")]
+        for content, segment, each in zip(contents, segments, translations, strict=True):
+            content.fill(segment, each.text)
+        return xml.to_bytes(root)
+
+    return Document([x.text for x in contents], list(range(1, len(contents) + 1)), write)
+
+
+def _new_hypothesis(source: Any, language: str) -> Any:
+    """A copy of a document's source, as its last child, and in the place of any earlier one."""
+    document, hypothesis = source.getparent(), copy.deepcopy(source)
+    for earlier in list(document.iterchildren("{*}hyp")):
+        if _version(earlier)[1:] == (language, SYSTEM):
+            document.remove(earlier)
+    hypothesis.tag = xml.sibling(source, "hyp").tag
+    hypothesis.attrib.clear()
+    hypothesis.attrib.update({"system": SYSTEM, "lang": language})
+    document.append(hypothesis)
+    return hypothesis
+
+
+def _one_side(path: Path, outputs: bool) -> Iterator[str]:
+    skipped = 0
+    for segment in xml.elements(path, ONE_SIDED_ROOTS, "seg"):
+        is_skipped = not outputs and xml.inherited(segment, "sysid") == SYSTEM
+        skipped += is_skipped
+        yield "" if is_skipped else normalize(xml.text_of(segment, path))
+    report_skipped(path, skipped, "segments that a machine wrote")
+
+
+Version = tuple[str, str, str]  # src, ref or hyp; the language; and the translator or system.
+
+
+def _segments_of(path: Path, version: Version) -> Iterator[str]:
+    return (normalize(texts.get(version, "")) for _, texts in _segments(path))
+
+
+def _segments(path: Path) -> Iterator[tuple[int, dict[Version, str]]]:
+    """Each source segment's line and versions. As in sacreBLEU, test suites are left out."""
+    for document in xml.elements(path, ("dataset",), "doc"):
+        if "testsuite" in document.attrib:
+            continue
+        versions = {
+            _version(x): _by_id(x) for x in document.iterchildren("{*}src", "{*}ref", "{*}hyp")
+        }
+        for key, first in next(iter(versions.values()), {}).items():
+            texts = {name: xml.text_of(each.get(key), path) for name, each in versions.items()}
+            yield first.sourceline, texts
+
+
+def _version(element: Any) -> Version:
+    author = element.get("translator") or element.get("system", "")
+    return xml.name_of(element), element.get("lang") or element.get("language", ""), author
+
+
+def _by_id(version: Any) -> dict[str, Any]:
+    segments = version.iter("{*}seg")
+    return {each.get("id", str(number)): each for number, each in enumerate(segments, 1)}
+
+
+class WmtXml(KeyedFile):
+    """Its keys are languages. Each has the source, or the first translator's reference."""
+
+    def records(self) -> Iterator[Texts]:
+        """Yields each segment's line, and its text in each language."""
+        for line, texts in self._references():
+            yield line, {language: lines[0] for language, lines in texts.items()}
+
+    def other_references(self, side: int) -> list[list[str]]:
+        """Returns the later translators' references, which are blank where a segment lacks one."""
+        language = (self.columns or self.languages)[side]
+        rows = [
+            next((x[1:] for key, x in texts.items() if is_same_language(language, key)), [])
+            for _, texts in self._references()
+        ]
+        count = max(map(len, rows), default=0)
+        return [[normalize("".join(row[i : i + 1])) for row in rows] for i in range(count)]
+
+    def _references(self) -> Iterator[tuple[int, dict[str, list[str]]]]:
+        for line, versions in _segments(self.path):
+            texts = defaultdict(list)
+            for (role, language, _), text in versions.items():
+                if role != "hyp" and text.strip():
+                    texts[language].append(text)
+            yield line, texts
+
+
+FORMAT = Format("xml", (".xml",), WmtXml, read_segments, read_document, roots=ROOTS)

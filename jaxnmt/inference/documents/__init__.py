@@ -1,1 +1,0 @@
-"""Documents, of which only the text is translated."""

@@ -228,7 +228,7 @@ class Translator:
         sentences = (
             [
                 writer.sentence(masked, next(attended)) if isinstance(each, Hypothesis) else each
-                for each in by_place.get(place, [writer.copied(masked)])
+                for each in (by_place[place] if place in by_place else [writer.copied(masked)])
             ]
             for place, masked in enumerate(block.masked)
         )

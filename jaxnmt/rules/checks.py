@@ -71,17 +71,16 @@ def check(
     texts = given.prose(), written.prose()
     if any(map(has_numeral, texts)) and Comparison(*texts, languages).differs:
         reasons.add("value")
-    return in_order(reasons | check_words(*texts))
+    return in_order([*reasons, *check_words(*texts), *["loop"] * loops(texts[1], texts[0])])
 
 
 def check_words(source: str, translation: str) -> set[str]:
-    """Returns which of `untranslated`, `short`, `long` and `loop` hold, given two texts' prose."""
+    """Returns which of `untranslated`, `short` and `long` hold, given two texts' prose."""
     ratio = (_size(translation) + SLACK) / (_size(source) + SLACK)
     found = {
         "untranslated": _is_copied(source, translation),
         "short": ratio < SHORTEST or bool(source and not translation),
         "long": ratio > LONGEST or bool(translation and not source),
-        "loop": loops(translation, source),
     }
     return {reason for reason, holds in found.items() if holds}
 

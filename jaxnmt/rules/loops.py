@@ -1,5 +1,6 @@
 """Loops: a model that has lost its way says the same thing again and again."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import regex
@@ -52,8 +53,9 @@ def _runs(words: Sequence[str], longest: int = LONGEST_PHRASE) -> Iterator[tuple
     Digits and signs alone make no loop, as those of "1 000 000 000" do not.
     """
     keys = [word.strip(_PUNCTUATION).lower() for word in words]
-    repeats = len(keys) - len(set(keys))
-    for size in range(1, min(longest, repeats // (TURNS - 1)) + 1):
+    # Each word of a loop comes at least three times, which few of a sentence's words do.
+    repeats = sum(count for count in Counter(keys).values() if count >= TURNS)
+    for size in range(1, min(longest, repeats // TURNS) + 1):
         same = 0
         for index, (key, later) in enumerate(zip(keys, [*keys[size:], None], strict=False)):
             if key == later:

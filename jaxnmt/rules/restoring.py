@@ -70,7 +70,7 @@ def restore(
             written = _mended(written, mends)
             comparison = Comparison(source, written.prose(), languages)
         faults += ["value"] * comparison.differs
-    faults += check_words(source, written.prose()) - {"loop"}
+    faults += check_words(source, written.prose())
     is_whole = attention is not None or not unplaced
     return Restored(
         " ".join(written.text.split()), frozenset(faults), len(faults), len(mends), is_whole
@@ -111,7 +111,7 @@ def _write(
             kept.append(edit)
             between.append("")
         elif f"{text} ".startswith(_CLOSING, position):
-            between[-1] = between[-1].rstrip()
+            between[-1] = between[-1].rstrip(", ")
     between[-1] += text[position:]
     clean = [_without_debris(masked, each) for each in between]
     written, *others = (cut_loops(x, masked.text) if cuts_loops else x for x in clean)
@@ -144,6 +144,9 @@ def _without_debris(masked: Masked, text: str) -> str:
 
 def _set_apart(span: Span, before: str, new: str, after: str) -> str:
     """A span's text, with a space on each side on which it would run into its neighbour."""
+    is_closed = new.endswith(("`", "}")) and not after.startswith(("`", "_", "}"))
+    if before[-1:] in ("", " ") and (after[:1] in ("", " ") or is_closed):
+        return new
     if not span.is_syntax:
         new = " " * bool(new[0].isdigit() and _ENDS_IN_NUMBER.search(before[-2:])) + new
         new += " " * bool(new[-1].isdigit() and _GOES_ON_IN_DIGITS.match(after))

@@ -146,14 +146,16 @@ _PATTERNS = {
                | <(?:v|lang)[\ .][^<>]{{1,100}}> | <\d[\d:.]{{4,12}}> | [\u200e\u200f\u061c]
                | ^(?:[-–—•*>]|\#{{1,6}}|\d{{1,2}}[.)])(?=\ )""",
 }
+_ANY_KIND = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items())
+# No span begins at a space, or in a word. Saying so first spares most places all the patterns.
 _SPAN = regex.compile(
-    "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()),
+    rf"(?![\ \p{{Lo}}]|(?<=[A-Za-z])[A-Za-z]) (?:{_ANY_KIND})",
     regex.VERBOSE | regex.VERSION1,
 )
 # Most lines have no span, and this tells so in a small part of the time.
 _MAY_HAVE_SPAN = re.compile(
-    r"[\a\x08\x1b`<{%$&@#*_\\©®\u061c\u200e\u200f\u202a-\u202e\u203c-\u3299\U0001f000-\U0001ffff]"
-    r"|[.:][A-Za-z/]|(?<!\w)[-/][\w.-]|^[-–—•>]|^\d\d?[.)] "
+    r"[\a\x08\x1b`<{%$&@#*_©®\u061c\u200e\u200f\u202a-\u202e\u203c-\u3299\U0001f000-\U0001ffff]"
+    r"|\\[!-~]|[.:][A-Za-z/\\]|(?<!\w)[-/][\w.-]|^[-–—•>]|^\d\d?[.)] "
 )
 _TAG_NAME = re.compile(r"<(/?)([\w:-]+)")
 _FORMATTING = {"b", "i", "u", "p", "br", "hr", "li", "font"}  # Tags even with no closing one.

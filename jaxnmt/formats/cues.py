@@ -1,7 +1,7 @@
 """What subtitles share: cues, speakers' turns, and sentences that run over several cues."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import regex
@@ -47,14 +47,16 @@ def texts_of(lines: Sequence[str], cues: Sequence[Cue]) -> list[Iterator[str]]:
     return [(normalize(" ".join(lines[n] for n in cue.text)) for cue in cues)]
 
 
-def document_of(lines: Sequence[str], cues: Sequence[Cue]) -> Document:
+def document_of(
+    lines: Sequence[str], cues: Sequence[Cue], escape: Callable[[str], str] = str
+) -> Document:
     """Returns a text for each sentence or turn. Only the lines of the cues' text are changed."""
     groups = list(_sentences(list(_turns(lines, cues))))
 
     def write(translations: Sequence[Translated]) -> bytes:
         texts: list[list[str]] = [[] for _ in cues]
         for group, each in zip(groups, translations, strict=True):
-            for turn, text in zip(group, _spread(each.text, group), strict=True):
+            for turn, text in zip(group, _spread(escape(each.text), group), strict=True):
                 texts[turn.cue].append(_on_two_lines(text) if "\n" in turn.text else text)
         written = [f"{line}\n" for line in lines]
         for cue, turns in zip(cues, texts, strict=True):

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gettext
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxnmt.rules.spans import find_spans
@@ -23,7 +24,7 @@ class Plurals(NamedTuple):
     @classmethod
     def parse(cls, field: str) -> "Plurals | None":
         """Returns what a Plural-Forms field says, or None if it is blank or a template's."""
-        found = re.fullmatch(r"\s*nplurals\s*=\s*(\d\d?)\s*;\s*plural\s*=([^;]+);?\s*", field)
+        found = re.fullmatch(r"\s*nplurals\s*=\s*(\d\d?)\s*;\s*plural\s*=([^;]+)[;\s]*", field)
         with contextlib.suppress(ValueError, ArithmeticError):
             if found and 0 < int(found[1]) <= MOST_FORMS and _forms(found[2]):
                 return cls(int(found[1]), found[2].strip())
@@ -43,12 +44,18 @@ class Plurals(NamedTuple):
     def __str__(self) -> str:
         return f"nplurals={self.size}; plural={self.expression};"
 
+    def pairs(self, singular: str, plural: str, forms: Sequence[str]) -> list[tuple[str, str]]:
+        """Returns each form that a person wrote, after the text that it translates."""
+        one = _forms(self.expression)[0] if self.size > 1 else None
+        is_singular = (n == one and _have_same_syntax(x, singular) for n, x in enumerate(forms))
+        return [(singular if x else plural, y) for x, y in zip(is_singular, forms, strict=True)]
+
     def sources(self, singular: str, plural: str) -> list[Message]:
         """Returns the text that each form translates, with a count that takes that form.
 
         A form that serves more than 1, as Russian's first serves 21, cannot be "One file".
         """
-        is_alike = {x.key for x in find_spans(singular)} == {x.key for x in find_spans(plural)}
+        is_alike = _have_same_syntax(singular, plural)
         found = []
         for form in range(self.size):
             counts = [n for n, x in zip(_COUNTS, _forms(self.expression), strict=True) if x == form]
@@ -59,6 +66,10 @@ class Plurals(NamedTuple):
                 Message(singular if is_singular else plural, None if 27 in counts else count)
             )
         return found
+
+
+def _have_same_syntax(first: str, second: str) -> bool:
+    return {x.key for x in find_spans(first)} == {x.key for x in find_spans(second)}
 
 
 @functools.lru_cache(16)

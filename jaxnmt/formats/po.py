@@ -110,13 +110,16 @@ class Catalogue(KeyedFile):
     """
 
     def records(self) -> Iterator[Texts]:
-        """Yields the line and the texts of each finished entry's singular and plural."""
+        """Yields the line and the texts of each form of the finished entries."""
         header, entries = _parse(read_raw_lines(self.path, self.encoding), self.path)
         source, plurals, skipped = header["X-Source-Language"] or "en", header.plurals("en"), 0
         for entry in entries:
             skipped += not entry.is_finished
-            forms = zip(entry.sources(plurals), entry.forms, strict=False)
-            for msgid, msgstr in dict(forms).items() if entry.is_finished else ():
+            (_, singular, plural), forms = entry.source, entry.forms
+            pairs = (
+                [(singular, forms[0])] if plural is None else plurals.pairs(singular, plural, forms)
+            )
+            for msgid, msgstr in pairs if entry.is_finished else ():
                 named = {source: msgid, header.language: msgstr} if header.language else {}
                 yield entry.start + 1, {"msgid": msgid, "msgstr": msgstr, **named}
         report_skipped(self.path, skipped, "entries that are empty or fuzzy")
@@ -188,20 +191,23 @@ class _Lines:
 
     def fill(self, entry: Entry, texts: Sequence[str]) -> None:
         places = [lines for key, lines in entry.lines.items() if key.startswith("msgstr")]
-        keys = [f"msgstr[{n}]" for n in range(len(texts))] if entry.source[2] else ["msgstr"]
+        keys = (
+            ["msgstr"] if entry.source[2] is None else [f"msgstr[{n}]" for n in range(len(texts))]
+        )
         for line in chain(*places):
             self._lines[line] = ""
         self._lines[places[0][0]] = "".join(map(self._keyword, keys, texts))
 
     def mark(self, entry: Entry, reasons: Sequence[str]) -> None:
         comments = range(entry.start, next(iter(entry.lines.values()))[0])
-        if "fuzzy" not in entry.flags:
-            # gettext's order is the flags, then any earlier source, and then the keywords.
-            places = (n for n in comments if self._lines[n].lstrip().startswith(("#,", "#|")))
-            line = self._lines[place := next(places, comments.stop)]
-            has_flags = line.lstrip().startswith("#,")
-            flagged = line.replace("#,", "#, fuzzy,", 1)
-            self._lines[place] = flagged if has_flags else f"#, fuzzy{self._end}{line}"
+        flags, earlier = (
+            [n for n in comments if self._lines[n].lstrip().startswith(x)] for x in ("#,", "#|")
+        )
+        if not flags:  # gettext's order is the flags, any earlier source, and then the keywords.
+            place = min(earlier, default=comments.stop)
+            self._lines[place] = f"#, fuzzy{self._end}{self._lines[place]}"
+        elif "fuzzy" not in self._lines[flags[-1]]:  # msgfmt obeys only the last line of them.
+            self._lines[flags[-1]] = self._lines[flags[-1]].replace("#,", "#, fuzzy,", 1)
         if reasons:
             comment = f"# {SYSTEM}: {', '.join(reasons)}{self._end}"
             self._lines[entry.start] = comment + self._lines[entry.start]
@@ -246,7 +252,7 @@ def _entries(lines: Iterable[str], path: Path) -> Iterator[Entry]:
             keyword = found[1] or keyword
             first = entry.lines[keyword][0] if keyword in entry.lines else number
             entry.lines[keyword] = range(first, number + 1)
-            text = "".join(map(_unescaped, _STRING.findall(found[2])))
+            text = _unescaped("".join(_STRING.findall(found[2])), path, number)
             entry.strings[keyword] = entry.strings.pop(keyword, "") + text
     if entry and entry.strings:
         yield _whole(entry, path)
@@ -264,13 +270,19 @@ def _not_po(path: Path, line: int) -> UserError:
     )
 
 
-def _unescaped(string: str) -> str:
+def _unescaped(string: str, path: Path, line: int) -> str:
     def byte(found: re.Match[bytes]) -> bytes:
         if found[3]:
             return _CHARACTERS.get(found[3], found[3])
         return bytes([int(found[1], 8) if found[1] else int(found[2], 16)])
 
-    return _ESCAPE.sub(byte, string.encode()).decode(errors="replace")
+    try:
+        return _ESCAPE.sub(byte, string.encode()).decode()
+    except UnicodeDecodeError:
+        raise UserError(
+            f"{display_name(path)}, line {line + 1}: its escapes spell no UTF-8. Convert the file "
+            "with msgconv --to-code=UTF-8."
+        ) from None
 
 
 def _escaped(text: str) -> str:

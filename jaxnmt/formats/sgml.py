@@ -46,7 +46,8 @@ def read_segments(
 def read_document(request: Request) -> Document:
     """Returns what each `<seg>` holds. It is translated in place, and its `sysid` says by what."""
     parts = _parts(request.path, request.encoding)
-    request.check_languages(_attribute(parts[0], "srclang"), None)
+    is_source = not re.search("<(ref|tst)set", parts[0], re.IGNORECASE)
+    request.check_languages(_attribute(parts[0], "srclang" if is_source else "trglang"), None)
 
     def marked(tag: re.Match[str]) -> str:
         return f'{_SYSTEM.sub("", tag[0])[:-1]} sysid="{SYSTEM}">' if request.marks else tag[0]

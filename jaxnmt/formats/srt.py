@@ -10,7 +10,7 @@ from jaxnmt.formats.cues import TIMING, Cue, document_of, texts_of
 from jaxnmt.formats.documents import Document, Request, lines_in, read_bytes
 from jaxnmt.storage.files import display_name
 
-_BROKEN_TIMING = re.compile(r"[\d:,. ]{1,40}-->\s*\d+[:,.]\d")
+_BROKEN_TIMING = re.compile(r"-?[\d:,. ]{1,40}[-–—]+ ?>\s*-?\d+[:,.]\d")
 _EXAMPLE = "00:00:01,000 --> 00:00:03,500"
 
 

@@ -1,5 +1,6 @@
 """The table of formats, and the choice of one for a file."""
 
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from jaxnmt.formats import (
 )
 from jaxnmt.formats.base import Format, NoColumns, PairFile
 from jaxnmt.formats.converters import ANDROID, CONVERTERS
-from jaxnmt.formats.documents import Document, Request
+from jaxnmt.formats.documents import Document, Request, read_bytes
 from jaxnmt.storage.files import STANDARD_STREAM, display_name, plain_suffix, read_lines
 
 FORMATS = [
@@ -94,7 +95,11 @@ def open_document(request: Request, name: str | None = None) -> Document | None:
     path, named = request.path, {each.name: each for each in FORMATS if each.document}
     if name and name.lower() not in (TEXT, *named):
         raise UserError(f"{name!r} is no format. Use {', '.join([TEXT, *named])}.")
-    if name and (name.lower() != "xml" or path == STANDARD_STREAM):
+    if name and name.lower() == "xml" and path == STANDARD_STREAM:  # It must be read twice.
+        with tempfile.TemporaryDirectory(prefix="jaxnmt-") as spool:
+            (copy := Path(spool) / "standard-input.xml").write_bytes(read_bytes(path))
+            return open_document(request._replace(path=copy))
+    if name and name.lower() != "xml":
         found = named.get(name.lower())
     elif name or plain_suffix(path) == ".xml":
         if not (found := _BY_ROOT.get(xml.root_name(path, refuses_entities=False))):

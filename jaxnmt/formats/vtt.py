@@ -21,16 +21,24 @@ def read_segments(
 
 def read_document(request: Request) -> Document:
     """Returns the sentences of the cues. The header, notes, styles and cues' names are copied."""
-    return document_of(*_parse(request.path, request.encoding))
+    return document_of(*_parse(request.path, request.encoding), escape=_escaped)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"<(?![^<> ][^<>]*>)", "&lt;", text.replace("-->", "--&gt;"))
 
 
 def _parse(path: Path, encoding: str) -> tuple[list[str], list[Cue]]:
     lines, name = lines_in(read_bytes(path), path, encoding), display_name(path)
     if not re.match(r"\s*WEBVTT\b", "\n".join(lines[:10])):
         raise UserError(f"{name} is not WebVTT, which begins with WEBVTT.")
+
+    def is_in_block(number: int) -> bool:
+        """Captions that were made from speech have a line of one space below the times."""
+        return bool(lines[number].strip() or (lines[number] and "-->" in lines[number - 1]))
+
     cues = []
-    # Only an empty line ends a block: captions made from speech begin with a line of one space.
-    for _, group in groupby(range(len(lines)), lambda number: bool(lines[number])):
+    for _, group in groupby(range(len(lines)), is_in_block):
         block = list(group)
         timings = [n for n in block if "-->" in lines[n] and re.match(r"\s*\d", lines[n])]
         for timing, end in zip(timings, [*timings[1:], block[-1] + 1], strict=False):

@@ -46,14 +46,13 @@ def read_segments(
 def read_document(request: Request) -> Document:
     """Returns the source's segments. Their translations go into a `<hyp>`, or else in place."""
     root, language = xml.parse(request.path, ROOTS), standard_code(request.languages[1])
-    holders = list(root.iter("{*}src")) if xml.name_of(root) == "dataset" else [root]
-    for declared in {x.get("lang") or x.get("srclang") for x in (*holders, *root)} - {"any"}:
-        request.check_languages(declared, None)
+    in_place = xml.name_of(root) != "dataset"
+    holders = _sources(root, request)
     contents = [Content(segment) for holder in holders for segment in holder.iter("{*}seg")]
 
     def write(translations: Sequence[Translated]) -> bytes:
-        filled = holders if holders == [root] else [_new_hypothesis(x, language) for x in holders]
-        for document in root.iter("{*}doc") if holders == [root] and request.marks else ():
+        filled = holders if in_place else [_new_hypothesis(x, language) for x in holders]
+        for document in (x for holder in holders for x in holder.iter("{*}doc") if request.marks):
             document.set("sysid", SYSTEM)
         segments = [segment for holder in filled for segment in holder.iter("{*}seg")]
         for content, segment, each in zip(contents, segments, translations, strict=True):
@@ -61,6 +60,21 @@ def read_document(request: Request) -> Document:
         return xml.to_bytes(root)
 
     return Document([x.text for x in contents], list(range(1, len(contents) + 1)), write)
+
+
+def _sources(root: Any, request: Request) -> list[Any]:
+    """The elements whose segments are in the model's language. A set may have both directions."""
+    found = [*root.iter("{*}src", "{*}srcset")] or [*root.iter("{*}refset", "{*}tstset")]
+    own = {
+        x: x.get("lang") or x.get("srclang" if "src" in xml.name_of(x) else "trglang")
+        for x in found
+    }
+    source = request.languages[0]
+    holders = [x for x in found if own[x] in (None, "any") or is_same_language(own[x], source)]
+    if found and not holders:
+        request.check_languages(own[found[0]], None)
+    report_skipped(request.path, len(found) - len(holders), "documents in another language")
+    return holders
 
 
 def _new_hypothesis(source: Any, language: str) -> Any:

@@ -1,8 +1,11 @@
 """XLIFF 1.2 and 2."""
 
+import copy
+import dataclasses
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from jaxnmt.formats import xml
 from jaxnmt.formats.base import Format, report_skipped
@@ -13,89 +16,86 @@ from jaxnmt.storage.files import normalize
 from jaxnmt.text.languages import is_same_language, standard_code
 
 _UNITS = ("trans-unit", "unit")
+_UNTRANSLATED = ("new", "needs-translation", "initial")
+_PLACES = ("sourcefile", "linenumber")  # These contexts say nothing of what a text means.
 _SUGGESTED = f"{SYSTEM}:mt-suggestion"  # Version 2 leaves such states to each tool.
 
 
-class Segment(NamedTuple):
-    """A source to translate, in a unit. `holder` is the element that its target is a child of."""
+@dataclasses.dataclass
+class Segment:
+    """A source to translate, in a unit, and the element that holds its translation, if any does.
+
+    `holder` has the `<source>` and the `<target>`. In version 1 that is the unit, whose segments
+    are markers inside those two. `trados` is where Trados keeps a state of its own.
+    """
 
     unit: Any
     holder: Any
     source: Any
-
-    @property
-    def mid(self) -> str | None:
-        """In version 1, its marker's id, if its unit is cut into several segments."""
-        return self.source.get("mid")
-
-    @property
-    def target(self) -> Any:
-        """The element that holds its translation, or None."""
-        target = self.holder.find("{*}target")
-        if target is None or self.mid is None:
-            return target
-        return next((x for x in _markers(target) if x.get("mid") == self.mid), None)
+    target: Any
+    trados: Any = None
 
     @property
     def languages(self) -> tuple[str | None, str | None]:
         """The source's and the target's, where the file gives them."""
+        sides = (self.holder.find(name) for name in ("{*}source", "{*}target"))
+        source, target = (None if side is None else side.get(xml.XML_LANG) for side in sides)
         return (
-            xml.inherited(self.unit, "source-language", "srcLang"),
-            xml.inherited(self.unit, "target-language", "trgLang"),
+            xml.inherited(self.unit, "source-language", "srcLang") or source,
+            target or xml.inherited(self.unit, "target-language", "trgLang"),
         )
 
     @property
     def state(self) -> str:
         """`open` if it wants a translation, `draft` if it has one to review, or else `finished`."""
-        target, whole = self.target, self.holder.find("{*}target")
-        stated = whole if self.holder is self.unit else self.holder
+        target, stated = self.target, self._stated
         state = "" if stated is None else stated.get("state", "").lower()
-        if state in ("final", "signed-off", "reviewed") and target is not None:
-            return "finished"
+        if (
+            state in ("final", "signed-off", "reviewed")
+            and self.holder.find("{*}target") is not None
+        ):
+            return "draft" if target is None else "finished"
         if target is None or not (len(target) or (target.text or "").strip()):
             return "open"
-        if stated.get("subState") == _SUGGESTED and state == "initial":
-            return "draft"
-        if state in ("new", "needs-translation", "initial"):  # Its target is often the source.
-            # But a unit has that state while some of its segments are done.
-            is_own = self.mid and [*target.itertext()] != [*self.source.itertext()]
-            return "draft" if is_own else "open"
-        is_machines = not state and stated.get("state-qualifier") == "mt-suggestion"
-        is_draft = any(x.get("conf") == "Draft" for x in self._trados())
-        return "draft" if state.startswith("needs-") or is_machines or is_draft else "finished"
+        if self.unit.get("approved") == "yes":
+            return "finished"
+        if state in _UNTRANSLATED:
+            # Only version 1 says that of the target itself. Elsewhere it may be a person's work.
+            is_copy = [*target.itertext()] == [*self.source.itertext()]
+            is_ours = stated.get("subState") == _SUGGESTED
+            return "open" if (is_copy or stated is target) and not is_ours else "draft"
+        is_machines = stated.get("state-qualifier") in ("mt-suggestion", "leveraged-mt")
+        is_draft = not state and (is_machines or self.unit.get("approved") == "no")
+        is_draft = is_draft or (self.trados is not None and self.trados.get("conf") == "Draft")
+        return "draft" if state.startswith("needs-") or is_draft else "finished"
 
     def new_target(self) -> Any:
         """Returns the element for its translation, which is added if it is missing."""
+        last = [*self.holder.iterchildren("{*}source", "{*}seg-source")][-1]
         if (whole := self.holder.find("{*}target")) is None:
-            last = [*self.holder.iterchildren("{*}source", "{*}seg-source")][-1]
             last.addnext(whole := xml.sibling(last, "target"))
             whole.tail, last.tail = last.tail, self.holder.text
         if self.target is None:
-            marker = xml.sibling(self.source, "mrk", **self.source.attrib)
-            marker.tail = self.source.tail
-            earlier = {x.get("mid") for x in self.source.itersiblings(preceding=True)}
-            whole.insert(sum(x.get("mid") in earlier for x in whole), marker)
+            self.target = whole if self.source is last else self._new_marker(last, whole)
         return self.target
 
     def mark(self, reasons: Sequence[str]) -> None:
         """Says that a machine wrote the target, and notes why it needs a person."""
-        is_first_version = self.holder is self.unit
+        is_first_version, stated = self.holder is self.unit, self._stated
+        self.unit.attrib.pop("approved", None)
         if is_first_version:
-            target = self.holder.find("{*}target")
-            target.set("state", "needs-review-translation")
-            target.set("state-qualifier", "mt-suggestion")
-            for each in self._trados():
-                each.attrib.update({"conf": "Draft", "origin": "mt"})
+            stated.set("state", "needs-review-translation")
+            stated.set("state-qualifier", "mt-suggestion")
         else:
-            self.holder.attrib.update({"state": "initial", "subState": _SUGGESTED})
+            stated.attrib.update({"state": "initial", "subState": _SUGGESTED})
+        if self.trados is not None:
+            self.trados.attrib.update({"conf": "Draft", "origin": "mt"})
         if not reasons:
             return
-        note = xml.sibling(
-            self.unit, "note", **{"from" if is_first_version else "category": SYSTEM}
-        )
+        note = xml.sibling(stated, "note", **{"from" if is_first_version else "category": SYSTEM})
         note.text = ", ".join(reasons)
         if is_first_version:
-            return target.addnext(note)
+            return stated.addnext(note)
         if self.unit.find("{*}notes") is None:
             first = next(self.unit.iterchildren("{*}originalData", "{*}segment", "{*}ignorable"))
             first.addprevious(xml.sibling(first, "notes"))
@@ -103,37 +103,63 @@ class Segment(NamedTuple):
 
     def approve(self) -> None:
         """Takes off any state which says that the target is still to be translated."""
-        stated = self.holder.find("{*}target") if self.holder is self.unit else self.holder
-        if stated.get("state") in ("new", "needs-translation", "initial"):
-            stated.set("state", "translated")
+        if self._stated.get("state") in _UNTRANSLATED:
+            self._stated.set("state", "translated")
 
     def text(self, element: Any, path: Path) -> str:
         """Returns its source's or its target's text, with the native code of inline elements."""
-        data = {x.get("id"): xml.text_of(x, path) for x in self.unit.iterfind("{*}originalData/*")}
-        return xml.text_of(element, path, data)
+        codes = (
+            self.unit.iterfind("{*}originalData/*") if element is not None and len(element) else ()
+        )
+        return xml.text_of(element, path, {x.get("id"): xml.text_of(x, path) for x in codes})
 
-    def _trados(self) -> list[Any]:
-        """Trados keeps a segment's state beside the target, and ignores XLIFF's."""
-        return [x for x in self.unit.iterfind("{*}seg-defs/{*}seg") if x.get("id") == self.mid]
+    @property
+    def _stated(self) -> Any:
+        return self.holder.find("{*}target") if self.holder is self.unit else self.holder
+
+    def _new_marker(self, source: Any, target: Any) -> Any:
+        """Its marker in the target. One that has none gets the source's outline, emptied."""
+        if not _markers(target):
+            target.text, target[:] = source.text, map(copy.deepcopy, source)
+            for marker in (x for x in _markers(target).values() if x.get("translate") != "no"):
+                marker.text, marker[:] = None, []
+        markers, own = _markers(target), self.source.get("mid")
+        if own not in markers:
+            earlier = [x for x in takewhile(own.__ne__, _markers(source)) if x in markers]
+            markers[own] = new = xml.sibling(self.source, "mrk", **self.source.attrib)
+            if earlier:
+                (before := markers[earlier[-1]]).addnext(new)
+                before.tail, new.tail = " ", before.tail
+            else:
+                next(iter(markers.values())).addprevious(new)
+                new.tail = " "
+        return markers[own]
 
 
 def _segments(unit: Any) -> list[Segment]:
-    """A unit's segments, unless it is not to be translated."""
+    """A unit's segments, less those that are not to be translated."""
     if xml.inherited(unit, "translate") == "no":
         return []
     if xml.name_of(unit) == "unit":
-        found = [Segment(unit, x, x.find("{*}source")) for x in unit.iterchildren("{*}segment")]
-        return [each for each in found if each.source is not None]
+        found = ((x, x.find("{*}source")) for x in unit.iterchildren("{*}segment"))
+        return [Segment(unit, x, y, x.find("{*}target")) for x, y in found if y is not None]
     sources, target = [*unit.iterchildren("{*}source", "{*}seg-source")], unit.find("{*}target")
-    markers = _markers(sources[-1]) if sources else []
-    # A target with no markers translates the whole unit, and so does one that is still missing.
-    if markers and target is not None and _markers(target):
-        return [Segment(unit, unit, x) for x in markers if x.get("translate") != "no"]
-    return [Segment(unit, unit, source) for source in sources[-1:]]
+    given = _markers(sources[-1]) if sources else {}
+    done = {} if target is None else _markers(target)
+    # A target that has text and no markers translates the whole unit.
+    if not given or (not done and target is not None and "".join(target.itertext()).strip()):
+        return [Segment(unit, unit, source, target) for source in sources[-1:]]
+    trados = {x.get("id"): x for x in unit.iterfind("{*}seg-defs/{*}seg")}
+    locked = {mid for mid, x in trados.items() if x.get("locked") == "true"}
+    return [
+        Segment(unit, unit, source, done.get(mid), trados.get(mid))
+        for mid, source in given.items()
+        if source.get("translate") != "no" and mid not in locked
+    ]
 
 
-def _markers(element: Any) -> list[Any]:
-    return [x for x in element.iter("{*}mrk") if x.get("mtype") == "seg" and x.get("mid")]
+def _markers(element: Any) -> dict[str, Any]:
+    return {x.get("mid"): x for x in element.iter("{*}mrk") if x.get("mtype") == "seg"}
 
 
 def _stream(path: Path) -> Iterator[Segment]:
@@ -204,10 +230,11 @@ def _key(segment: Segment) -> tuple[str | None, ...]:
     """What two segments share if they must have the same translation: the text and its context."""
     unit, source = segment.unit, segment.source
     contexts = (x.text for x in unit.iter("{*}context") if x.get("context-type") not in _PLACES)
-    return None if len(source) else source.text, unit.get("resname") or unit.get("name"), *contexts
+    is_plural = unit.getparent().get("restype") == "x-gettext-plurals"  # Each form has its own.
+    name = unit if is_plural else unit.get("resname") or unit.get("name")
+    return None if len(source) else source.text, name, *contexts
 
 
-_PLACES = ("sourcefile", "linenumber")
 FORMAT = Format(
     "xliff",
     (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"),

@@ -70,6 +70,7 @@ msgstr ""
 
 «# jaxnmt: value
 »#: shop.c:3
+#, no-c-format
 #,« fuzzy,» no-wrap
 msgctxt "shop"
 msgid " The doctor sells 3 figs.\n"
@@ -123,6 +124,9 @@ XLIFF_1 = f"""{XML}<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2" version=
 <mrk mtype="seg" mid="2">{DOCTOR}</mrk></seg-source><target{MARKS}><mrk mtype="seg" mid="1">Sitz.\
 </mrk> <mrk mtype="seg" mid="2">«{MODEL[DOCTOR]}»</mrk></target>«<note from="jaxnmt">value</note>»\
 </trans-unit>
+<trans-unit id="7"><source>A</source><seg-source><g id="g"><mrk mtype="seg" mid="1">{BOY}</mrk>\
+</g></seg-source>«<target{MARKS[1:-1]}><g id="g"><mrk mtype="seg" mid="1">{MODEL[BOY]}</mrk></g>\
+</target>»</trans-unit>
 <group translate="no"><trans-unit id="6"><source>Eat.</source></trans-unit></group>
 </body></file></xliff>
 """
@@ -131,10 +135,11 @@ XLIFF_2 = f"""{XML}<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version=
 « trgLang="de"»><file>
 <unit id="1">«<notes><note category="jaxnmt">value</note></notes>»\
 <segment state="initial"« {SUGGESTED}»><source>{DOCTOR} &lt;x0/&gt;<ph id="1"/></source>\
-<target>{B}« &lt;x0/&gt;<ph id="1"/>»</target></segment></unit>
+<target>{B} &lt;x0/&gt;<ph id="1"/></target></segment></unit>
 <unit id="2" xml:space="preserve"><segment« state="initial" {SUGGESTED}»><source>{BOY}
   <sm id="m" translate="no"/>Go on<em startRef="m"/></source>«<target>{MODEL[BOY]}
   <sm id="m" translate="no"/>Go on<em startRef="m"/></target>»</segment></unit>
+<unit id="3"><segment state="initial"><source>Sit.</source><target>Sitz.</target></segment></unit>
 </file></xliff>
 """
 DOCUMENTS = {
@@ -314,6 +319,8 @@ def test_the_command_takes_a_document_by_its_extension_or_by_name(jaxnmt, tmp_pa
     for marks in ("--marks", "--no-marks"):
         found = jaxnmt("translate", STORED_MODEL, *options, marks, stdin=entry.encode("utf-16")).out
         assert ('msgstr "소년은' in found, "fuzzy" in found) == (True, marks == "--marks")
+    piped = b"<xliff><file><trans-unit><source>?</source></trans-unit></file></xliff>"
+    assert ">?</target>" in jaxnmt("translate", STORED_MODEL, "--format", "xml", stdin=piped).out
     assert "no place" in jaxnmt("translate", STORED_MODEL, "-i", "a.srt", "--nbest", 2).code
     assert "is a doc" in jaxnmt("backtranslate", STORED_MODEL, "-i", "a.srt", "--out", "j").code
 
@@ -344,7 +351,7 @@ def test_inline_elements_are_never_dropped_in_silence(tmp_path):
     document = open_document(Request(tmp_path / "a.xlf", ("en", "de")))
     for translation in ("<x0>Buch</x0>", "</x0>Buch<x0> <x1/>"):
         with pytest.raises(UserError, match="would lose its markup"):
-            document.write([Translation(translation), Translation("Feigen")])
+            document.write([Translation(translation)] * len(document.texts))
 
 
 def test_an_xml_entity_is_neither_expanded_nor_fetched(translate, tmp_path):
@@ -361,6 +368,9 @@ def test_an_xml_entity_is_neither_expanded_nor_fetched(translate, tmp_path):
     [
         ("a.srt", "Just words.\n", "is not SubRip"),
         ("a.srt", before(SRT).replace("00:01:04,000", "1.04"), "line 9: write the times"),
+        ("a.srt", before(SRT).replace("04,000 -->", "04,000 ->"), "line 9: write the times"),
+        ("a.po", 'msgid "a"\nmsgstr "\\366"\n', "line 2: its escapes spell no UTF-8"),
+        ("a.sgm", '<refset trglang="de"><seg>Ja</seg>', "from de"),
         ("a.vtt", before(SRT), "is not WebVTT"),
         ("a.vtt", before(VTT).replace("00:01.000", "1"), "line 7: write the times"),
         ("a.po", 'msgid "a"\nmsgstring "b"\n', "is not a PO file.*line 2"),

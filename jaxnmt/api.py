@@ -120,13 +120,18 @@ def import_model(
     *,
     revision: str | None = None,
     prefix: str | None = None,
+    source_tag: str | None = None,
+    target_tag: str | None = None,
 ) -> str:
     """Imports a published model, from the hub or from a folder. Returns the new folder."""
-    from jaxnmt.inference.pretrained import importing
+    from jaxnmt.inference.pretrained import importing, prompts
 
     with _mirrored() as mirror:
         languages, folder = (source, target), mirror.output(out)
-        return shown(importing.import_model(name, languages, folder, mirror, revision, prefix).path)
+        options = prompts.PromptOptions(prefix, source_tag, target_tag)
+        return shown(
+            importing.import_model(name, languages, folder, mirror, revision, options).path
+        )
 
 
 def backtranslate(

@@ -14,6 +14,7 @@ import shutil
 import sys
 import tempfile
 import zlib
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -240,6 +241,17 @@ MAKERS: dict[str, Callable[[Path], Published]] = {
 }
 
 
+def save_pytorch_files(published: Path) -> None:
+    """Saves the T5's weights, with its tied ones, in each of PyTorch's two forms of file."""
+    tensors = safetensors.torch.load_file(published / "t5" / "model.safetensors")
+    tensors = {name: torch.nn.Parameter(x.t().contiguous().t()) for name, x in tensors.items()}
+    tensors["lm_head.weight"] = tensors["shared.weight"]
+    (published / "pytorch").mkdir(exist_ok=True)
+    for form in ("archive", "stream"):
+        path = published / "pytorch" / f"{form}.bin"
+        torch.save(OrderedDict(tensors), path, _use_new_zipfile_serialization=form == "archive")
+
+
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -250,6 +262,7 @@ def main() -> None:
         randomize(published.model.eval(), name)
         save_weights(published.model, folder, name)
         save_expected(published, folder)
+    save_pytorch_files(Path(sys.argv[1]))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from jaxnmt.cli.context import mirror
 from jaxnmt.cli.options import folder_option
+from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.storage.files import shown
 
 
@@ -24,8 +25,19 @@ def import_(
     prefix: Annotated[
         str | None, Option(metavar="TEXT", help="For T5: the task's words, if they are unusual.")
     ] = None,
+    source_tag: Annotated[
+        str | None, Option(metavar="TAG", help="The model's tag, if not the nearest to --source.")
+    ] = None,
+    target_tag: Annotated[
+        str | None, Option(metavar="TAG", help="The model's tag, if not the nearest to --target.")
+    ] = None,
 ) -> None:
     """Make a model folder from a Marian, M2M100, NLLB or T5 model on Hugging Face."""
-    from jaxnmt.inference.pretrained.importing import import_model
+    tune_for_jax()
+    from jaxnmt.inference.pretrained.importing import import_model, show_a_translation
+    from jaxnmt.inference.pretrained.prompts import PromptOptions
 
-    print(shown(import_model(name, (source, target), out, mirror, revision, prefix).path))
+    options = PromptOptions(prefix, source_tag, target_tag)
+    folder = import_model(name, (source, target), out, mirror, revision, options)
+    show_a_translation(folder)
+    print(shown(folder.path))

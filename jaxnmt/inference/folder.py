@@ -243,7 +243,8 @@ class ModelFolder:
         """Returns the arrays by name, once their checksum has been checked."""
         try:
             with safetensors.safe_open(self.path / WEIGHTS, "numpy") as stored:
-                weights, metadata = stored.get_tensors(), stored.metadata() or {}
+                weights = {name: stored.get_tensor(name) for name in stored.offset_keys()}
+                metadata = stored.metadata() or {}
         except safetensors.SafetensorError as error:
             raise self._damaged(error) from None
         if metadata.get("sha256") != _checksum(weights):

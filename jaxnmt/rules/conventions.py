@@ -1,6 +1,7 @@
 """How a language writes numbers, times, months, units and money, from the Unicode CLDR."""
 
 import contextlib
+import datetime
 import functools
 import re
 from collections import defaultdict
@@ -114,6 +115,13 @@ class Conventions:
         """The words that put an hour after noon, such as "evening", in lower case."""
         late = (name for period, name in self._periods() if period.startswith(_LATE_PERIODS))
         return frozenset(name.casefold().rstrip(".") for name in late)
+
+    @property
+    def sample_date(self) -> str:
+        """A day written out, with its weekday and its month."""
+        from babel.dates import format_date
+
+        return format_date(datetime.date(2024, 5, 6), "full", self._locale)
 
     def _periods(self) -> Iterator[tuple[str, str]]:
         for context in self._locale.day_periods.values():

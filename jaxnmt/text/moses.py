@@ -22,6 +22,18 @@ def _detokenizer(language: str) -> Any:
     return MosesDetokenizer(language)
 
 
+@functools.cache
+def _normalizer() -> Any:
+    from sacremoses import MosesPunctNormalizer
+
+    return MosesPunctNormalizer()
+
+
+def normalize(line: str) -> str:
+    """Returns a line with Moses' plain quotes, dashes and spacing."""
+    return _normalizer().normalize(line)
+
+
 def tokenize(line: str, language: str) -> list[str]:
     """Returns Moses' tokens of a line, with nothing escaped."""
     return _tokenizer(language).tokenize(_LONG_WORD.sub(r"\1 ", line), escape=False)

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from jaxnmt.storage.files import normalize, write_lines
-from jaxnmt.text import units
+from jaxnmt.text import moses, units
 
 WORD_START = "▁"
 
@@ -22,13 +22,19 @@ _UNSAFE = re.compile(rf"[\s{units.ATTACHES}\x00-\x1f\ufeff]")
 
 
 class SentencePieces:
-    """Cuts text with a serialised SentencePiece model. Raises ValueError if it is not one."""
+    """Cuts text with a serialised SentencePiece model. Raises ValueError if it is not one.
+
+    With the `setting` `moses`, the text first gets Moses' plain quotes and dashes.
+    """
 
     name = "sentencepiece"
 
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes, setting: str = "") -> None:
         import sentencepiece
 
+        if setting not in ("", "moses"):
+            raise ValueError(f"{setting} is no setting")
+        self._setting = setting
         self._model, self._processor = model, sentencepiece.SentencePieceProcessor()
         try:
             self._processor.load_from_serialized_proto(model)
@@ -36,21 +42,27 @@ class SentencePieces:
             raise ValueError("it is no SentencePiece model") from error
 
     @classmethod
-    def from_rows(cls, rows: Iterable[str]) -> "SentencePieces":
+    def from_rows(cls, rows: Iterable[str], setting: str) -> "SentencePieces":
         """Returns the model that `write` stored in these lines."""
-        return cls(base64.b64decode("".join(rows), validate=True))
+        return cls(base64.b64decode("".join(rows), validate=True), setting)
 
     @property
     def pieces(self) -> list[str]:
         """Every piece, by its id."""
         return self._processor.id_to_piece(list(range(len(self._processor))))
 
+    def with_plain_punctuation(self) -> "SentencePieces":
+        """Returns the same model for text whose punctuation Moses normalises."""
+        return SentencePieces(self._model, "moses")
+
     def split(self, token: str) -> list[str]:
         """Returns the pieces of any text, as the model normalises it.
 
         An unknown piece keeps its text, and is cut up if that could be taken for a byte's name.
         """
-        pieces = self._processor.encode_as_pieces(token)
+        pieces = self._processor.encode_as_pieces(
+            moses.normalize(token) if self._setting else token
+        )
         if "<0x" in token and not self._processor.is_byte(self._processor.piece_to_id(units.SPACE)):
             return [part for x in pieces for part in (x if x in _BYTE_OF_UNIT else [x])]
         return pieces
@@ -61,9 +73,8 @@ class SentencePieces:
 
     def write(self, path: Path) -> None:
         """Writes the method's name, and then the model in Base64."""
-        write_lines(
-            path, [f"#method: {self.name}", *base64.encodebytes(self._model).decode().split()]
-        )
+        header = f"#method: {self.name} {self._setting}".rstrip()
+        write_lines(path, [header, *base64.encodebytes(self._model).decode().split()])
 
 
 def unit_of(piece: str) -> str | None:

@@ -176,7 +176,7 @@ def read_splitter(path: Path) -> Splitter:
     name, _, setting = first.removeprefix(_HEADER).strip().partition(" ")
     try:
         if name == SentencePieces.name:
-            return SentencePieces.from_rows(rows)
+            return SentencePieces.from_rows(rows, setting)
         counts = {word: int(count) for word, count in (row.split(" ") for row in rows)}
         splitter = _METHODS[name](setting, counts)
         splitter.split("trial")

@@ -1,7 +1,6 @@
 """A published model's arrays, from safetensors or PyTorch files, whole or in shards."""
 
 import functools
-import importlib.util
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import safetensors
 
 from jaxnmt.errors import UserError
 from jaxnmt.inference.pretrained.repository import Repository, damaged
+from jaxnmt.inference.pretrained.torch_files import read_arrays
 
 _SAFETENSORS, _PYTORCH = "model.safetensors", "pytorch_model.bin"
 
@@ -17,7 +17,7 @@ Readers = dict[str, Callable[[], np.ndarray]]
 
 
 class Checkpoint:
-    """Arrays by name, as float32. Each is read when it is asked for, so no second copy is held."""
+    """Arrays by name, as float32. Safetensors' are read when asked for, so no copy is held."""
 
     def __init__(self, repository: Repository) -> None:
         self._name, self._readers = repository.name, Readers()
@@ -25,11 +25,6 @@ class Checkpoint:
             read = _safetensors
         elif files := _files(repository, _PYTORCH):
             read = _pytorch
-            if not importlib.util.find_spec("torch"):
-                raise UserError(
-                    f"{repository.name} has its weights only as {_PYTORCH}, and reading that needs "
-                    "PyTorch. Install the `torch` extra, or: pip install 'torch>=2.6'"
-                )
         else:
             raise UserError(f"{repository.name} has neither {_SAFETENSORS} nor {_PYTORCH}.")
         for file in files:
@@ -73,15 +68,4 @@ def _safetensors(path: Path) -> Readers:
 
 
 def _pytorch(path: Path) -> Readers:
-    import torch
-
-    if torch.__version__ < "2.6":  # It compares as a version. Earlier ones could still run code.
-        raise UserError(f"Reading {path} safely needs PyTorch 2.6 or later. Upgrade it.")
-    try:
-        tensors = torch.load(path, map_location="cpu", weights_only=True)
-        return {name: tensor.detach().float().numpy for name, tensor in tensors.items()}
-    except Exception:  # Unpickling can raise nearly anything.
-        raise UserError(
-            f"{path} is damaged, or holds more than weights. Nothing in it was run. "
-            "Download it again, or use a copy in safetensors."
-        ) from None
+    return {name: array.copy for name, array in read_arrays(path).items()}

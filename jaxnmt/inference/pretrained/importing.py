@@ -16,10 +16,13 @@ from jaxnmt.inference.pretrained.checkpoint import Checkpoint
 from jaxnmt.inference.pretrained.embeddings import embedding_weights
 from jaxnmt.inference.pretrained.families import family_of, shape_of
 from jaxnmt.inference.pretrained.layers import layer_weights
-from jaxnmt.inference.pretrained.prompts import Prompt, choose_prompt
+from jaxnmt.inference.pretrained.prompts import Prompt, PromptOptions, choose_prompt
 from jaxnmt.inference.pretrained.repository import CONFIG, Repository
 from jaxnmt.inference.pretrained.tokenizers import Side, read_sides
+from jaxnmt.inference.translator import Translator
+from jaxnmt.rules.conventions import conventions_of
 from jaxnmt.storage.mirror import Location, Mirror
+from jaxnmt.text.languages import base_language
 from jaxnmt.text.segmenter import segmenter_files
 
 log = logging.getLogger(__name__)
@@ -30,8 +33,8 @@ def import_model(
     languages: tuple[str, str],
     out: Path,
     mirror: Mirror,
-    revision: str | None = None,
-    prefix: str | None = None,
+    revision: str | None,
+    options: PromptOptions,
 ) -> ModelFolder:
     """Saves one direction of the model in a folder, or of that name on the hub, and returns it."""
     languages = language_code(languages[0], "--source"), language_code(languages[1], "--target")
@@ -41,7 +44,7 @@ def import_model(
         raise UserError(f"{out} is not empty. Use a new folder for --out.")
     repository = Repository.open(mirror.fetch(place) if "://" in str(place) else place, revision)
     try:
-        shape, sides, weights = _convert(repository, languages, prefix)
+        shape, sides, weights = _convert(repository, languages, options)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         # The files are a stranger's, and any key of theirs may be missing or of another kind.
         cause = f"its files lack {error}" if isinstance(error, KeyError) else error
@@ -70,7 +73,7 @@ def import_model(
 
 
 def _convert(
-    repository: Repository, languages: tuple[str, str], prefix: str | None
+    repository: Repository, languages: tuple[str, str], options: PromptOptions
 ) -> tuple[ResolvedModel, tuple[Side, Side], dict[str, np.ndarray]]:
     """Returns the shape, the tokenisers and the weights, which are the last to be downloaded."""
     from jaxnmt.models.architectures import model_shape, with_arrays
@@ -78,7 +81,7 @@ def _convert(
     config = repository.read_json(CONFIG)
     family = family_of(config, repository.name)
     shape, sides = shape_of(family, config), read_sides(repository, family)
-    prompt = choose_prompt(repository, family, sides[0], languages, prefix)
+    prompt = choose_prompt(repository, family, sides[0], languages, options)
     checkpoint = Checkpoint(repository)
     weights = embedding_weights(checkpoint, config, sides, prompt)
     weights |= layer_weights(checkpoint, family, shape)
@@ -98,3 +101,13 @@ def _completed(
     return dataclasses.replace(
         shape, layout=layout, tie_embeddings="all" if is_shared else "target"
     )
+
+
+def show_a_translation(folder: ModelFolder) -> None:
+    """Translates a line and logs it, so that a model which writes nonsense is seen at once."""
+    source = folder.languages[0]
+    # CLDR has no sentences, but it has a date in every language.
+    is_english = base_language(source) == "en"
+    line = "The house is small." if is_english else conventions_of(source).sample_date
+    (text,) = Translator.load(folder.path, method="greedy", batch_size=1).translate([line])
+    log.info("It translates %r as %.200r.", line, text)

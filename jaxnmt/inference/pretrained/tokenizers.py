@@ -18,6 +18,7 @@ TOKENIZER_CONFIG = "tokenizer_config.json"
 _TOKENIZERS_FILE = "tokenizer.json"
 # A language's tag in Marian, M2M100, MADLAD and NLLB.
 _TAG = re.compile(r">>(\w+)<<|__([a-z]{2,3})__|<2([\w-]+)>|([a-z]{3}_[A-Z][a-z]{3})")
+LEAST_COVERED = 0.8  # Of a SentencePiece model's pieces. A sound vocabulary has over 99.9%.
 _NO_TEXT = re.compile(rf"</?s>|<pad>|<unk>|<mask>|{WORD_START}?<extra_id_\d+>|madeupword\d+")
 
 
@@ -27,6 +28,14 @@ class Side:
 
     splitter: SentencePieces
     rows: Mapping[str, int]
+
+    def __post_init__(self) -> None:
+        pieces = self.splitter.pieces
+        if (share := sum(x in self.rows for x in pieces) / len(pieces)) < LEAST_COVERED:
+            raise ValueError(
+                f"its vocabulary has only {share:.0%} of its SentencePiece model's pieces. The two "
+                "do not belong together, and it would write nonsense"
+            )
 
     @functools.cached_property
     def tags(self) -> dict[str, str]:
@@ -71,7 +80,9 @@ def read_sides(repository: Repository, family: Family) -> tuple[Side, Side]:
     else:
         rows = _fairseq_rows(repository, splitter)
     side = Side(splitter, rows)
-    return side, side
+    is_nllb = family != "t5" and any("_" in code for code in side.tags)
+    # NLLB was trained on normalised punctuation, and has no curly quotes.
+    return Side(splitter.with_plain_punctuation(), rows) if is_nllb else side, side
 
 
 def _splitter(repository: Repository, file: str) -> SentencePieces:

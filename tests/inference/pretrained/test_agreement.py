@@ -1,6 +1,7 @@
 """Imported models against what transformers gave for the same tiny random ones."""
 
 import dataclasses
+import shutil
 
 import jax
 import numpy as np
@@ -108,13 +109,9 @@ def test_either_file_of_a_tokeniser_gives_the_same_model(folders, tmp_path, name
     np.testing.assert_equal(folder.read_weights(), folders[name].read_weights())
 
 
-@pytest.mark.parametrize("name", ["marian", "t5"])
-def test_a_pytorch_file_gives_the_same_model(folders, tmp_path, name):
-    torch = pytest.importorskip("torch")
-    stored = copy_of(name, tmp_path) / "model.safetensors"
-    tensors = {key: torch.tensor(array) for key, array in load_file(stored).items()}
-    (shared,) = (tensor for key, tensor in tensors.items() if key.endswith("shared.weight"))
-    torch.save(tensors | {"lm_head.weight": shared}, stored.with_name("pytorch_model.bin"))
-    stored.unlink()
-    folder = imported(tmp_path / name, tmp_path / "out")
-    np.testing.assert_equal(folder.read_weights(), folders[name].read_weights())
+@pytest.mark.parametrize("form", ["archive", "stream"])
+def test_a_pytorch_file_gives_the_same_model(folders, tmp_path, form):
+    (copy_of("t5", tmp_path) / "model.safetensors").unlink()
+    shutil.copy(PUBLISHED / "pytorch" / f"{form}.bin", tmp_path / "t5" / "pytorch_model.bin")
+    folder = imported(tmp_path / "t5", tmp_path / "out")
+    np.testing.assert_equal(folder.read_weights(), folders["t5"].read_weights())

@@ -1,9 +1,10 @@
-import argparse
 import dataclasses
 import json
+import os
+import pickle
 import shutil
-import sys
 import types
+import zipfile
 
 import huggingface_hub
 import jax
@@ -16,6 +17,7 @@ from jaxnmt import UserError
 from jaxnmt.batch import TAG, Batch, Sentences
 from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining
 from jaxnmt.inference.folder import ModelFolder, Origin
+from jaxnmt.inference.pretrained import prompts
 from jaxnmt.models.architectures import named_arrays
 from jaxnmt.runtime.devices import CPU
 from jaxnmt.training.step import Clock, TrainState, make_train_step
@@ -25,7 +27,8 @@ CARD = "---\nlanguage:\n- en\n- de\n- no\nlicense: cc-by-nc-4.0\n---\n# A model\
 
 def test_the_commands_take_an_imported_model_or_say_why_not(jaxnmt, tmp_path):
     languages = "--source", "en", "--target", "de"
-    assert jaxnmt("import", PUBLISHED / "t5", *languages, "--out", "t5").lines == ["t5"]
+    outcome = jaxnmt("import", PUBLISHED / "t5", *languages, "--out", "t5")
+    assert (outcome.lines, "It translates 'The house" in outcome.err) == (["t5"], True)
     assert jaxnmt("average", "t5", "t5", "--out", "mean").lines == ["mean"]
     command = "translate", "mean", "--beam", 1, "--fast", "--alignment"
     translated, blank = jaxnmt(*command, stdin=b"A dog.\n\n").lines
@@ -171,21 +174,75 @@ def test_a_users_files_are_not_written_over(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-def test_a_pytorch_file_asks_for_the_extra(tmp_path, monkeypatch):
-    folder = copy_of("t5", tmp_path)
-    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
-    monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(UserError, match="`torch` extra"):
-        imported(folder, tmp_path / "out")
+class Intruder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
 
 
-def test_a_pytorch_file_may_hold_nothing_but_weights(tmp_path):
-    torch, folder = pytest.importorskip("torch"), copy_of("t5", tmp_path)
-    (folder / "model.safetensors").unlink()
-    torch.save({"options": argparse.Namespace()}, folder / "pytorch_model.bin")
-    with pytest.raises(UserError, match="Nothing in it was run") as refusal:
-        imported(folder, tmp_path / "out")
-    assert "Weights only load failed" in str(refusal.value.__context__)
+@pytest.mark.parametrize("form", ["archive", "stream", "cut"])
+def test_a_pytorch_file_may_hold_nothing_but_weights(tmp_path, form):
+    (copy_of("t5", tmp_path) / "model.safetensors").unlink()
+    path, content = tmp_path / "t5/pytorch_model.bin", pickle.dumps(Intruder(str(tmp_path / "ran")))
+    path.write_bytes(
+        (PUBLISHED / "pytorch/stream.bin").read_bytes()[:-9] if form == "cut" else content
+    )
+    if form == "archive":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("model/data.pkl", content)
+    with pytest.raises(UserError, match="Nothing in it was run"):
+        imported(path.parent, tmp_path / "out")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_vocabulary_that_is_not_of_its_sentencepiece_model_is_refused(tmp_path):
+    path = copy_of("marian", tmp_path) / "vocab.json"
+    rows = json.loads(path.read_bytes())
+    path.write_text(json.dumps({x + "!" * (n % 2): n for x, n in rows.items()}))
+    with pytest.raises(UserError, match=r"has only \d\d% of its SentencePiece model's pieces"):
+        imported(path.parent, tmp_path / "out")
+
+
+def test_nllb_alone_reads_plain_quotes(tmp_path):
+    for name in ("nllb", "m2m100"):
+        read = imported(name, tmp_path / name).segmenter("en").load().segment
+        assert (read("The “dog’s” day") == read('The "dog\'s" day')) == (name == "nllb")
+
+
+def test_small100_has_the_targets_tag_on_its_source(tmp_path):
+    (copy_of("m2m100", tmp_path) / "tokenization_small100.py").touch()
+    layout = imported(tmp_path / "m2m100", tmp_path / "out").settings.shape.layout
+    assert (layout.prefix, layout.target_tag) == (("__de__",), None)
+
+
+@pytest.mark.parametrize(
+    ("language", "codes", "nearest"),
+    [
+        ("pt-BR", "por pob spa", "pob"),
+        ("pt", "pob por", "por"),
+        ("pt_br", "pt pt_PT pt_br pt_BR", "pt_br"),
+        ("zh", "yue cmn_Hant cmn cmn_Hans", "cmn_Hans"),
+        ("zh-TW", "zho_Hans zho_Hant yue_Hant", "zho_Hant"),
+        ("fa", "prs_Arab pes_Arab", "pes_Arab"),
+        ("no", "nno_Latn nob_Latn", "nob_Latn"),
+        ("ps", "pbt_Arab pol_Latn", "pbt_Arab"),
+        ("nb", "nl no", "no"),
+        ("sr", "hrv_Latn srp_Cyrl", "srp_Cyrl"),
+    ],
+)
+def test_a_language_takes_the_nearest_tag(language, codes, nearest):
+    assert prompts._nearest(codes.split(), language)[0] == nearest
+
+
+def test_the_tag_is_printed_and_may_be_named(tmp_path, caplog):
+    imported("m2m100", tmp_path / "a", "en", "zh-TW")
+    assert "For zh-tw, its tag is zh, whose script is Hans" in caplog.text
+    named = imported("m2m100", tmp_path / "b", "en", "lb", target_tag="__de__")
+    assert named.settings.shape.layout.target_tag == "__de__"
+    with pytest.raises(UserError, match="has no tag xx"):
+        imported("m2m100", tmp_path / "c", source_tag="xx")
 
 
 @pytest.fixture

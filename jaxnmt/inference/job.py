@@ -17,9 +17,10 @@ from jaxnmt.corpus.entries import Corpus, rereadable
 from jaxnmt.corpus.lines import AlignedFiles
 from jaxnmt.errors import UserError
 from jaxnmt.formats.suffixes import is_document
+from jaxnmt.inference.blocks import Block, Translated
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.terms import Terms, read_glossary
-from jaxnmt.inference.translator import BLOCK_LINES, Block, Translated, Translator
+from jaxnmt.inference.translator import BLOCK_LINES, Translator
 from jaxnmt.runtime import progress
 from jaxnmt.storage.files import blocks, open_output, read_stored_lines, write_lines
 from jaxnmt.storage.manifests import MANIFEST, RECIPE, Json, Stage, changed_keys, read_manifest

@@ -6,11 +6,11 @@ import logging
 import math
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice, repeat, tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -19,18 +19,25 @@ from jaxnmt.config import schema
 from jaxnmt.config.sections import LONGEST, SearchConfig
 from jaxnmt.errors import UserError
 from jaxnmt.formats.documents import Document
+from jaxnmt.inference.blocks import (
+    Beams,
+    Block,
+    Chosen,
+    Encoded,
+    Translated,
+    choose_translations,
+    encode_block,
+)
 from jaxnmt.inference.folder import ModelFolder, open_alike
 from jaxnmt.inference.loading import load_searcher
-from jaxnmt.inference.reading import UNSURE_BELOW, Layout, Reader, Setup, encode_whole, has_words
+from jaxnmt.inference.reading import UNSURE_BELOW, Setup, encode_whole
 from jaxnmt.inference.review import Review
 from jaxnmt.inference.terms import Terms, read_glossary
 from jaxnmt.inference.writing import Hypothesis, Translation, Writer
-from jaxnmt.inference.wrong_language import STRAY_SHARE, is_foreign
+from jaxnmt.inference.wrong_language import STRAY_SHARE
 from jaxnmt.rules.checks import in_order
-from jaxnmt.rules.masking import Masked
-from jaxnmt.rules.structure import Message
 from jaxnmt.runtime.workers import INLINE_BLOCKS, mapper_for
-from jaxnmt.storage.files import blocks, check_sentences, normalize
+from jaxnmt.storage.files import blocks, check_sentences
 from jaxnmt.text.dictionary import DICTIONARY, Dictionary
 from jaxnmt.text.languages import english_name
 
@@ -40,71 +47,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 BLOCK_LINES = 10_000
-MAX_ALIGNED_WORDS = 2_000  # A line's alignment has a weight for each two words.
-# Added to a line's number for each later sentence, so that each is sampled in its own way.
-_SENTENCE_STRIDE = 0x9E3779B1
-
-
-class Block(NamedTuple):
-    """Consecutive lines. `start` counts the lines before them, and keys their sampling."""
-
-    start: int
-    lines: Sequence[str]
-
-
-class Translated(NamedTuple):
-    """Each line's translations, best first, and the rows whose source was cut short."""
-
-    start: int
-    translations: list[list[Translation]]
-    shortened: list[int]
-
-
-class Encoded(NamedTuple):
-    """A block's sentences, and the `layouts` that make lines of them. `lines` are kept only to be
-    aligned, and `foreign` has the row of each sentence that seems to be in another language.
-    """
-
-    start: int
-    lines: list[str]
-    layouts: list[Layout]
-    masked: list[Masked]
-    sentences: Sentences
-    shortened: list[int]
-    foreign: list[int]
-
-    @property
-    def searched(self) -> np.ndarray:
-        """The places of the sentences that are neither blank nor copied."""
-        return np.flatnonzero(self.sentences.lengths)
-
-    @property
-    def numbers(self) -> np.ndarray:
-        """What keys each sentence's sampling: its line's number, and its place in that line."""
-        counts = np.array([layout.sentences for layout in self.layouts], int)
-        rows = np.repeat(np.arange(len(counts)), counts)
-        places = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
-        return (self.start + rows + places * _SENTENCE_STRIDE) % 2**32
-
-
-class Beams(NamedTuple):
-    """The `hypotheses` of the sentences that were searched, as many for each, and their scores."""
-
-    masked: list[Masked]
-    hypotheses: Sentences
-    scores: np.ndarray
-
-    def of(self, place: int) -> Iterator[Hypothesis]:
-        """Yields one sentence's hypotheses, best first."""
-        found, size = self.hypotheses, len(self.scores) // len(self.masked)
-        for row in range(place * size, (place + 1) * size):
-            if (score := float(self.scores[row])) > -math.inf:
-                yield Hypothesis(
-                    found.ids[found.starts[row] :][: found.lengths[row]].tolist(), score
-                )
-
-
-Chosen = list[list[Translation | Hypothesis]]  # For each sentence that was searched.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -149,12 +91,7 @@ class Translator:
         return list(self.stream(sentences, nbest, align=align))
 
     def stream(
-        self,
-        sentences: Iterable[str],
-        nbest: int = 1,
-        *,
-        align: bool = False,
-        start: int = 0,
+        self, sentences: Iterable[str], nbest: int = 1, *, align: bool = False, start: int = 0
     ) -> Iterator[list[Translation]]:
         """Yields `translate_nbest`'s lists in flat memory. `start` counts earlier lines."""
         self.check_nbest(nbest)
@@ -219,12 +156,7 @@ class Translator:
     def finish(self, block: Encoded, chosen: Chosen, align: bool = False) -> Translated:
         """Returns a block's lines, given what was chosen for its sentences."""
         writer, by_place = Writer(self.setup, align), dict(zip(block.searched, chosen, strict=True))
-        waiting = [
-            (n, x) for n, each in by_place.items() for x in each if isinstance(x, Hypothesis)
-        ]
-        attended = self._with_attention(
-            block.sentences[np.array([n for n, _ in waiting], int)], [x for _, x in waiting]
-        )
+        attended = self._with_attention(*_unfinished(block, chosen))
         sentences = (
             [
                 writer.sentence(masked, next(attended)) if isinstance(each, Hypothesis) else each
@@ -259,9 +191,8 @@ class Translator:
     def _warn_of_language(self, blocks: Iterable[Encoded], names_strays: bool) -> Iterator[Encoded]:
         has_warned, largest = False, 0
         for block in blocks:
-            largest = max(
-                largest, len(block.searched), len(block.foreign)
-            )  # The last block may be of a few lines.
+            # The last block may be of a few lines.
+            largest = max(largest, len(block.searched), len(block.foreign))
             is_common = len(block.foreign) > STRAY_SHARE * largest
             if block.foreign and (is_common or names_strays) and not has_warned:
                 has_warned, (source, target) = True, map(english_name, self.setup.languages)
@@ -279,10 +210,8 @@ class Translator:
 
         targets = Sentences.from_lists([each.ids for each in found])
         decoders, device = self.searcher.whole_decoders, self.searcher.device
-        for each, weights in zip(
-            found, attention_of(decoders, sources, targets, device), strict=True
-        ):
-            yield each._replace(attention=weights)
+        weights = attention_of(decoders, sources, targets, device)
+        return (x._replace(attention=y) for x, y in zip(found, weights, strict=True))
 
     def check_nbest(self, nbest: int) -> None:
         """Refuses a number of translations that this search does not keep."""
@@ -299,34 +228,11 @@ def search_config(folder: ModelFolder, **changes: Any) -> SearchConfig:
     return schema.build(SearchConfig, dataclasses.asdict(folder.settings.search) | given, "search")
 
 
-def encode_block(setup: Setup, aligns: bool, block: Block) -> Encoded:
-    """Returns a block's lines as sentences of ids, with all that writing them needs."""
-    lines = [line if isinstance(line, Message) else normalize(line) for line in block.lines]
-    for number, line in enumerate(lines if aligns else (), block.start + 1):
-        if line.count(" ") >= MAX_ALIGNED_WORDS:
-            raise UserError(
-                f"Line {number} has over {MAX_ALIGNED_WORDS:,} words, too many to align. Split it."
-            )
-    by_line = list(map(Reader(setup).read, lines))
-    pieces = [(row, piece) for row, (_, line) in enumerate(by_line) for piece in line]
-    plain = ((row, piece.masked.source.plain()) for row, piece in pieces)
-    searched = ((row, text) for row, text in plain if has_words(text))
-    source, target = setup.source.load(), setup.target.load()
-    return Encoded(
-        block.start,
-        lines if aligns else [],
-        [layout for layout, _ in by_line],
-        [piece.masked for _, piece in pieces],
-        Sentences.from_lists([piece.ids[:LONGEST] for _, piece in pieces]),
-        [row for row, piece in pieces if len(piece.ids) > LONGEST],
-        [row for row, text in searched if is_foreign(text, source, target)],
-    )
-
-
-def choose_translations(setup: Setup, aligns: bool, nbest: int, beams: Beams) -> Chosen:
-    """Returns the `nbest` of each sentence's beam that stand the checks best."""
-    writer = Writer(setup, aligns)
-    return [writer.choose(x, beams.of(place), nbest) for place, x in enumerate(beams.masked)]
+def _unfinished(block: Encoded, chosen: Chosen) -> tuple[Sentences, list[Hypothesis]]:
+    """The chosen hypotheses that are no translations yet, after the source of each."""
+    rows = zip(block.searched, chosen, strict=True)
+    waiting = [(place, x) for place, each in rows for x in each if isinstance(x, Hypothesis)]
+    return block.sentences[np.array([place for place, _ in waiting], int)], [x for _, x in waiting]
 
 
 def _keeping(blocks: Iterable[Encoded]) -> tuple[deque[Encoded], Iterator[Encoded]]:

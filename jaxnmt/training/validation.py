@@ -7,9 +7,10 @@ import numpy as np
 from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import LONGEST, SearchConfig
 from jaxnmt.data.prepare import Prepared
+from jaxnmt.inference.blocks import Beams, Block, choose_translations, encode_block
 from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.inference.reading import UNSURE_BELOW, Setup
-from jaxnmt.inference.translator import Beams, Block, Translator, choose_translations, encode_block
+from jaxnmt.inference.translator import Translator
 from jaxnmt.metrics.scores import bleu_of, scorer_for
 from jaxnmt.models.protocol import Model
 from jaxnmt.rules.teaching import with_markers

@@ -16,8 +16,9 @@ from support import pairs
 from jaxnmt.batch import Sentences
 from jaxnmt.experiment import systems
 from jaxnmt.experiment.report import page
+from jaxnmt.inference.blocks import Translated
 from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.inference.translator import Translated, Translation, Translator
+from jaxnmt.inference.translator import Translation, Translator
 from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.storage.manifests import CHECKPOINT_MARK
 from jaxnmt.training import loop, system
@@ -88,7 +89,7 @@ class Searcher:
         return [[Translation(text)] for text in self.translate(lines)]
 
     def translate_blocks(self, work, count):
-        for start, lines, _ in work:
+        for start, lines in work:
             yield Translated(start, [[Translation(x, -1.0)] for x in self.translate(lines)], [])
 
 

@@ -8,6 +8,7 @@ import pytest
 from experiment.folders import CONVERGED, ROWS
 
 from jaxnmt.experiment.report import scoring
+from jaxnmt.experiment.steps import choosing
 from jaxnmt.metrics.significance import Difference
 from jaxnmt.storage.files import write_lines
 
@@ -54,3 +55,10 @@ def test_the_advice_follows_from_the_run(go, texts, monkeypatch, overrides, diff
     monkeypatch.setattr(scoring, "paired_bootstrap", lambda *_: difference)
     assert advice in go(*CONVERGED, *overrides).out
     assert advice in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize(("raw", "loses"), [(0.0, False), (100.0, True)])
+def test_a_run_says_so_if_the_text_rules_lose_on_dev(go, monkeypatch, raw, loses):
+    monkeypatch.setattr(choosing.ScoringRaw, "make", lambda *_: {"bleu": raw})
+    assert ("The text rules lose here" in go("directions=ko-en").out) == loses
+    assert json.loads(Path("out/results.json").read_text())["best"][0]["raw_dev_bleu"] == raw

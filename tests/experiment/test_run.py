@@ -6,6 +6,7 @@ from support import pairs, write_config, write_corpus
 
 from jaxnmt.config.sections import load_config
 from jaxnmt.experiment.demo.grammar import conjugate, with_particle
+from jaxnmt.inference.folder import ModelFolder
 from jaxnmt.storage.files import read_stored_lines, write_lines
 
 
@@ -22,13 +23,17 @@ def test_the_whole_job_scores_four_systems_and_does_nothing_twice(jaxnmt, tmp_pa
     names = [f"{each['name']}.{each['direction']}" for each in systems]
     assert names == ["baseline.ko-en", "augmented.ko-en", "baseline.en-ko", "augmented.en-ko"]
     assert len({(run / "models" / x / "weights.safetensors").read_bytes() for x in names}) == 4
-    jaxnmt("translate", run / "models" / names[1], "-i", "test.ko", "-o", "output.en")
+    told = jaxnmt("translate", run / "models" / names[1], "-i", "test.ko", "-o", "output.en").err
+    assert f"{systems[1]['review']['listed']} of 6 lines need" in told
+    assert -20 < ModelFolder.open(run / "models" / names[1]).unsure_below() < -1
     scored = jaxnmt("evaluate", "output.en", "--reference", "test.en", "--language", "en", "--json")
     assert json.loads(scored.out)[0]["chrf"] == systems[1]["chrf"] > 0
 
     report = (run / "report.html").read_text()
     assert "&lt;script&gt;책" in report
     assert "<script" not in report
+    assert "Lines of test that need a person, ko-en" in report
+    assert first.out.count("with the text rules, and ") == report.count("with the text rules") == 2
     assert "&lt;u&gt;odd" in report
     assert list(systems[0]["domains"]) == ["plain", "<u>odd"]
     assert systems[0]["synthetic_epochs"] is None

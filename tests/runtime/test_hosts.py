@@ -52,7 +52,8 @@ def test_two_hosts_stop_together_resume_and_follow_one_hosts_curve(tmp_path):
     write_lines(tmp_path / "mono.en", (en for _, en in pairs(BLOCK_LINES + 300)[240:]))
     data, run = {"monolingual": [str(tmp_path / "mono.en")]}, tmp_path / "run"
     given = {"baselines": str(STORED_MODEL), "max_lines": 2 * BLOCK_LINES}
-    config = write_config(tmp_path, data=data, search={"beam_size": 1}, backtranslation=given)
+    sections = {"search": {"beam_size": 1}, "backtranslation": given, "directions": ["ko-en"]}
+    config = write_config(tmp_path, data=data, **sections)
     with two_hosts("train", config, "--out", run, *SETTINGS) as hosts:
         wait_until((run / WORK / "checkpoints/7").exists, hosts[1])
         hosts[1].terminate()
@@ -61,7 +62,7 @@ def test_two_hosts_stop_together_resume_and_follow_one_hosts_curve(tmp_path):
         for code, log in map(ends, hosts):
             assert code == 0, log
             assert re.search(r"baseline.ko-en: going on from step [12]0\.", log)
-    assert len(json.loads((run / "results.json").read_text())["systems"]) == 4
+    assert len(json.loads((run / "results.json").read_text())["systems"]) == 2
     assert len(list(run.glob("backtranslation/en/chunks/*"))) == 2  # One from each host.
 
     longer = load_config(config, [*SETTINGS, "training.steps=120"])

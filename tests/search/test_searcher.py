@@ -39,6 +39,16 @@ def test_a_search_score_equals_the_score_of_its_hypothesis(method):
     np.testing.assert_allclose(found.log_probabilities, expected, rtol=1e-4)
 
 
+def test_spare_hypotheses_are_whole_and_leave_the_best_as_it_was():
+    search = searcher(beam_size=3)
+    (found,) = search.stream([Request(SOURCES, np.arange(7))], 1, spare=2)
+    assert found.sentences[::3].to_lists() == search(SOURCES).sentences.to_lists()
+    (rows,) = np.nonzero(np.isfinite(found.log_probabilities))
+    expected = score_pairs(search.decoders, SOURCES[rows // 3], found.sentences[rows], CPU)
+    assert len(rows) > 7
+    np.testing.assert_allclose(found.log_probabilities[rows], expected, rtol=1e-4)
+
+
 @pytest.mark.parametrize("device", [CPU, ACCELERATOR], ids=["paged", "whole"])
 def test_a_transformers_cache_follows_its_beams_through_reused_slots_beside_an_lstm(device):
     """Scoring has one beam and a fresh cache, so it shares none of the bookkeeping."""

@@ -38,7 +38,8 @@ class Translated(NamedTuple):
 
 class Encoded(NamedTuple):
     """A block's sentences, and the `layouts` that make lines of them. `lines` are kept only to be
-    aligned, and `foreign` has the row of each sentence that seems to be in another language.
+    aligned. Of the `worded` sentences, `foreign` has the row of each that seems to be in another
+    language.
     """
 
     start: int
@@ -47,6 +48,7 @@ class Encoded(NamedTuple):
     masked: list[Masked]
     sentences: Sentences
     shortened: list[int]
+    worded: int
     foreign: list[int]
 
     @property
@@ -93,7 +95,7 @@ def encode_block(setup: Setup, aligns: bool, block: Block) -> Encoded:
     by_line = list(map(Reader(setup).read, lines))
     pieces = [(row, piece) for row, (_, line) in enumerate(by_line) for piece in line]
     plain = ((row, piece.masked.source.plain()) for row, piece in pieces)
-    searched = ((row, text) for row, text in plain if has_words(text))
+    worded = [(row, text) for row, text in plain if has_words(text)]
     source, target = setup.source.load(), setup.target.load()
     return Encoded(
         block.start,
@@ -102,7 +104,8 @@ def encode_block(setup: Setup, aligns: bool, block: Block) -> Encoded:
         [piece.masked for _, piece in pieces],
         Sentences.from_lists([piece.ids[:LONGEST] for _, piece in pieces]),
         [row for row, piece in pieces if len(piece.ids) > LONGEST],
-        [row for row, text in searched if is_foreign(text, source, target)],
+        len(worded),
+        [row for row, text in worded if is_foreign(text, source, target)],
     )
 
 

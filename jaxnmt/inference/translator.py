@@ -191,8 +191,7 @@ class Translator:
     def _warn_of_language(self, blocks: Iterable[Encoded], names_strays: bool) -> Iterator[Encoded]:
         has_warned, largest = False, 0
         for block in blocks:
-            # The last block may be of a few lines.
-            largest = max(largest, len(block.searched), len(block.foreign))
+            largest = max(largest, block.worded)  # The last block may be of a few lines.
             is_common = len(block.foreign) > STRAY_SHARE * largest
             if block.foreign and (is_common or names_strays) and not has_warned:
                 has_warned, (source, target) = True, map(english_name, self.setup.languages)

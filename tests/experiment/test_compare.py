@@ -83,7 +83,7 @@ def test_a_variant_that_has_not_converged_is_named(jaxnmt, tmp_path):
 
 def test_further_training_moves_all_but_the_embeddings(compared):
     before, after = (
-        ModelFolder.open(compared[1] / HOME / path).read_weights()
+        ModelFolder.open(compared[1] / HOME / path).read_network()
         for path in ("checkpoints/baseline.ko-en/15", "models/baseline-15-frozen.ko-en")
     )
     same = [name for name in before if np.array_equal(before[name], after[name])]

@@ -34,7 +34,7 @@ def test_the_augmented_system_takes_the_weights_and_the_rate_of_the_baseline(go,
 
     monkeypatch.setattr(system.TrainState, "create", create)
     assert go(*CONVERGED).lines
-    assert first_weights[-1] == ModelFolder.open(Path("out/models/baseline.ko-en")).read_weights()
+    assert first_weights[-1] == ModelFolder.open(Path("out/models/baseline.ko-en")).read_network()
     assert begun_with("augmented", "learning_rate") == begun_with("baseline", "learning_rate")
     assert [begun_with(x, "warmup_steps") for x in ("baseline", "augmented")] == [0, 50]
     assert continued() == {"baseline": None, "augmented": "baseline"}

@@ -14,7 +14,7 @@ from jaxnmt.rules.glossary import Glossary
 from jaxnmt.rules.masking import Masked, mask
 from jaxnmt.rules.sentences import halve, split_sentences
 from jaxnmt.rules.spans import Sentence, Span, find_syntax, with_spans
-from jaxnmt.rules.spelling import plainly_spelled, take_accelerator
+from jaxnmt.rules.spelling import escapes_apostrophes, plainly_spelled, take_accelerator
 from jaxnmt.rules.stand_ins import StandIns
 from jaxnmt.rules.structure import Message, Passage, cut_message
 from jaxnmt.storage.files import normalize
@@ -98,7 +98,7 @@ class Reader:
             found = self._passage(part, 1 if passage.branch in ("one", "=1") else count)
             frames.append(Frame(passage.before, len(found), passage.wraps, accelerator))
             pieces += found
-        return Layout(frames, bool(numbered), protects and "\\'" in line), pieces
+        return Layout(frames, bool(numbered), protects and escapes_apostrophes(line)), pieces
 
     def _spelled(self, text: str) -> str:
         plain = plainly_spelled(text)

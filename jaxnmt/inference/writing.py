@@ -1,6 +1,5 @@
 """From a model's hypotheses to the text of a line."""
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -15,14 +14,13 @@ from jaxnmt.rules.checks import check, check_words, in_order
 from jaxnmt.rules.loops import cut_loops, loops
 from jaxnmt.rules.masking import Masked
 from jaxnmt.rules.restoring import Restored, restore
-from jaxnmt.rules.spelling import put_accelerator
+from jaxnmt.rules.spelling import put_accelerator, with_escaped_apostrophes
 from jaxnmt.rules.structure import wrap
 from jaxnmt.text.dictionary import Dictionary
 from jaxnmt.text.languages import base_language
 from jaxnmt.text.units import MARKERS
 
 _WITHOUT_SPACES = ("zh", "ja")  # Thai has none between words, but one between sentences.
-_BARE_APOSTROPHE = re.compile(r"(?<!\\)'")
 
 
 class Translation(NamedTuple):
@@ -133,7 +131,7 @@ class Writer:
         for before, count, wraps, accelerator in layout.frames:
             passage = space.join(x.text for x in islice(remaining, count) if x.text)
             if layout.escapes_apostrophes:
-                passage = _BARE_APOSTROPHE.sub(r"\\'", passage)
+                passage = with_escaped_apostrophes(passage)
             passage = put_accelerator(passage, accelerator) if accelerator else passage
             text += before + (wrap(passage, wraps) if wraps else passage)
         if layout.is_numbered and is_in_order(text):

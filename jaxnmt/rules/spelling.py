@@ -19,6 +19,7 @@ _ACCELERATOR = regex.compile(
         (?P<mark>[&_]) (?=(?P<key>\p{L}))(?!\w{1,8};|innen\b|c\.)""",
     regex.VERBOSE,
 )
+_BARE_APOSTROPHE = re.compile(r"(?<!\\)'")
 _LABEL_END = re.compile(r"(?:\.\.\.|[…:：])?$")
 
 
@@ -33,6 +34,19 @@ def plainly_spelled(text: str) -> str:
     if not _MAY_BE_INVISIBLE.search(text):
         return text
     return " ".join(_INVISIBLE.sub("", text).split())
+
+
+def escapes_apostrophes(text: str) -> bool:
+    """Returns whether a text writes its apostrophes as Android's strings do. Code does not tell."""
+    if "\\'" not in text:
+        return False
+    return "\\'" in Sentence(text, [x for x in find_spans(text) if x.kind != "escape"]).plain()
+
+
+def with_escaped_apostrophes(text: str) -> str:
+    """Returns the text with a backslash before each bare apostrophe that is outside its syntax."""
+    prose = Sentence(text, find_spans(text)).prose()
+    return _BARE_APOSTROPHE.sub(lambda x: "\\'" if prose[x.start()] == "'" else "'", text)
 
 
 def take_accelerator(label: str) -> tuple[str, str]:

@@ -53,6 +53,8 @@ def test_markers_carry_spans_to_their_places_and_particles_agree(tmp_path):
         (r"Press \"Go\"", 'Press "Go"', "Drücke „Los“", r"Drücke \"Los\""),
         ("Cut && paste", "Cut & paste", "Schneiden & kleben", "Schneiden && kleben"),
         (r"It isn\'t so", "It isn't so", "So geht's nicht", r"So geht\'s nicht"),
+        (r"Use `'\'` now", "Use Google now", "Nimm's Google", r"Nimm's `'\'`"),
+        (r"Don\'t use `'a'`", "Don't use Google", "Lass's Google", r"Lass\'s `'a'`"),
         ("Go to Plzeň", "Go to Tom", "Fahr nach Tom", "Fahr nach Plzeň"),
         ("Pay ₹2,500 now", "Pay 27 now", "Zahle jetzt 27 Euro", "Zahle jetzt 2.500 ₹"),
         ("Take 5 µl now", "Take 27 l now", "Nimm 27 Liter ein", "Nimm 5 µl ein"),

@@ -16,8 +16,8 @@ from jaxnmt.rules.placing import DELETED, Edit, Placer, sure_places, tag_pairs, 
 from jaxnmt.rules.spans import Sentence, Span, find_spans
 from jaxnmt.rules.values import has_numeral
 
-# Where a source has syntax that begins so, a stray one of these signs would break it.
-_DEBRIS = {"": "`", "{": "{}", "<": "<>", '\\"': '\\"'}
+# Signs, and the beginning of the syntax that a stray one of each would break.
+_DEBRIS = {"`": "", "{": "{", "}": "{", "<": "<", ">": "<", "\\": '\\"', '"': '\\"'}
 _BROKEN_ROLE = re.compile(r"(?::[a-z]{1,30}){1,3}:(?=`)")
 _CLOSING = (". ", ", ", "? ", "! ")
 _ENDS_IN_NUMBER, _GOES_ON_IN_DIGITS = re.compile(r"\d[.,]?$"), re.compile(r"[.,]?\d")
@@ -135,9 +135,9 @@ def _without_debris(masked: Masked, text: str) -> str:
     syntax = [slot.span.text for slot in masked.slots if slot.span.is_syntax]
     if syntax:  # Taking a span out can uncover another, as the URL of "%shttp://a.test".
         text = Sentence(text, [x for x in find_spans(text) if is_surplus(x, masked)]).plain()
-    signs = "".join(y for x, y in _DEBRIS.items() if any(each.startswith(x) for each in syntax))
-    for sign in (x for x in signs if x in text and x not in masked.source.plain()):
-        text = (_BROKEN_ROLE.sub("", text) if sign == "`" else text).replace(sign, "")
+    for sign in filter(text.__contains__, _DEBRIS):
+        if any(x.startswith(_DEBRIS[sign]) for x in syntax) and sign not in masked.source.plain():
+            text = (_BROKEN_ROLE.sub("", text) if sign == "`" else text).replace(sign, "")
     is_format = "%" in text and "%" not in masked.source.plain()
     return re.sub("%+", "%%", text) if is_format and any(x[0] == "%" for x in syntax) else text
 

@@ -20,8 +20,6 @@ def recase(sentence: Sentence, segmenter: Segmenter) -> Sentence:
     plain = sentence.plain()
     if not plain.isupper() or _NOT_A_CAPITAL.search(plain):
         return sentence
-    if not any(segmenter.can_spell(x) for x in set(plain.lower()) if x.islower()):
-        return sentence  # No word could gain, and trying each is slow.
     kept = {n for x in sentence.spans if x.kind != "term" for n in range(x.start, x.end)}
     kept |= _unit_symbols(sentence, segmenter.tokenizer.language)
     starts = [x.start() for x in _WORD.finditer(sentence.text) if x.start() not in kept]

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from itertools import islice
+from lzma import LZMAError
 from typing import Any
 
 from jaxnmt.errors import UserError
@@ -18,7 +19,8 @@ from jaxnmt.storage.files import normalize
 log = logging.getLogger(__name__)
 
 MAX_UNPACKED_BYTES = 10**9  # A workbook's strings are all held in memory.
-_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, SyntaxError)
+# zipfile raises RuntimeError for a part that is encrypted, or compressed in a way that it lacks.
+_FAULTS = (zipfile.BadZipFile, RuntimeError, zlib.error, LZMAError, EOFError, OSError, SyntaxError)
 _FAULTS_OF_CONTENT = (LookupError, TypeError, ValueError, AttributeError)
 
 

@@ -66,6 +66,14 @@ def test_a_damaged_file_gives_pairs_or_a_message_and_not_always_a_message(tmp_pa
     assert outcomes == {"read", "refused"}
 
 
+@pytest.mark.parametrize(("field", "value"), [(6, 255), (8, 1), (10, 120), (10, 14)])
+def test_a_workbook_with_a_version_password_or_method_of_its_own_is_named(tmp_path, field, value):
+    content = bytearray((path := write_pairs(tmp_path / "a.xlsx", PAIRS)).read_bytes())
+    content[content.rindex(b"PK\x01\x02") + field] = value  # In the last part's header.
+    with pytest.raises(UserError, match="cannot be read as an Excel workbook"):
+        read(path, bytes(content))
+
+
 @pytest.mark.parametrize("suffix", ["tmx", "xlf", "xliff", "xml", "json", "xlsx", "parquet"])
 def test_a_file_that_is_cut_short_is_named(tmp_path, suffix):
     path = write_pairs(tmp_path / f"a.{suffix}", PAIRS)

@@ -10,7 +10,6 @@ given as a share of the whole translation's CPU time, after compiling.
 import argparse
 import statistics
 import time
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -77,7 +76,7 @@ def main() -> None:
     for each, reference in zip(found, references, strict=True):
         chrf[bool(each.reasons)].append(sentence_chrf(each.text, [reference]).score)
     listed, others = (statistics.fmean(chrf[key] or [0]) for key in (True, False))
-    counts = Counter(reason for each in found for reason in each.reasons)
+    counts = review.reasons
     inserted, doubtful = counts["inserted"] / len(found), review.listed / len(found)
     print(f"Inserted in {inserted:.1%}, listed {doubtful:.1%}")
     print(f"Mean chrF: {listed:.1f} listed, {others:.1f} others ({describe_reasons(counts)})")

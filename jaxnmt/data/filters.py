@@ -69,12 +69,9 @@ class Filter:
         for record, is_unlikely, returned, found in zip(
             records, unlikely, back, reasons, strict=False
         ):
-            has_failed = not _HARMLESS.issuperset(found.split())
-            if (
-                rule := "checks"
-                if has_failed
-                else self._broken_rule(record.sides, is_unlikely, returned)
-            ):
+            passed = _HARMLESS.issuperset(found.split())
+            rule = self._broken_rule(record.sides, is_unlikely, returned) if passed else "checks"
+            if rule:
                 self.dropped[rule] += 1
                 self._log.write(dropped_line(rule, record))
             else:

@@ -173,11 +173,12 @@ class Xliff(KeyedFile):
         """Yields the line and the texts of each segment whose translation is finished."""
         skipped = 0
         for each in _stream(self.path):
-            skipped += each.state != "finished"
-            if each.state == "finished":
-                texts = [each.text(side, self.path) for side in (each.source, each.target)]
-                keys = zip(("source", "target", *each.languages), texts * 2, strict=True)
-                yield each.holder.sourceline, {key: text for key, text in keys if key}
+            if each.state != "finished":
+                skipped += 1
+                continue
+            texts = [each.text(side, self.path) for side in (each.source, each.target)]
+            keys = zip(("source", "target", *each.languages), texts * 2, strict=True)
+            yield each.holder.sourceline, {key: text for key, text in keys if key}
         report_skipped(self.path, skipped, "segments that are unfinished or want review")
 
 

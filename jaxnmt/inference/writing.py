@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxnmt.batch import UNK
 from jaxnmt.inference.alignment import Alignment, between_characters, replace_unknown
-from jaxnmt.inference.reading import Layout, Setup, has_words
+from jaxnmt.inference.reading import Frame, Layout, Setup, has_words
 from jaxnmt.rules.arguments import is_in_order, without_numbers
 from jaxnmt.rules.checks import check, check_words, in_order
 from jaxnmt.rules.loops import cut_loops, loops
@@ -21,6 +21,7 @@ from jaxnmt.text.languages import base_language
 from jaxnmt.text.units import MARKERS
 
 _WITHOUT_SPACES = ("zh", "ja")  # Thai has none between words, but one between sentences.
+_ONE_SENTENCE = Layout([Frame(before="", sentences=1)])
 
 
 class Translation(NamedTuple):
@@ -82,7 +83,8 @@ class Writer:
         shown, read = self._read(masked.text, attention.shape[1])
         written = self._written(read, found.ids, attention)
         text, sides = self._target.undo(" ".join(written)), (read, written)
-        by_character = between_characters((masked.text, text), sides, attention)
+        texts = masked.text, text
+        by_character = between_characters(texts, sides, attention) if masked.slots else None
         alignment = Alignment.of((shown, text), sides, attention) if self._aligns else None
         restored = self._restore(masked, text, by_character)
         return self._translation(restored, found)._replace(alignment=alignment)
@@ -97,7 +99,7 @@ class Writer:
         self, line: str, layout: Layout, sentences: Sequence[list[Translation]]
     ) -> list[Translation]:
         """Returns a line's translations. The nth joins the nth of each sentence, or its last."""
-        if layout == ([("", 1, (), "")], False, False) and not self._aligns:
+        if layout == _ONE_SENTENCE and not self._aligns:
             return sentences[0]
         ranks = range(max(map(len, sentences)) * all(sentences))
         return [self._join(line, layout, [x[: n + 1][-1] for x in sentences]) for n in ranks]

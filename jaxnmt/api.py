@@ -12,23 +12,23 @@ from jaxnmt.config.sections import Config, build_config
 from jaxnmt.errors import UserError
 from jaxnmt.formats.documents import Request
 from jaxnmt.formats.suffixes import open_document
-from jaxnmt.inference import job, translator
-from jaxnmt.inference.alignment import Alignment
-from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.inference.review import open_review
-from jaxnmt.inference.terms import Terms
-from jaxnmt.inference.translator import Translation, search_config
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import (
+    as_address,
     check_sentences,
     claim_outputs,
     find_files,
     normalize,
     open_output,
     open_text,
-    shown,
     write_lines,
 )
 from jaxnmt.storage.mirror import Location, Mirror, errors_by_address
+from jaxnmt.translate import job, translator
+from jaxnmt.translate.alignment import Alignment
+from jaxnmt.translate.review import open_review
+from jaxnmt.translate.terms import Terms
+from jaxnmt.translate.translator import Translation, search_config
 
 __all__ = ["Alignment", "Translation", "Translator", "UserError"]
 
@@ -109,7 +109,7 @@ def train(
 
     with _mirrored() as mirror:
         settings, folder = _config(config, overrides, mirror), mirror.output(out)
-        return shown(pipeline.train(settings, folder, Runner(mirror, redo=redo)).model.path)
+        return as_address(pipeline.train(settings, folder, Runner(mirror, redo=redo)).model.path)
 
 
 def import_model(
@@ -124,12 +124,12 @@ def import_model(
     target_tag: str | None = None,
 ) -> str:
     """Imports a published model, from the hub or from a folder. Returns the new folder."""
-    from jaxnmt.inference.pretrained import importing, prompts
+    from jaxnmt.convert import importing, prompts
 
     with _mirrored() as mirror:
         languages, folder = (source, target), mirror.output(out)
         options = prompts.PromptOptions(prefix, source_tag, target_tag)
-        return shown(
+        return as_address(
             importing.import_model(name, languages, folder, mirror, revision, options).path
         )
 
@@ -160,7 +160,7 @@ def backtranslate(
             encoding=encoding,
             glossary=_fetch_terms(glossary, mirror),
         )
-        return shown(done.folder / "synthetic") if done.is_finished else None
+        return as_address(done.folder / "synthetic") if done.is_finished else None
 
 
 def evaluate(

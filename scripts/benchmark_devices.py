@@ -23,7 +23,7 @@ from bench import measure
 
 import jaxnmt
 from jaxnmt.cli.process import tune_for_jax
-from jaxnmt.experiment.demo.grammar import sentence_pairs
+from jaxnmt.demo.grammar import sentence_pairs
 from jaxnmt.storage.files import write_lines
 from jaxnmt.storage.manifests import digest
 

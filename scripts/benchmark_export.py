@@ -16,10 +16,10 @@ from bench import measure
 
 from jaxnmt.batch import Sentences
 from jaxnmt.cli.process import tune_for_jax
-from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.inference.loading import load_searcher
-from jaxnmt.inference.translator import search_config
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_lines
+from jaxnmt.translate.loading import load_searcher
+from jaxnmt.translate.translator import search_config
 
 SEARCHES = (("greedy", 1, "float32"), ("beam 5", 5, "float32"), ("beam 5, int8", 5, "int8"))
 
@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("text", type=Path)
     options = parser.parse_args()
     tune_for_jax()
-    from jaxnmt.inference.export import export_model
+    from jaxnmt.convert.export import export_model
 
     folder = ModelFolder.open(options.model)
     segmenter = folder.segmenter(folder.settings.source).load()

@@ -21,9 +21,9 @@ from bench import measure
 
 import jaxnmt
 from jaxnmt.cli.process import tune_for_jax
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import normalize, read_lines
-from jaxnmt.text.pieces import WORD_START
+from jaxnmt.tokenize.pieces import WORD_START
 
 Result = tuple[str, float, list[str]]  # A row's title, its seconds and its translations.
 

@@ -19,11 +19,11 @@ from sacrebleu import sentence_chrf
 import jaxnmt
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.config.sections import TEXT_RULES
-from jaxnmt.inference.blocks import Block, choose_translations, encode_block
-from jaxnmt.inference.review import describe_reasons, open_review
 from jaxnmt.rules.checks import check
 from jaxnmt.rules.spans import find_spans
 from jaxnmt.storage.files import read_aligned
+from jaxnmt.translate.blocks import Block, choose_translations, encode_block
+from jaxnmt.translate.review import describe_reasons, open_review
 
 T = TypeVar("T")
 

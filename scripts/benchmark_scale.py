@@ -22,7 +22,7 @@ from jaxnmt.config.sections import Config, build_config
 from jaxnmt.data.mixture import Mixture, Pairs, Part
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.data.shards import SHARD_LINES, Shards
-from jaxnmt.inference.folder import ModelFolder, ModelSettings
+from jaxnmt.model_store import ModelFolder, ModelSettings
 from jaxnmt.runtime.hosts import Hosts
 from jaxnmt.storage.files import write_lines
 from jaxnmt.training.saved import SavedModels

@@ -23,8 +23,8 @@ from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.config.sections import load_config
 from jaxnmt.data.buckets import choose_shapes
 from jaxnmt.data.mixture import Mixture, Part
-from jaxnmt.inference.translator import Translator
 from jaxnmt.storage.files import read_aligned, read_stored_lines, write_lines
+from jaxnmt.translate.translator import Translator
 
 JAXNMT = [sys.executable, "-m", "jaxnmt"]
 MERGES = 8000

@@ -40,7 +40,7 @@ from jaxnmt.runtime.devices import device_for
 from jaxnmt.search import loop, scoring
 from jaxnmt.search.searcher import decoder_of, search_precision, strategy_of
 from jaxnmt.search.windows import FULL_BATCH_LENGTH, encoder_length, plan_windows, queue_sizes
-from jaxnmt.training.step import Clock, TrainState, device_step
+from jaxnmt.training.step import StepInputs, TrainState, device_step
 
 
 class Specification(NamedTuple):
@@ -146,7 +146,7 @@ class Card:
             step, mesh=self._mesh, in_specs=jax.P(), out_specs=jax.P(), check_vma=False
         )
         batch = Batch(_array(shape[0], shape[1]), _array(shape[0], shape[2]))
-        clock = Clock(_array(), _array(), _array(dtype=np.float32))
+        clock = StepInputs(_array(), _array(), _array(dtype=np.float32))
         return jax.jit(mapped, donate_argnums=0).lower(*self._placed(state, batch, clock))
 
     def search(

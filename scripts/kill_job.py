@@ -17,8 +17,8 @@ from pathlib import Path
 
 from bench import measure
 
-from jaxnmt.inference.translator import BLOCK_LINES
 from jaxnmt.storage.files import read_raw_lines, read_stored_lines, write_lines
+from jaxnmt.translate.translator import BLOCK_LINES
 
 MODEL = measure.SCRIPTS.parent / "tests" / "stored" / "format-1" / "model"
 JAXNMT = [sys.executable, "-m", "jaxnmt"]

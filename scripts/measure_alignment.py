@@ -11,8 +11,8 @@ from pathlib import Path
 
 from bench.measure import print_table
 
-from jaxnmt.corpus.alignment import Slip, find_slips
-from jaxnmt.experiment.demo.grammar import sentence_pairs
+from jaxnmt.corpus.alignment import Misalignment, find_slips
+from jaxnmt.demo.grammar import sentence_pairs
 from jaxnmt.storage.files import read_aligned
 
 Pairs = list[tuple[str, str]]
@@ -34,7 +34,7 @@ SHIFTS = (1, -1, 2, -5, 20, 100, 251)
 PLACES, AROUND = 8, 1500
 
 
-def slips(pairs: Pairs) -> list[Slip]:
+def slips(pairs: Pairs) -> list[Misalignment]:
     return list(find_slips((number, *pair) for number, pair in enumerate(pairs, 1)))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bench.measure import print_table
 
-from jaxnmt.experiment.demo.grammar import sentence_pairs
+from jaxnmt.demo.grammar import sentence_pairs
 from jaxnmt.storage.files import write_lines
 
 Pairs = Iterator[tuple[str, str]]

@@ -19,7 +19,7 @@ from jaxnmt.rules.restoring import restore
 from jaxnmt.rules.spans import Sentence, find_spans, find_syntax
 from jaxnmt.rules.values import has_numeral
 from jaxnmt.storage.files import read_aligned
-from jaxnmt.text.languages import split_direction
+from jaxnmt.tokenize.languages import split_direction
 
 Languages = tuple[str, str]
 

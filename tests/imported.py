@@ -6,7 +6,7 @@ import shutil
 from support import ROOT
 
 from jaxnmt import import_model
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.model_store import ModelFolder
 
 PUBLISHED = ROOT / "tests" / "stored" / "published"
 NAMES = ("marian", "marian-separate", "m2m100", "nllb", "t5", "mt5", "madlad")

@@ -9,13 +9,13 @@ import numpy as np
 from jaxnmt.api import Translator
 from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import SearchConfig
-from jaxnmt.inference.reading import Setup
 from jaxnmt.rules.glossary import Glossary
 from jaxnmt.rules.structure import Message
-from jaxnmt.text.segmenter import StoredSegmenter
-from jaxnmt.text.splitters import Ngrams
-from jaxnmt.text.tokenizer import Tokenizer
-from jaxnmt.text.vocabulary import Vocabulary
+from jaxnmt.tokenize.segmenter import StoredSegmenter
+from jaxnmt.tokenize.splitters import Ngrams
+from jaxnmt.tokenize.tokenizer import Tokenizer
+from jaxnmt.tokenize.vocabulary import Vocabulary
+from jaxnmt.translate.reading import Setup
 
 WORDS = "Tom David Google Linux 1 27 38 46"  # Those that a model with no markers has stand-ins in.
 LETTERS = "".join(map(chr, range(33, 127))) + "äöüß„“€£"

@@ -13,12 +13,12 @@ import yaml
 
 from jaxnmt.config.resolve import resolve_model
 from jaxnmt.config.sections import ModelConfig, load_config
+from jaxnmt.demo.grammar import sentence_pairs
 from jaxnmt.errors import UserError
 from jaxnmt.experiment import pipeline
-from jaxnmt.experiment.demo.grammar import sentence_pairs
 from jaxnmt.experiment.runner import Runner
 from jaxnmt.storage.files import write_lines
-from jaxnmt.text import komoran
+from jaxnmt.tokenize import komoran
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "stored" / "format-1"

@@ -12,9 +12,9 @@ from support import ROOT, STORED_MODEL
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.compare.variants import load_variants
 from jaxnmt.formats.delimited import Table
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.manifests import Stage
-from jaxnmt.text.splitters import read_splitter
+from jaxnmt.tokenize.splitters import read_splitter
 
 PIECES = [*"\t\n\r ,;|\"'#:{}[]&*!-0\0가\ufeff", "null", "1e999", "\\u", "<<", "</w>"]
 

@@ -12,10 +12,10 @@ import pytest
 from support import STORED
 
 from jaxnmt.config.sections import TEXT_RULES
-from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.inference.translator import Translator
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines
 from jaxnmt.training.settings import Settings
+from jaxnmt.translate.translator import Translator
 
 SECOND = STORED.with_name("0.2.0")
 WORK = ("**/weights.safetensors", "**/shards/*", "**/chunks/*", "**/output.*")

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from jaxnmt.runtime import progress
-from jaxnmt.storage.files import shown
+from jaxnmt.storage.files import as_address
 
 SECONDS_BETWEEN_LINES = 30
 SECONDS_OF_PACE = 60
@@ -31,7 +31,7 @@ class _Handler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + shown(record.getMessage()), file=sys.stderr, flush=True)
+        print(prefix + as_address(record.getMessage()), file=sys.stderr, flush=True)
 
 
 class _Status:

@@ -24,7 +24,7 @@ from jaxnmt.cli.options import (
 from jaxnmt.cli.process import tune_for_jax, warn_of_unused_card
 from jaxnmt.errors import UserError
 from jaxnmt.runtime.workers import collect_garbage_rarely
-from jaxnmt.storage.files import shown
+from jaxnmt.storage.files import as_address
 
 if TYPE_CHECKING:
     from jaxnmt.experiment.runner import Runner
@@ -75,15 +75,15 @@ def init(
     output: Output = STREAM,
 ) -> None:
     """Write a short config for your files, sized for them."""
-    from jaxnmt.experiment.first_config import Wishes, first_config
+    from jaxnmt.init import Overrides, first_config
     from jaxnmt.storage.files import write_lines
 
     mirror.pull(output)
     if output.is_file() and output.parent != Path("/dev"):
         raise UserError(f"{output} exists. Delete it, or give -o another name.")
-    wishes = Wishes(source, target, architecture, encoding, columns, misaligned)
-    write_lines(output, first_config(files, monolingual or [], wishes))
-    name = "CONFIG" if output == STREAM else shlex.quote(shown(output))
+    overrides = Overrides(source, target, architecture, encoding, columns, misaligned)
+    write_lines(output, first_config(files, monolingual or [], overrides))
+    name = "CONFIG" if output == STREAM else shlex.quote(as_address(output))
     print(f"Check the config, and then run: jaxnmt run {name} --out runs/mine", file=sys.stderr)
 
 
@@ -103,8 +103,8 @@ def run(
     _start_jax(coordinator, process, distributed, dry_run)
     from jaxnmt.cli.tables import print_corpora, print_results
     from jaxnmt.config.sections import load_config
+    from jaxnmt.demo import corpus as demo
     from jaxnmt.experiment import pipeline
-    from jaxnmt.experiment.demo import corpus as demo
     from jaxnmt.experiment.run_folder import RunFolder
 
     first, *rest = arguments or [""]
@@ -120,10 +120,10 @@ def run(
     folder = RunFolder(out, config.languages)
     print_corpora(results.corpora, config.languages)
     print_results(results)
-    print(f"The report is {shown(folder.report)}")
+    print(f"The report is {as_address(folder.report)}")
     if is_demo:
         model = results.directions[0].choice.path
-        sentence, path = shlex.quote(demo.EXAMPLE), shlex.quote(shown(model))
+        sentence, path = shlex.quote(demo.EXAMPLE), shlex.quote(as_address(model))
         print(_AFTER_THE_DEMO.format(sentence=sentence, command=_own_command(), model=path))
 
 
@@ -153,12 +153,12 @@ def prepare(
         print(line)
     for folder in (step.stage.folder for step in steps.data):
         if (folder / DROPPED).stat().st_size:
-            print(f"Dropped lines are listed in {shown(folder / DROPPED)}")
+            print(f"Dropped lines are listed in {as_address(folder / DROPPED)}")
     sizes = (f"{len(x.load().vocabulary):,} {name}" for name, x in prepared.segmenters.items())
     cause = f"{prepared.merges:,} merges give" if prepared.merges else "The vocabularies have"
     print(f"{cause} {' and '.join(sizes)} units.")
     for target, start in steps.starts.items():
-        print(f"{steps.direction(target)} trains in the units of {shown(start.path)} instead.")
+        print(f"{steps.direction(target)} trains in the units of {as_address(start.path)} instead.")
 
 
 def train(
@@ -177,7 +177,7 @@ def train(
     from jaxnmt.experiment import pipeline
 
     trained = pipeline.train(load_config(config, overrides or ()), out, _runner(dry_run, redo))
-    print(shown(trained.model.path))
+    print(as_address(trained.model.path))
 
 
 def compare(
@@ -198,14 +198,14 @@ def compare(
     from jaxnmt.experiment.run_folder import RunFolder
 
     print_comparison(compare(load_variants(config, overrides or ()), out, _runner(dry_run, redo)))
-    print(f"The report is {shown(RunFolder(out, ()).report)}")
+    print(f"The report is {as_address(RunFolder(out, ()).report)}")
 
 
 def _runner(dry_run: bool, redo: bool) -> "Runner":
     from jaxnmt.experiment.runner import Runner
 
     def preview(lines: list[str]) -> NoReturn:
-        print(shown("\n".join(lines)))
+        print(as_address("\n".join(lines)))
         raise Exit
 
     return Runner(mirror, hosts, redo, preview if dry_run else None)

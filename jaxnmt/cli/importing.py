@@ -8,7 +8,7 @@ from typer import Argument, Option
 from jaxnmt.cli.context import mirror
 from jaxnmt.cli.options import folder_option
 from jaxnmt.cli.process import tune_for_jax
-from jaxnmt.storage.files import shown
+from jaxnmt.storage.files import as_address
 
 
 def import_(
@@ -34,10 +34,10 @@ def import_(
 ) -> None:
     """Make a model folder from a Marian, M2M100, NLLB or T5 model on Hugging Face."""
     tune_for_jax()
-    from jaxnmt.inference.pretrained.importing import import_model, show_a_translation
-    from jaxnmt.inference.pretrained.prompts import PromptOptions
+    from jaxnmt.convert.importing import import_model, show_a_translation
+    from jaxnmt.convert.prompts import PromptOptions
 
     options = PromptOptions(prefix, source_tag, target_tag)
     folder = import_model(name, (source, target), out, mirror, revision, options)
     show_a_translation(folder)
-    print(shown(folder.path))
+    print(as_address(folder.path))

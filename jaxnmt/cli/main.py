@@ -11,7 +11,7 @@ from jaxnmt import __version__
 from jaxnmt.cli import display, doctor, experiments, importing, texts, translate
 from jaxnmt.cli.context import hosts, mirror
 from jaxnmt.errors import UserError, describe
-from jaxnmt.storage.files import shown
+from jaxnmt.storage.files import as_address
 
 app = typer.Typer(
     help="Neural machine translation with back-translation. Try: jaxnmt run --out demo",
@@ -87,7 +87,7 @@ def _run_command() -> None:
 
 
 def _fail(message: str) -> None:
-    text = f"Error: {shown(message)}"
+    text = f"Error: {as_address(message)}"
     if hosts.count > 1:  # On an orderly exit, JAX would wait for hosts that wait for this one.
         print(text, file=sys.stderr, flush=True)
         mirror.close()

@@ -60,7 +60,7 @@ def refuse_overwriting(
     outputs: Sequence[Path], texts: Sequence[Path], models: Sequence[Path]
 ) -> None:
     """Refuses to write over a text that the command reads, or over a file of one of its models."""
-    from jaxnmt.inference.folder import ModelFolder
+    from jaxnmt.model_store import ModelFolder
     from jaxnmt.storage.files import claim_outputs, find_files
 
     inputs = [path for pattern in texts for path in find_files(pattern)]

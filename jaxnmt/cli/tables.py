@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from jaxnmt.storage.files import shown
+from jaxnmt.storage.files import as_address
 
 if TYPE_CHECKING:
     from jaxnmt.data.prepare import Statistics
@@ -66,7 +66,7 @@ def print_results(results: "Results") -> None:
     verdicts = (verdict for each in results.directions for verdict in each.verdicts)
     print("", *verdicts, *results.caveats, "", sep="\n")
     for each in results.directions:
-        print(f"For {each.name}, use {shown(each.choice.path)}, {each.reason}.")
+        print(f"For {each.name}, use {as_address(each.choice.path)}, {each.reason}.")
         print(f"  {each.rules_verdict}")
         print(f"  Next: {each.advice}")
 

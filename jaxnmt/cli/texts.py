@@ -38,7 +38,7 @@ from jaxnmt.cli.search_options import (
     text_rules,
 )
 from jaxnmt.errors import UserError
-from jaxnmt.storage.files import shown
+from jaxnmt.storage.files import as_address
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +51,9 @@ def average(
     out: Annotated[Path, new_folder_option("The new model folder.")],
 ) -> None:
     """Average the weights of several models into one."""
-    from jaxnmt.inference.averaging import average_models
+    from jaxnmt.convert.averaging import average_models
 
-    print(shown(average_models(models, out).path))
+    print(as_address(average_models(models, out).path))
 
 
 def export(
@@ -64,11 +64,11 @@ def export(
     ] = "float32",
 ) -> None:
     """Write a Transformer as a CTranslate2 model."""
-    from jaxnmt.inference.export import export_model
-    from jaxnmt.inference.folder import ModelFolder
+    from jaxnmt.convert.export import export_model
+    from jaxnmt.model_store import ModelFolder
 
     export_model(ModelFolder.open(model), out, quantization)
-    print(shown(out))
+    print(as_address(out))
 
 
 def backtranslate(
@@ -98,12 +98,12 @@ def backtranslate(
 ) -> None:
     """Translate much text into DIR/synthetic.<lang>, in chunks that survive a kill."""
     tune_for_jax()
-    from jaxnmt.inference.folder import ModelFolder
-    from jaxnmt.inference.job import Job, backtranslate
-    from jaxnmt.inference.translator import search_config
+    from jaxnmt.model_store import ModelFolder
+    from jaxnmt.translate.job import Job, backtranslate
+    from jaxnmt.translate.translator import search_config
 
     if status:
-        print(shown(Job.open(out, mirror).describe()))
+        print(as_address(Job.open(out, mirror).describe()))
         return
     warn_of_unused_card()
     part, folder = part_of(shard, "--shard"), ModelFolder.open(model)
@@ -132,7 +132,7 @@ def backtranslate(
         chunk_lines=chunk_size,
         glossary=glossary,
     )
-    print(shown(job.describe()))
+    print(as_address(job.describe()))
 
 
 def score(
@@ -145,8 +145,8 @@ def score(
     """Print each pair's log-probability, or nan if a side is blank."""
     tune_for_jax()
     warn_of_unused_card()
-    from jaxnmt.inference.translator import Translator
     from jaxnmt.storage.files import read_aligned, write_lines
+    from jaxnmt.translate.translator import Translator
 
     refuse_overwriting([output], [source, target], [model])
     sources, targets = read_aligned([source, target], encoding)
@@ -163,9 +163,9 @@ def check(
     encoding: Encoding = "utf-8",
 ) -> None:
     """List the translations that need a person, as a TSV. It needs no model."""
-    from jaxnmt.inference.review import check_files
-    from jaxnmt.inference.terms import read_glossary
-    from jaxnmt.text.languages import split_direction
+    from jaxnmt.tokenize.languages import split_direction
+    from jaxnmt.translate.review import check_files
+    from jaxnmt.translate.terms import read_glossary
 
     if not (languages := split_direction(direction)):
         raise UserError(
@@ -185,9 +185,9 @@ def segment(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Cut text into a model's subword units, or join them again."""
-    from jaxnmt.inference.folder import ModelFolder
-    from jaxnmt.inference.segmenting import segment_lines
+    from jaxnmt.model_store import ModelFolder
     from jaxnmt.storage.files import open_text, write_lines
+    from jaxnmt.translate.segmenting import segment_lines
 
     refuse_overwriting([output], [input], [model])
     segmenter = ModelFolder.open(model).segmenter(language.lower())
@@ -225,7 +225,7 @@ def evaluate(
     found = evaluate_files(
         hypotheses, reference, scoring, encoding, reference_encoding, training_text
     )
-    named = list(zip(map(shown, hypotheses), found, strict=True))
+    named = list(zip(map(as_address, hypotheses), found, strict=True))
     if as_json:
         print(json.dumps([{"file": name, **each.to_json()} for name, each in named], indent=2))
         return

@@ -39,9 +39,9 @@ from jaxnmt.runtime import progress
 from jaxnmt.storage.files import open_output, open_text
 
 if TYPE_CHECKING:
-    from jaxnmt.inference.attention_plot import AttentionPlot
-    from jaxnmt.inference.review import Review
-    from jaxnmt.inference.translator import Translator
+    from jaxnmt.translate.attention_plot import AttentionPlot
+    from jaxnmt.translate.review import Review
+    from jaxnmt.translate.translator import Translator
 
 log = logging.getLogger(__name__)
 
@@ -96,11 +96,11 @@ def translate(
     warn_of_unused_card()
     from jaxnmt.formats.documents import Request
     from jaxnmt.formats.suffixes import open_document
-    from jaxnmt.inference.attention_plot import AttentionPlot
-    from jaxnmt.inference.folder import ModelFolder
-    from jaxnmt.inference.review import open_review
-    from jaxnmt.inference.terms import read_glossary
-    from jaxnmt.inference.translator import Translator
+    from jaxnmt.model_store import ModelFolder
+    from jaxnmt.translate.attention_plot import AttentionPlot
+    from jaxnmt.translate.review import open_review
+    from jaxnmt.translate.terms import read_glossary
+    from jaxnmt.translate.translator import Translator
 
     outputs = [path for path in (output, review, attention_plot) if path]
     refuse_overwriting(outputs, [input, glossary] if glossary else [input], models)
@@ -152,7 +152,7 @@ def _write_lines(
     plot: "AttentionPlot | None",
 ) -> None:
     """With no `total` the lines are a stream, which is answered whenever its writer waits."""
-    from jaxnmt.inference.translator import BLOCK_LINES
+    from jaxnmt.translate.translator import BLOCK_LINES
 
     wanted, aligns = 1 if nbest is None else nbest, alignment or bool(plot)
     translator.check_nbest(wanted)

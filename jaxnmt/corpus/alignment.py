@@ -30,7 +30,7 @@ _MOST_UNCLEAR = 20  # So many windows with no sign either way end a stretch.
 
 
 @dataclasses.dataclass(frozen=True)
-class Slip:
+class Misalignment:
     """A stretch of crossed pairs, which starts near line `near`.
 
     It lies within the pairs `start` to `stop`, counted from 0, which leave a margin for doubt.
@@ -54,12 +54,12 @@ class _Window(NamedTuple):
     shift: int
 
 
-def check_corpus(corpus: Corpus) -> tuple[int, dict[Slip, str]]:
+def check_corpus(corpus: Corpus) -> tuple[int, dict[Misalignment, str]]:
     """Reads a corpus through once. Returns its size, and a sentence on each crossed stretch.
 
     The stretches are counted in the whole corpus's pairs, are in order, and do not overlap.
     """
-    found: dict[Slip, str] = {}
+    found: dict[Misalignment, str] = {}
     before = stop = 0
 
     def inspect(part: Part, rows: Iterator[tuple]) -> None:
@@ -75,7 +75,7 @@ def check_corpus(corpus: Corpus) -> tuple[int, dict[Slip, str]]:
     return corpus.check(inspect), found
 
 
-def _describe(slip: Slip, part: Part) -> str:
+def _describe(slip: Misalignment, part: Part) -> str:
     names = " and ".join(map(display_name, part.paths))
     subject = names if len(part.paths) > 1 else f"The two sides of {names}"
     if not slip.shift:
@@ -87,7 +87,7 @@ def _describe(slip: Slip, part: Part) -> str:
     )
 
 
-def find_slips(rows: Iterable[tuple[int, str, str]]) -> Iterator[Slip]:
+def find_slips(rows: Iterable[tuple[int, str, str]]) -> Iterator[Misalignment]:
     """Yields the crossed stretches among one file's numbered pairs, in level memory."""
     doubtful: list[_Window] = []
     for window in _windows(rows):
@@ -100,7 +100,7 @@ def find_slips(rows: Iterable[tuple[int, str, str]]) -> Iterator[Slip]:
     yield from _slip(doubtful)
 
 
-def _slip(windows: list[_Window]) -> Iterator[Slip]:
+def _slip(windows: list[_Window]) -> Iterator[Misalignment]:
     """The crossed part of a run of windows that are not plainly aligned, if it has one."""
     crossed: set[int] = set()
     for index, window in enumerate(windows):
@@ -114,7 +114,7 @@ def _slip(windows: list[_Window]) -> Iterator[Slip]:
         # The windows that hold the slip's two ends are neither aligned nor plainly crossed.
         first, last = windows[max(min(crossed) - 2, 0)], windows[: max(crossed) + 3][-1]
         start, stop = max(first.start - STEP, 0), last.stop + STEP
-        yield Slip(first.line, start, stop, windows[min(crossed)].shift)
+        yield Misalignment(first.line, start, stop, windows[min(crossed)].shift)
 
 
 def _windows(rows: Iterable[tuple[int, str, str]]) -> Iterator[_Window]:

@@ -9,10 +9,10 @@ from typing import IO
 import regex
 
 from jaxnmt.config.sections import CleaningConfig
-from jaxnmt.corpus.alignment import Slip
+from jaxnmt.corpus.alignment import Misalignment
 from jaxnmt.corpus.entries import Record
-from jaxnmt.storage.files import shown, spreadsheet_cell
-from jaxnmt.text.languages import is_wrong_script
+from jaxnmt.storage.files import as_address, spreadsheet_cell
+from jaxnmt.tokenize.languages import is_wrong_script
 
 _PLACEHOLDER = regex.compile(r"%(\d+\$|\(\w+\))?[-+#\d.]*[a-zA-Z]+|\{[^{}]*\}|<[^<>]*>")
 _LETTER, _OTHER_LETTER = regex.compile(r"\p{L}"), regex.compile(r"[^\P{L}\p{Latin}]")
@@ -62,7 +62,9 @@ class Cleaner:
             else:
                 yield record
 
-    def keep_aligned(self, corpus: Iterable[Record], slips: Iterable[Slip]) -> Iterator[Record]:
+    def keep_aligned(
+        self, corpus: Iterable[Record], slips: Iterable[Misalignment]
+    ) -> Iterator[Record]:
         """Yields the records outside the slips, which are in order, and drops the others."""
         records, position = iter(corpus), 0
         for slip in slips:
@@ -110,5 +112,10 @@ class Cleaner:
 
 def dropped_line(rule: str, record: Record) -> bytes:
     """Returns the row of `dropped.tsv` that says which rule dropped a record."""
-    fields = [rule, shown(record.path), str(record.number), *map(spreadsheet_cell, record.sides)]
+    fields = [
+        rule,
+        as_address(record.path),
+        str(record.number),
+        *map(spreadsheet_cell, record.sides),
+    ]
     return ("\t".join(fields) + "\n").encode(errors="backslashreplace")

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxnmt.formats.base import PairFile
 from jaxnmt.formats.grid import Grid
-from jaxnmt.text.languages import language_fit
+from jaxnmt.tokenize.languages import language_fit
 
 log = logging.getLogger(__name__)
 

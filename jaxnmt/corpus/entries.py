@@ -17,7 +17,7 @@ from jaxnmt.formats.delimited import TABLE_SUFFIXES
 from jaxnmt.formats.suffixes import PAIR_SUFFIXES, pair_file
 from jaxnmt.storage import files
 from jaxnmt.storage.manifests import digest
-from jaxnmt.text.languages import language_of, matching_labels, names_both
+from jaxnmt.tokenize.languages import language_of, matching_labels, names_both
 
 Part = AlignedFiles | PairFile
 

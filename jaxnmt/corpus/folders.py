@@ -15,7 +15,7 @@ from jaxnmt.corpus.pairing import stem_of
 from jaxnmt.errors import UserError
 from jaxnmt.formats.suffixes import PAIR_SUFFIXES, holds_one_side
 from jaxnmt.storage import files
-from jaxnmt.text import languages
+from jaxnmt.tokenize import languages
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jaxnmt.errors import UserError
 from jaxnmt.storage import files
-from jaxnmt.text.languages import is_same_language, matching_labels
+from jaxnmt.tokenize.languages import is_same_language, matching_labels
 
 SIDE_WORDS = ("src", "source", "trg", "tgt", "target", "ref")
 

@@ -12,7 +12,7 @@ from operator import attrgetter
 import numpy as np
 
 from jaxnmt.corpus.entries import Record
-from jaxnmt.storage.files import blocks, shown
+from jaxnmt.storage.files import as_address, blocks
 from jaxnmt.storage.manifests import Json
 
 NGRAM = 14  # Two or three words. A Hangul, Han or kana character counts twice.
@@ -99,7 +99,7 @@ class CoverageCounter:
                 lines += len(block)
                 yield from block
             self._in_text |= in_file
-            self._files.append(self._coverage(shown(path), lines, in_file))
+            self._files.append(self._coverage(as_address(path), lines, in_file))
 
     def result(self) -> TextCoverage:
         """Returns the figures for the files that `counting` has yielded to their ends."""

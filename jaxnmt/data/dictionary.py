@@ -14,7 +14,7 @@ from jaxnmt.data.shards import Shards
 from jaxnmt.errors import UserError
 from jaxnmt.runtime import progress
 from jaxnmt.storage.files import read_raw_lines
-from jaxnmt.text.dictionary import Dictionary
+from jaxnmt.tokenize.dictionary import Dictionary
 
 log = logging.getLogger(__name__)
 

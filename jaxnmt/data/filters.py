@@ -15,8 +15,8 @@ from jaxnmt.corpus.cleaning import dropped_line, length_ratio
 from jaxnmt.corpus.entries import Corpus, Record
 from jaxnmt.rules.loops import has_loop
 from jaxnmt.storage.files import read_raw_lines
-from jaxnmt.text import units
-from jaxnmt.text.segmenter import Segmenter
+from jaxnmt.tokenize import units
+from jaxnmt.tokenize.segmenter import Segmenter
 
 LOOP_WORDS = 6  # A loop is up to six words, said three times running.
 _HARMLESS = {"unsure", "reordered"}  # These reasons are no failed check.

@@ -13,20 +13,20 @@ from itertools import islice
 from pathlib import Path
 
 from jaxnmt.config.sections import Config, Entry, model_names
-from jaxnmt.corpus.alignment import Slip, check_corpus
+from jaxnmt.corpus.alignment import Misalignment, check_corpus
 from jaxnmt.corpus.cleaning import Cleaner
 from jaxnmt.corpus.downloads import localize
 from jaxnmt.corpus.entries import Corpus, Record, monolingual_corpora, parallel_corpus
 from jaxnmt.errors import UserError
-from jaxnmt.text.bpe import Codes
-from jaxnmt.text.languages import (
+from jaxnmt.tokenize.bpe import Codes
+from jaxnmt.tokenize.languages import (
     describe_mistaken_code,
     is_wrong_script,
     language_of,
     meant_language,
 )
-from jaxnmt.text.splitters import Hyphenation
-from jaxnmt.text.tokenizer import Tokenizer
+from jaxnmt.tokenize.splitters import Hyphenation
+from jaxnmt.tokenize.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -77,15 +77,15 @@ class Inputs:
         return size - sum(slip.stop - slip.start for slip in slips)
 
     @property
-    def slips(self) -> list[Slip]:
+    def slips(self) -> list[Misalignment]:
         """The crossed stretches of `train` that are to be dropped."""
         return self._checked_train[1]
 
     @functools.cached_property
-    def _checked_train(self) -> tuple[int, list[Slip]]:
+    def _checked_train(self) -> tuple[int, list[Misalignment]]:
         return self.check_training_pairs("train", self.train)
 
-    def check_training_pairs(self, name: str, corpus: Corpus) -> tuple[int, list[Slip]]:
+    def check_training_pairs(self, name: str, corpus: Corpus) -> tuple[int, list[Misalignment]]:
         """Reads `train` or `synthetic` through. Returns its size, and the stretches to drop."""
         if corpus.reference_paths:
             raise UserError(
@@ -93,7 +93,7 @@ class Inputs:
             )
         return self._check_alignment(name, corpus)
 
-    def _check_alignment(self, name: str, corpus: Corpus) -> tuple[int, list[Slip]]:
+    def _check_alignment(self, name: str, corpus: Corpus) -> tuple[int, list[Misalignment]]:
         """The corpus's size and slips. The first is refused, unless the config says to go on."""
         if (policy := self.config.cleaning.misaligned) == "keep":
             return corpus.check(), []

@@ -20,10 +20,10 @@ from jaxnmt.errors import UserError
 from jaxnmt.runtime import progress
 from jaxnmt.storage.files import open_output, read_stored_lines, write_lines
 from jaxnmt.storage.manifests import Json, digest
-from jaxnmt.text.bpe import Codes
-from jaxnmt.text.learning import learn_segmenters
-from jaxnmt.text.segmenter import StoredSegmenter, segmenter_files
-from jaxnmt.text.tokenizer import Tokenizer
+from jaxnmt.tokenize.bpe import Codes
+from jaxnmt.tokenize.learning import learn_segmenters
+from jaxnmt.tokenize.segmenter import StoredSegmenter, segmenter_files
+from jaxnmt.tokenize.tokenizer import Tokenizer
 
 DROPPED = "dropped.tsv"
 FORMER_TEST = "former-test"  # Lines of earlier test sets, without which the models were trained.

@@ -17,7 +17,7 @@ from jaxnmt.data.shards import SHARD_LINES
 from jaxnmt.runtime import progress
 from jaxnmt.runtime.workers import map_blocks
 from jaxnmt.storage.files import blocks, read_raw_lines, write_lines
-from jaxnmt.text.segmenter import StoredSegmenter
+from jaxnmt.tokenize.segmenter import StoredSegmenter
 
 log = logging.getLogger(__name__)
 

@@ -22,8 +22,8 @@ from jaxnmt.runtime import progress
 from jaxnmt.runtime.workers import map_blocks
 from jaxnmt.storage.files import blocks, read_stored_lines, write_lines
 from jaxnmt.storage.manifests import digest
-from jaxnmt.text.segmenter import StoredSegmenter
-from jaxnmt.text.tokenizer import Tokenizer, unglue
+from jaxnmt.tokenize.segmenter import StoredSegmenter
+from jaxnmt.tokenize.tokenizer import Tokenizer, unglue
 
 SHARD_LINES = 8192
 DROPOUT_SAMPLES = 16  # With BPE-dropout, each shard is also stored cut in so many random ways.

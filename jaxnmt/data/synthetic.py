@@ -5,17 +5,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxnmt.config.sections import Config
-from jaxnmt.corpus.alignment import Slip
+from jaxnmt.corpus.alignment import Misalignment
 from jaxnmt.corpus.cleaning import Cleaner
 from jaxnmt.data.filters import Filter, Translated
 from jaxnmt.data.prepare import DROPPED, Prepared, Statistics, check_not_empty, held_out_lines
 from jaxnmt.data.shards import Shards, ShardWriter
 from jaxnmt.storage.files import open_output
-from jaxnmt.text.tokenizer import Tokenizer
+from jaxnmt.tokenize.tokenizer import Tokenizer
 
 
 def prepare_synthetic(
-    config: Config, prepared: Prepared, text: Translated, folder: Path, slips: Sequence[Slip] = ()
+    config: Config,
+    prepared: Prepared,
+    text: Translated,
+    folder: Path,
+    slips: Sequence[Misalignment] = (),
 ) -> tuple[Shards, Statistics]:
     """Filters, cleans and shards synthetic pairs. Returns the shards, and what was kept."""
     segmenters = [prepared.segmenters[language] for language in config.languages]

@@ -8,11 +8,11 @@ from typing import NamedTuple, TypeVar
 
 from jaxnmt.config.sections import Config, ModelConfig, Models, model_names, with_training
 from jaxnmt.errors import UserError
-from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.inference.job import Job
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.manifests import MANIFEST, Json
-from jaxnmt.text.languages import language_of
+from jaxnmt.tokenize.languages import language_of
 from jaxnmt.training.settings import FREE_MODEL_KEYS
+from jaxnmt.translate.job import Job
 
 log = logging.getLogger(__name__)
 

@@ -23,8 +23,8 @@ from jaxnmt.experiment.runner import Runner
 from jaxnmt.experiment.steps.base import Given, Step
 from jaxnmt.experiment.steps.training import SharedBatch, System, Trained, Training
 from jaxnmt.experiment.systems import AUGMENTED, BASELINE, START, Homes, Steps
-from jaxnmt.inference.job import Job
 from jaxnmt.storage.manifests import Json
+from jaxnmt.translate.job import Job
 
 log = logging.getLogger(__name__)
 

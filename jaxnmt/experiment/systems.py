@@ -19,7 +19,7 @@ from jaxnmt.experiment.steps.data import Aligning, Cleaning, Preparing, Recuttin
 from jaxnmt.experiment.steps.synthetic import FromJob, FromOutside, Synthesizing, Translation
 from jaxnmt.experiment.steps.training import SharedBatch, System, Training
 from jaxnmt.experiment.steps.translating import BackTranslating, Testing
-from jaxnmt.inference.job import Job
+from jaxnmt.translate.job import Job
 
 S = TypeVar("S", bound=Step)
 

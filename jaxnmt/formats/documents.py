@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from jaxnmt.errors import UserError
 from jaxnmt.storage.files import decoded_lines, display_name, open_bytes
-from jaxnmt.text.languages import english_name, is_code, is_same_language
+from jaxnmt.tokenize.languages import english_name, is_code, is_same_language
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V", bound=Hashable)

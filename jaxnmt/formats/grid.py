@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jaxnmt.errors import UserError
 from jaxnmt.formats.base import NoColumns, PairFile, report_skipped
 from jaxnmt.storage.files import display_name, normalize
-from jaxnmt.text.languages import matching_labels
+from jaxnmt.tokenize.languages import matching_labels
 
 log = logging.getLogger(__name__)
 

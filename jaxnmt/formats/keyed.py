@@ -9,7 +9,7 @@ from itertools import islice
 from jaxnmt.errors import UserError
 from jaxnmt.formats.base import NoColumns, PairFile, Row
 from jaxnmt.storage.files import normalize
-from jaxnmt.text.languages import matching_labels
+from jaxnmt.tokenize.languages import matching_labels
 
 Texts = tuple[int, dict[str, str]]  # Where a record stands, and its texts by key.
 _SAMPLE_RECORDS, _MOST_KEYS_SHOWN = 100, 12

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jaxnmt.rules.spans import find_spans
 from jaxnmt.rules.structure import Message
-from jaxnmt.text.languages import base_language
+from jaxnmt.tokenize.languages import base_language
 
 MOST_FORMS = 10
 _COUNTS = (*range(1, 200), 0, 1_000_000)  # Every language's forms all show among these.

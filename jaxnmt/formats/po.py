@@ -26,7 +26,7 @@ from jaxnmt.rules.arguments import unnumbered_arguments, without_numbers
 from jaxnmt.rules.spans import find_spans
 from jaxnmt.rules.structure import Message
 from jaxnmt.storage.files import display_name, normalize, read_raw_lines
-from jaxnmt.text.languages import is_same_language, standard_code
+from jaxnmt.tokenize.languages import is_same_language, standard_code
 
 CREDITS = ("translator-credits", "translator_credits")  # These ask for a name, not a translation.
 _LINE = re.compile(

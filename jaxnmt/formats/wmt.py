@@ -13,7 +13,7 @@ from jaxnmt.formats.documents import SYSTEM, Document, Request, Translated
 from jaxnmt.formats.inline import Content
 from jaxnmt.formats.keyed import KeyedFile, Texts
 from jaxnmt.storage.files import normalize
-from jaxnmt.text.languages import is_same_language, standard_code
+from jaxnmt.tokenize.languages import is_same_language, standard_code
 
 ONE_SIDED_ROOTS = ("mteval", "srcset", "refset", "tstset")  # As IWSLT's sets have.
 ROOTS = ("dataset", *ONE_SIDED_ROOTS)

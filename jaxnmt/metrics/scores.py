@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
-from jaxnmt.text import kiwi, komoran
-from jaxnmt.text.languages import base_language, is_written_without_spaces, usual_script
-from jaxnmt.text.tokenizer import Tokenizer
+from jaxnmt.tokenize import kiwi, komoran
+from jaxnmt.tokenize.languages import base_language, is_written_without_spaces, usual_script
+from jaxnmt.tokenize.tokenizer import Tokenizer
 
 ScoringTokenizer = Literal["13a", "intl", "char", "zh", "none", "komoran", "kiwi"]
 _ANALYSERS = {"komoran": komoran.morphemes, "kiwi": kiwi.morphemes}

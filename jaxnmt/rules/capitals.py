@@ -5,7 +5,7 @@ import regex
 from jaxnmt.rules.spans import Sentence
 from jaxnmt.rules.values import find_values
 from jaxnmt.storage.files import normalize
-from jaxnmt.text.segmenter import Segmenter
+from jaxnmt.tokenize.segmenter import Segmenter
 
 _NOT_A_CAPITAL = regex.compile(r"[\p{Ll}\p{Lo}]")
 _WORD = regex.compile(r"(?<ending>(?<=\p{L})['’]|(?<=\d))?\p{L}[\p{L}\p{M}]*")

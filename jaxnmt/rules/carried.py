@@ -8,8 +8,8 @@ from jaxnmt.rules.conventions import conventions_of
 from jaxnmt.rules.respelling import unambiguous, write_value
 from jaxnmt.rules.spans import Sentence, Span, with_spans
 from jaxnmt.rules.values import find_values
-from jaxnmt.text.languages import letter_of_usual_script
-from jaxnmt.text.segmenter import Segmenter
+from jaxnmt.tokenize.languages import letter_of_usual_script
+from jaxnmt.tokenize.segmenter import Segmenter
 
 LONGEST_WORD = 40
 

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 import regex
 
-from jaxnmt.text.languages import base_language
+from jaxnmt.tokenize.languages import base_language
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from jaxnmt.rules.particles import particle_length
 from jaxnmt.rules.placing import DELETED, Edit
 from jaxnmt.rules.spans import PRINTF, Sentence, Span, find_spans, with_spans
 from jaxnmt.rules.values import find_values
-from jaxnmt.text.units import MARKERS
+from jaxnmt.tokenize.units import MARKERS
 
 # No word of any language looks like these, so one that the source lacks was made up.
 _UNMISTAKABLE = re.compile(

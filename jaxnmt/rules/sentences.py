@@ -8,7 +8,7 @@ import regex
 
 from jaxnmt.rules.conventions import conventions_of
 from jaxnmt.rules.spans import Sentence, closes, inner_offsets
-from jaxnmt.text.languages import base_language
+from jaxnmt.tokenize.languages import base_language
 
 WINDOW = 8000  # Characters given to sentencex at once. Its time grows with the square of theirs.
 

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import regex
 
 from jaxnmt.rules.conventions import conventions_of
-from jaxnmt.text.units import MARKERS
+from jaxnmt.tokenize.units import MARKERS
 
 # The last three are no syntax: a glossary's term, a word that a model cannot spell, and a value.
 Kind = Literal["code", "address", "placeholder", "escape", "tag", "mark", "term", "word", "value"]

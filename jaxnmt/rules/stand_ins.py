@@ -9,8 +9,8 @@ from typing import NamedTuple
 from jaxnmt.rules.conventions import conventions_of
 from jaxnmt.rules.spans import Sentence, Span, unescaped
 from jaxnmt.rules.values import has_numeral
-from jaxnmt.text.segmenter import Segmenter
-from jaxnmt.text.units import MARKERS
+from jaxnmt.tokenize.segmenter import Segmenter
+from jaxnmt.tokenize.units import MARKERS
 
 # A model that was taught no markers carries the names and numbers that it has often seen.
 _PEOPLE = (

@@ -7,8 +7,8 @@ from itertools import islice, product
 
 from jaxnmt.rules.carried import with_values
 from jaxnmt.rules.spans import Sentence, find_spans
-from jaxnmt.text.tokenizer import Tokenizer, unglue
-from jaxnmt.text.units import MARKERS
+from jaxnmt.tokenize.tokenizer import Tokenizer, unglue
+from jaxnmt.tokenize.units import MARKERS
 
 Pair = tuple[str, str]
 

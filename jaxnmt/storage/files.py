@@ -191,7 +191,7 @@ def read_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> list[list[st
     return texts
 
 
-def shown(text: object) -> str:
+def as_address(text: object) -> str:
     """Returns a path or a message with addresses in the place of their local copies."""
     if MIRROR not in str(text):
         return str(text)

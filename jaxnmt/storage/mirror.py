@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import filelock
 
 from jaxnmt.errors import UserError, describe
-from jaxnmt.storage.files import MIRROR, PARTIAL, shown
+from jaxnmt.storage.files import MIRROR, PARTIAL, as_address
 from jaxnmt.storage.manifests import CHECKPOINT_MARK, MANIFEST, RECIPE
 
 LOCK, CLAIM = ".lock", ".claim"
@@ -104,7 +104,7 @@ class Mirror:
         """Gets what has changed at the address, and drops the copies of what has gone."""
         if not self.is_remote(path):
             return
-        base = next(x for x in (path, *path.parents) if not glob.has_magic(shown(x)))
+        base = next(x for x in (path, *path.parents) if not glob.has_magic(as_address(x)))
         with store(base) as (system, root):
             found = system.find(root + str(path).removeprefix(str(base)), detail=True)
             if not found and base != path:
@@ -156,7 +156,7 @@ class Mirror:
         except UserError as error:
             kept = Path(tempfile.mkdtemp(prefix="jaxnmt-unsent-"))
             for path in filter(Path.exists, self._outputs):
-                os.renames(path, kept / shown(path).replace("://", "/", 1))
+                os.renames(path, kept / as_address(path).replace("://", "/", 1))
             raise UserError(f"{error} The output is kept in {kept}.") from None
 
     def close(self) -> None:
@@ -171,14 +171,14 @@ def store(path: Path) -> Iterator[tuple[Any, str]]:
     import fsspec
 
     try:
-        system, key = fsspec.url_to_fs(shown(path))
+        system, key = fsspec.url_to_fs(as_address(path))
         system.invalidate_cache()  # Other machines write there too.
         yield system, key
     except UserError:
         raise
     except Exception as error:  # Each file system raises kinds of its own.
         raise UserError(
-            f"{shown(path)} cannot be reached: {error}. Check the address and your access."
+            f"{as_address(path)} cannot be reached: {error}. Check the address and your access."
         ) from None
 
 
@@ -188,10 +188,10 @@ def errors_by_address() -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        error.args = (shown(error),)
+        error.args = (as_address(error),)
         raise
     except OSError as error:
-        raise UserError(shown(describe(error))) from error
+        raise UserError(as_address(describe(error))) from error
 
 
 def _push_order(file: Path) -> tuple[int, Path]:

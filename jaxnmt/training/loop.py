@@ -16,7 +16,7 @@ from jaxtyping import Array
 from jaxnmt.batch import PAD, Batch
 from jaxnmt.config.resolve import ResolvedTraining
 from jaxnmt.errors import UserError
-from jaxnmt.inference.folder import UNSURE
+from jaxnmt.model_store import UNSURE
 from jaxnmt.models.architectures import named_arrays
 from jaxnmt.models.protocol import Model
 from jaxnmt.runtime import parallel, progress
@@ -25,7 +25,7 @@ from jaxnmt.training.board import Board
 from jaxnmt.training.checkpoints import Checkpoints
 from jaxnmt.training.history import History
 from jaxnmt.training.saved import SavedModels
-from jaxnmt.training.step import Clock, TrainState
+from jaxnmt.training.step import StepInputs, TrainState
 from jaxnmt.training.validation import DevScores
 
 STEPS_AHEAD = 2  # Losses are read this late, so that the device never waits for the host.
@@ -76,7 +76,7 @@ class Loop:
             while not history.is_over(config) and not stops:
                 batch = next(batches)
                 rate = np.float32(history.learning_rate(config))
-                clock = Clock(np.int32(history.step), np.int32(config.seed), rate)
+                clock = StepInputs(np.int32(history.step), np.int32(config.seed), rate)
                 self.board.profile(history.step + 1, state)
                 state, loss = self.step(state, batch, clock)
                 losses.append(loss)
@@ -108,7 +108,7 @@ class Loop:
 
     def _compile(self, state: TrainState) -> None:
         """Compiles every shape before the first step, so that no step's time includes it."""
-        clock = Clock(np.int32(0), np.int32(0), np.float32(0))
+        clock = StepInputs(np.int32(0), np.int32(0), np.float32(0))
         with (
             parallel.if_memory_runs_out(_ADVICE),
             progress.task(f"{self.name}: compiling", len(self.examples), "shapes") as update,
@@ -117,7 +117,7 @@ class Loop:
                 update(done)
 
     def _validate(self, state: TrainState, history: History) -> None:
-        scores = self.validate(state.best_guess) if self.hosts.is_first else DevScores(0.0, 0.0)
+        scores = self.validate(state.eval_model) if self.hosts.is_first else DevScores(0.0, 0.0)
         self.hosts.wait()
         bleu, loss = self.hosts.gather(scores.bleu, scores.loss)[0]
         history.record(bleu, loss or None)
@@ -125,7 +125,7 @@ class Loop:
         if loss:
             self.board.add(history.step, dev_loss=loss)
         if self.hosts.is_first:
-            weights = jax.device_get(named_arrays(state.best_guess))
+            weights = jax.device_get(named_arrays(state.eval_model))
             self.models.add(
                 weights | {UNSURE: np.full(1, scores.unsure_below, np.float32)}, history
             )

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxnmt.errors import UserError
-from jaxnmt.inference.folder import WEIGHTS, ModelFolder, restore_sealed_files
+from jaxnmt.model_store import WEIGHTS, ModelFolder, restore_sealed_files
 from jaxnmt.storage.files import replacing
 from jaxnmt.storage.manifests import MANIFEST
 from jaxnmt.training.history import History

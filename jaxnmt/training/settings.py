@@ -12,7 +12,7 @@ from jaxnmt.config.sections import Config
 from jaxnmt.data.buckets import Shape, choose_shapes
 from jaxnmt.data.mixture import Mixture
 from jaxnmt.data.prepare import Prepared
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.manifests import write_manifest
 
 if TYPE_CHECKING:

@@ -42,12 +42,12 @@ class TrainState(NamedTuple):
         return jax.jit(start, donate_argnums=0, out_shardings=sharding)(placed)
 
     @property
-    def best_guess(self) -> Model:
+    def eval_model(self) -> Model:
         """The weights to validate and save: the moving average, if there is one."""
         return self.model if self.average is None else self.average
 
 
-class Clock(NamedTuple):
+class StepInputs(NamedTuple):
     """All that differs between steps but the batch. The random state is `seed` and `step`."""
 
     step: Any
@@ -55,7 +55,7 @@ class Clock(NamedTuple):
     learning_rate: Any
 
 
-TrainStep = Callable[[TrainState, Batch, Clock], tuple[TrainState, Array]]
+TrainStep = Callable[[TrainState, Batch, StepInputs], tuple[TrainState, Array]]
 
 
 def make_train_step(
@@ -78,7 +78,7 @@ def device_step(settings: ResolvedModel, config: ResolvedTraining, device: Devic
             layer, targets = layer.columns(sample), jnp.searchsorted(sample, targets)
         return cross_entropy(layer, flat, targets, config.label_smoothing, device)
 
-    def step(state: TrainState, batch: Batch, clock: Clock) -> tuple[TrainState, Array]:
+    def step(state: TrainState, batch: Batch, clock: StepInputs) -> tuple[TrainState, Array]:
         rows = jax.lax.axis_index(parallel.AXIS) * len(batch.source) + jnp.arange(len(batch.source))
         tokens = parallel.summed((batch.target != PAD).sum())
         sample = _sample(batch.target, state.model.output_layer.outputs, clock, config)
@@ -97,7 +97,9 @@ def device_step(settings: ResolvedModel, config: ResolvedTraining, device: Devic
     return step
 
 
-def _sample(targets: Array, units: int, clock: Clock, config: ResolvedTraining) -> Array | None:
+def _sample(
+    targets: Array, units: int, clock: StepInputs, config: ResolvedTraining
+) -> Array | None:
     """Returns the units in this step's softmax, or None for all. Every target is among them."""
     if not config.sampled_vocabulary:
         return None
@@ -145,7 +147,7 @@ def _decaying(model: Model, config: ResolvedTraining) -> Model:
 
 
 def _update(
-    state: TrainState, gradients: Model, clock: Clock, config: ResolvedTraining
+    state: TrainState, gradients: Model, clock: StepInputs, config: ResolvedTraining
 ) -> TrainState:
     direction, optimizer = _optimizer(config).update(gradients, state.optimizer)
     if decay := config.weight_decay:  # Outside the optimiser, whose state checkpoints hold.

@@ -10,7 +10,7 @@ from jaxnmt.data.feed import ShardReader
 from jaxnmt.data.mixture import Mixture
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.models.architectures import build_model, model_shape, with_arrays
 from jaxnmt.models.protocol import Model
 from jaxnmt.runtime import parallel

@@ -7,17 +7,17 @@ import numpy as np
 from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import LONGEST, SearchConfig
 from jaxnmt.data.prepare import Prepared
-from jaxnmt.inference.blocks import Beams, Block, choose_translations, encode_block
-from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.inference.reading import UNSURE_BELOW, Setup
-from jaxnmt.inference.translator import Translator
 from jaxnmt.metrics.scores import bleu_of, scorer_for
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.models.protocol import Model
 from jaxnmt.rules.teaching import with_markers
 from jaxnmt.search.scoring import score_pairs
 from jaxnmt.search.searcher import Searcher
-from jaxnmt.text.dictionary import DICTIONARY
-from jaxnmt.text.segmenter import Segmenter
+from jaxnmt.tokenize.dictionary import DICTIONARY
+from jaxnmt.tokenize.segmenter import Segmenter
+from jaxnmt.translate.blocks import Beams, Block, choose_translations, encode_block
+from jaxnmt.translate.reading import UNSURE_BELOW, Setup
+from jaxnmt.translate.translator import Translator
 
 LOSS_PAIRS = 1000  # The loss is steady, so a sample of a larger dev set is enough.
 UNSURE_SHARE = 0.1  # Of dev's sentences, those that the model is least sure of.

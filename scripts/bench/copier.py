@@ -14,7 +14,7 @@ from jaxnmt.models.architectures import build_model, named_arrays, with_arrays
 from jaxnmt.models.protocol import Model
 from jaxnmt.runtime.devices import local_device
 from jaxnmt.search.searcher import Searcher
-from jaxnmt.training.step import Clock, TrainState, make_train_step
+from jaxnmt.training.step import StepInputs, TrainState, make_train_step
 
 SEARCH = SearchConfig(beam_size=BEAM, length_penalty=0)
 SEARCH_SHARE = 0.8  # Of JAX's free memory. The other programs are compiled and tuned in the rest.
@@ -80,8 +80,8 @@ class Copier:
         jax.block_until_ready(self._state)
 
 
-def _clock(step: int, rate: float) -> Clock:
-    return Clock(np.int32(step), np.int32(1), np.float32(rate))
+def _clock(step: int, rate: float) -> StepInputs:
+    return StepInputs(np.int32(step), np.int32(1), np.float32(rate))
 
 
 def _ending_at_once(model: Model) -> Model:

@@ -12,10 +12,10 @@ from bench.task import Mode, Task, prepare
 from jaxnmt.batch import PAD, Sentences
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.data.mixture import Mixture, Part
-from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.inference.loading import load_searcher
-from jaxnmt.inference.translator import search_config
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines, write_lines
+from jaxnmt.translate.loading import load_searcher
+from jaxnmt.translate.translator import search_config
 
 _SEARCHES: dict[Mode, dict] = {
     "beam": {"precision": "float32"},
@@ -63,7 +63,7 @@ def _time_training(task: Task, out: Path, steps: int) -> None:
     from jaxnmt.models.architectures import build_model
     from jaxnmt.runtime.devices import local_device
     from jaxnmt.training.settings import choose_settings
-    from jaxnmt.training.step import Clock, TrainState, make_train_step
+    from jaxnmt.training.step import StepInputs, TrainState, make_train_step
 
     config, prepared = task.config, prepare(task.config, out)
     mixture = Mixture([Part(prepared.shards)], config.training.batch_size, config.training.seed)
@@ -71,7 +71,7 @@ def _time_training(task: Task, out: Path, steps: int) -> None:
     read = ShardReader([prepared.segmenters[each].load().vocabulary for each in config.languages])
     state = TrainState.create(build_model(settings.model, task.vocabulary_sizes), settings.training)
     step = make_train_step(settings.model, settings.training, local_device())
-    clock = Clock(np.int32(0), np.int32(1), np.float32(1e-3))
+    clock = StepInputs(np.int32(0), np.int32(1), np.float32(1e-3))
     batches = islice(mixture.batches(read, settings.shapes), steps)
     for batch in {(x.source.shape, x.target.shape): x for x in batches}.values():
         state, _ = jax.block_until_ready(step(state, batch, clock))

@@ -11,7 +11,7 @@ from jaxnmt.data.prepare import Prepared
 from jaxnmt.experiment import pipeline
 from jaxnmt.experiment.runner import Runner
 from jaxnmt.storage.files import write_lines
-from jaxnmt.text.units import SPECIALS
+from jaxnmt.tokenize.units import SPECIALS
 
 Mode = Literal["beam", "fast", "greedy", "sampling"]
 

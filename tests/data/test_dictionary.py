@@ -6,7 +6,7 @@ from support import prepare, small_config
 
 from jaxnmt.data.dictionary import learn_dictionary
 from jaxnmt.errors import UserError
-from jaxnmt.text.dictionary import Dictionary
+from jaxnmt.tokenize.dictionary import Dictionary
 
 
 def test_an_aligner_that_crashes_stops_only_what_needs_it(tmp_path, monkeypatch, caplog):

@@ -11,8 +11,8 @@ from jaxnmt.experiment.runner import Runner
 from jaxnmt.formats import suffixes
 from jaxnmt.storage import files
 from jaxnmt.storage.files import read_stored_lines, write_lines
-from jaxnmt.text.tokenizer import Tokenizer
-from jaxnmt.text.units import MARKERS
+from jaxnmt.tokenize.tokenizer import Tokenizer
+from jaxnmt.tokenize.units import MARKERS
 
 DIRTY = {
     "empty": ("", "Nothing stands beside this."),

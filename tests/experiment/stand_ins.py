@@ -16,14 +16,14 @@ from support import pairs
 from jaxnmt.batch import Sentences
 from jaxnmt.experiment import systems
 from jaxnmt.experiment.report import page
-from jaxnmt.inference.blocks import Translated
-from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.inference.translator import Translation, Translator
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.storage.manifests import CHECKPOINT_MARK
 from jaxnmt.training import loop, system
 from jaxnmt.training.history import History
 from jaxnmt.training.validation import DevScores
+from jaxnmt.translate.blocks import Translated
+from jaxnmt.translate.translator import Translation, Translator
 
 SENTENCES = dict(zip(("ko", "en"), zip(*pairs(200, seed=5), strict=True), strict=True))
 
@@ -34,7 +34,7 @@ def hashed(*values):
 
 def state_of(number):
     model = {"number": np.array([number], np.float64)}
-    return SimpleNamespace(model=model, best_guess=model)
+    return SimpleNamespace(model=model, eval_model=model)
 
 
 class Step:

@@ -9,9 +9,9 @@ from jaxnmt.errors import UserError
 from jaxnmt.experiment.compare.stages import compare, shared_homes
 from jaxnmt.experiment.compare.variants import load_variants
 from jaxnmt.experiment.runner import Runner
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import write_lines
-from jaxnmt.text.dictionary import Dictionary
+from jaxnmt.tokenize.dictionary import Dictionary
 
 WORDS = {"segmentation": {"method": "words", "whole_words": 6}}
 VARIANTS = [

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from support import STORED, write_config
 
-from jaxnmt.experiment.demo.corpus import demo_config
+from jaxnmt.demo.corpus import demo_config
 
 
 def content(folder):

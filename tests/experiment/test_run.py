@@ -5,8 +5,8 @@ import yaml
 from support import pairs, write_config, write_corpus
 
 from jaxnmt.config.sections import load_config
-from jaxnmt.experiment.demo.grammar import conjugate, with_particle
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.demo.grammar import conjugate, with_particle
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines, write_lines
 
 

@@ -14,7 +14,7 @@ from jaxnmt.config.sections import SearchConfig
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.steps.base import Given
 from jaxnmt.experiment.steps.translating import search_for
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines
 from jaxnmt.training import system
 from jaxnmt.training.validation import DevScores
@@ -71,7 +71,7 @@ def test_training_that_only_harms_leaves_the_starting_weights(go, monkeypatch):
 
 
 def state(model):
-    return type("State", (), {"model": model, "best_guess": model})
+    return type("State", (), {"model": model, "eval_model": model})
 
 
 def test_each_direction_has_its_own_starting_model_and_a_row_for_it(go):

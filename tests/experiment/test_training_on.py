@@ -10,7 +10,7 @@ from experiment.folders import CONVERGED, ROWS, content, stamps, trained
 from support import write_corpus
 
 from jaxnmt.experiment.report import page
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.training import system
 from jaxnmt.training.validation import DevScores
 

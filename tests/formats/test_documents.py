@@ -15,9 +15,9 @@ from jaxnmt.errors import UserError
 from jaxnmt.formats import documents
 from jaxnmt.formats.documents import Request
 from jaxnmt.formats.suffixes import open_document, pair_file, texts_in
-from jaxnmt.inference.translator import Translation
 from jaxnmt.metrics.evaluation import Scoring, evaluate_files
 from jaxnmt.storage.files import read_stored_lines, write_lines
+from jaxnmt.translate.translator import Translation
 
 BOY, DOCTOR = "The boy reads a book.", "The doctor sells 3 figs."
 MODEL = {BOY: "Der Junge liest ein Buch.", DOCTOR: "Der Arzt verkauft viele Feigen."}

@@ -9,7 +9,7 @@ from jaxnmt.errors import UserError
 from jaxnmt.metrics import evaluation
 from jaxnmt.metrics.scores import scorer_for
 from jaxnmt.storage.files import write_lines
-from jaxnmt.text.tokenizer import Tokenizer
+from jaxnmt.tokenize.tokenizer import Tokenizer
 
 FIRST = ["The shop opens at nine today.", "We walked home in the rain.", "Her cat sleeps all day."]
 SECOND = ["Today the store is open from nine.", "We went home on foot.", "Her cat naps till dusk."]

@@ -15,8 +15,8 @@ from jaxnmt.rules.restoring import restore
 from jaxnmt.rules.spans import Sentence, find_spans
 from jaxnmt.rules.stand_ins import StandIn
 from jaxnmt.rules.teaching import with_markers
-from jaxnmt.text.tokenizer import Tokenizer, unglue
-from jaxnmt.text.units import MARKERS
+from jaxnmt.tokenize.tokenizer import Tokenizer, unglue
+from jaxnmt.tokenize.units import MARKERS
 
 
 def restored(line, output, links=(), target="ko"):

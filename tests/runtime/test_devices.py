@@ -13,7 +13,6 @@ from jaxnmt.batch import Batch, Sentences
 from jaxnmt.config.resolve import ResolvedTraining, resolve_model
 from jaxnmt.config.sections import ModelConfig, SearchConfig
 from jaxnmt.errors import UserError
-from jaxnmt.inference.translator import Translator
 from jaxnmt.models.architectures import build_model
 from jaxnmt.models.dropout import Dropout
 from jaxnmt.runtime import devices, parallel
@@ -22,7 +21,8 @@ from jaxnmt.search import loop
 from jaxnmt.search.searcher import decoder_of, search_precision, strategy_of
 from jaxnmt.storage.files import read_stored_lines
 from jaxnmt.training.loss import cross_entropy
-from jaxnmt.training.step import Clock, TrainState, device_step
+from jaxnmt.training.step import StepInputs, TrainState, device_step
+from jaxnmt.translate.translator import Translator
 
 ARCHITECTURES = ["luong_lstm", "bahdanau_gru", "transformer"]
 IDS = np.ones((4, 13), np.int32)  # Odd, as most real shapes are, and past the unrolling twice.
@@ -78,7 +78,7 @@ def lowered_step(architecture, device):
     state = jax.eval_shape(lambda model: TrainState.create(model, config), model)
     step = device_step(resolve_model(ModelConfig()), config, device)
     mapped = jax.vmap(step, (None, 0, None), axis_name=parallel.AXIS)
-    return lowered(mapped, state, Batch(*[IDS.reshape(2, 2, -1)] * 2), Clock(0, 1, 0.1))
+    return lowered(mapped, state, Batch(*[IDS.reshape(2, 2, -1)] * 2), StepInputs(0, 1, 0.1))
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

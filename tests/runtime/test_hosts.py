@@ -12,9 +12,9 @@ import numpy as np
 from support import COMMAND, STORED_MODEL, pairs, train, wait_until, write_config
 
 from jaxnmt.config.sections import load_config
-from jaxnmt.inference.translator import BLOCK_LINES
 from jaxnmt.runtime.hosts import SECONDS_TO_MISS_A_HOST
 from jaxnmt.storage.files import write_lines
+from jaxnmt.translate.translator import BLOCK_LINES
 
 SETTINGS = ["training.steps=90", "training.validate_every=30", "training.checkpoint_every=7"]
 WORK = "training/baseline.ko-en"

@@ -3,7 +3,7 @@ import copy
 import numpy as np
 from support import STORED_MODEL
 
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.training.history import History
 from jaxnmt.training.saved import SavedModels
 

@@ -17,7 +17,7 @@ from jaxnmt.models.dense import Dense
 from jaxnmt.runtime.devices import ACCELERATOR, CPU
 from jaxnmt.training.adadelta import scale_by_adadelta
 from jaxnmt.training.loss import cross_entropy
-from jaxnmt.training.step import Clock, TrainState, _update, make_train_step
+from jaxnmt.training.step import StepInputs, TrainState, _update, make_train_step
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_adadelta_over_a_sample_moves_only_the_sampled_units_by_its_first_step()
     model = random_model(layers=1, tie_embeddings="none")
     before = np.array(model.output.bias[...])
     batch = Batch(*(Sentences.from_lists(x).pad(2, 3) for x in ([[5], [6, 7]], [[79, 60], [71]])))
-    clock = Clock(np.int32(0), np.int32(1), np.float32(1))
+    clock = StepInputs(np.int32(0), np.int32(1), np.float32(1))
     state, _ = make_train_step(resolve_model(ModelConfig()), config, CPU)(
         TrainState.create(model, config), batch, clock
     )
@@ -75,7 +75,7 @@ def test_weight_decay_shrinks_by_the_rate_all_but_biases_and_what_is_frozen(froz
     config = ResolvedTraining(weight_decay=0.5, freeze_embeddings=frozen)
     state = TrainState.create(jax.tree.map(np.ones_like, random_model(layers=1)), config)
     no_gradients = jax.tree.map(np.zeros_like, state.model)
-    clock = Clock(np.int32(0), np.int32(1), np.float32(0.25))
+    clock = StepInputs(np.int32(0), np.int32(1), np.float32(0.25))
     after = named_arrays(jax.jit(_update, static_argnums=3)(state, no_gradients, clock, config)[0])
     for name, weights in after.items():
         is_kept = name.endswith("bias") or (frozen and name.startswith("embeddings/"))
@@ -83,7 +83,7 @@ def test_weight_decay_shrinks_by_the_rate_all_but_biases_and_what_is_frozen(froz
 
 
 def test_a_shape_that_was_compiled_ahead_is_not_compiled_by_its_first_step(caplog):
-    config, clock = ResolvedTraining(), Clock(np.int32(0), np.int32(1), np.float32(0.1))
+    config, clock = ResolvedTraining(), StepInputs(np.int32(0), np.int32(1), np.float32(0.1))
     state = TrainState.create(random_model(layers=1, architecture="transformer"), config)
     step = make_train_step(resolve_model(ModelConfig()), config, CPU)
     batches = [Batch(*[np.full((2, length), 5, np.int32)] * 2) for length in (3, 4)]
@@ -110,7 +110,7 @@ def three_steps(accumulation=1):
     for n in range(3):
         sides = (Sentences.from_lists(random_sentences([1, 2, 6, 5, 6], x, n)) for x in SIZES)
         batch = Batch(*(side.pad(5, 7) for side in sides))
-        state, loss = step(state, batch, Clock(np.int32(n), np.int32(1), np.float32(1e-3)))
+        state, loss = step(state, batch, StepInputs(np.int32(n), np.int32(1), np.float32(1e-3)))
         losses.append(loss)
     return {"losses": np.array(losses), **jax.device_get(named_arrays(state))}
 

@@ -12,7 +12,7 @@ from support import ROOT, needs_java, signal_when, train, write_config
 
 from jaxnmt.config.sections import load_config
 from jaxnmt.errors import UserError
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.claims import exclusive
 from jaxnmt.storage.manifests import digest
 from jaxnmt.storage.mirror import Mirror
@@ -46,7 +46,7 @@ def test_training_learns(unbroken):
 @needs_java
 def test_sigterm_saves_even_after_komoran_has_run(unbroken, tmp_path, caplog):
     config, whole = unbroken
-    code = "from jaxnmt.text import komoran; from jaxnmt.cli.main import main; "
+    code = "from jaxnmt.tokenize import komoran; from jaxnmt.cli.main import main; "
     command = [sys.executable, "-c", f"{code} komoran.morphemes('했어요'); main()"]
     arguments = ["train", config, "--out", tmp_path, *SETTINGS]
     saved = (tmp_path / WORK / "checkpoints/70").exists

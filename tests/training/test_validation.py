@@ -5,9 +5,9 @@ import jax
 import pytest
 from support import pairs, prepare, small_config, train, write_corpus
 
-from jaxnmt.inference.translator import Translator
 from jaxnmt.metrics.scores import bleu_of, scorer_for
 from jaxnmt.training.validation import Validator
+from jaxnmt.translate.translator import Translator
 
 
 @pytest.mark.parametrize("markers", [False, True])

@@ -14,7 +14,7 @@ from jaxnmt.data.prepare import Prepared
 from jaxnmt.metrics.rare_words import RareWordScores, WordCounts, word_ranks
 from jaxnmt.metrics.scores import Scorer, Scores, scorer_for
 from jaxnmt.metrics.significance import Difference, paired_bootstrap
-from jaxnmt.text.segmenter import Segmenter
+from jaxnmt.tokenize.segmenter import Segmenter
 
 
 @dataclasses.dataclass(frozen=True)

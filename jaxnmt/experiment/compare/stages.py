@@ -19,7 +19,7 @@ from jaxnmt.experiment.steps.base import Given, Step
 from jaxnmt.experiment.steps.training import SharedBatch, System, Training
 from jaxnmt.experiment.steps.translating import Testing
 from jaxnmt.experiment.systems import Homes
-from jaxnmt.inference.folder import ModelFolder
+from jaxnmt.model_store import ModelFolder
 
 
 @dataclasses.dataclass

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jaxnmt.experiment.report.results import Effect, Tested
 from jaxnmt.experiment.systems import Steps
-from jaxnmt.text.languages import english_name
+from jaxnmt.tokenize.languages import english_name
 
 
 def advise(steps: Steps, target: str, systems: Sequence[Tested], effects: Sequence[Effect]) -> str:

@@ -14,13 +14,13 @@ from jaxnmt.experiment.steps.base import Step
 from jaxnmt.experiment.steps.data import Preparing
 from jaxnmt.experiment.steps.training import System, model_of
 from jaxnmt.experiment.steps.translating import Testing, search_for
-from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.inference.translator import Translator
 from jaxnmt.metrics.scores import bleu_of, scorer_for
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.runtime import progress
 from jaxnmt.storage.files import write_lines
 from jaxnmt.storage.manifests import RECIPE, Json, Stage, digest
-from jaxnmt.text.dictionary import DICTIONARY
+from jaxnmt.tokenize.dictionary import DICTIONARY
+from jaxnmt.translate.translator import Translator
 
 
 class Choice(NamedTuple):

@@ -20,11 +20,11 @@ from jaxnmt.data.shards import Shards
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.run_folder import RunFolder
 from jaxnmt.experiment.steps.base import Step
-from jaxnmt.inference.folder import ModelFolder
-from jaxnmt.storage.files import read_raw_lines, read_stored_lines, shown, write_lines
+from jaxnmt.model_store import ModelFolder
+from jaxnmt.storage.files import as_address, read_raw_lines, read_stored_lines, write_lines
 from jaxnmt.storage.manifests import Json, Stage, digest
-from jaxnmt.text.bpe import Codes
-from jaxnmt.text.dictionary import DICTIONARY
+from jaxnmt.tokenize.bpe import Codes
+from jaxnmt.tokenize.dictionary import DICTIONARY
 
 log = logging.getLogger(__name__)
 
@@ -172,7 +172,7 @@ class Cleaning(Step[Text]):
 
     @property
     def _names(self) -> list[str]:
-        return list(map(shown, self._corpus.paths))
+        return list(map(as_address, self._corpus.paths))
 
     def refresh(self) -> None:
         coverage = self.load(self.stage.folder, self.stage.manifest() or {}).coverage

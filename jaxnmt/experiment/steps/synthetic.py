@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxnmt.config.sections import Config
-from jaxnmt.corpus.alignment import Slip
+from jaxnmt.corpus.alignment import Misalignment
 from jaxnmt.corpus.entries import Corpus
 from jaxnmt.corpus.lines import AlignedFiles
 from jaxnmt.data.filters import Translated
@@ -15,8 +15,8 @@ from jaxnmt.data.prepare import Prepared, Statistics
 from jaxnmt.data.shards import Shards
 from jaxnmt.data.synthetic import prepare_synthetic
 from jaxnmt.experiment.steps.base import Given, Step
-from jaxnmt.inference.job import REASONS, SCORES, Job
 from jaxnmt.storage.manifests import Json, Stage, digest
+from jaxnmt.translate.job import REASONS, SCORES, Job
 
 
 class Synthetic(NamedTuple):
@@ -45,7 +45,7 @@ class Synthesizing(Step[Synthetic]):
     def _text(self) -> Translated:
         raise NotImplementedError
 
-    def _slips(self) -> list[Slip]:
+    def _slips(self) -> list[Misalignment]:
         return []
 
     def recipe(self) -> Json:
@@ -97,7 +97,7 @@ class FromOutside(Synthesizing):
     def _text(self) -> Translated:
         return Translated(self.language, self._corpus)
 
-    def _slips(self) -> list[Slip]:
+    def _slips(self) -> list[Misalignment]:
         return self._checked()[1]
 
     def changes(self) -> list[str]:

@@ -18,7 +18,7 @@ from jaxnmt.errors import UserError
 from jaxnmt.experiment.run_folder import RunFolder
 from jaxnmt.experiment.steps.base import LOST, Given, Step
 from jaxnmt.experiment.steps.synthetic import Synthesizing
-from jaxnmt.inference.folder import ModelFolder, ModelSettings
+from jaxnmt.model_store import ModelFolder, ModelSettings
 from jaxnmt.storage.manifests import CHECKPOINT_MARK, CHOSEN, MANIFEST, RECIPE, Json
 from jaxnmt.training.history import History
 from jaxnmt.training.saved import SavedModels

@@ -11,13 +11,13 @@ from jaxnmt.corpus.entries import AlignedFiles, Corpus
 from jaxnmt.experiment.steps.base import Given, Step
 from jaxnmt.experiment.steps.data import Preparing
 from jaxnmt.experiment.steps.training import System, model_of
-from jaxnmt.inference.job import CHUNKS, Job, job_recipe
-from jaxnmt.inference.review import Review
-from jaxnmt.inference.translator import BLOCK_LINES, Translator
 from jaxnmt.runtime import progress
 from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.storage.manifests import Json, Stage
-from jaxnmt.text.dictionary import DICTIONARY
+from jaxnmt.tokenize.dictionary import DICTIONARY
+from jaxnmt.translate.job import CHUNKS, Job, job_recipe
+from jaxnmt.translate.review import Review
+from jaxnmt.translate.translator import BLOCK_LINES, Translator
 
 if TYPE_CHECKING:
     from jaxnmt.experiment.runner import Runner

@@ -1,0 +1,166 @@
+"""From a model's hypotheses to the text of a line."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxnmt.batch import UNK
+from jaxnmt.rules.arguments import is_in_order, without_numbers
+from jaxnmt.rules.checks import check, check_words, in_order
+from jaxnmt.rules.loops import cut_loops, loops
+from jaxnmt.rules.masking import Masked
+from jaxnmt.rules.restoring import Restored, restore
+from jaxnmt.rules.spelling import put_accelerator, with_escaped_apostrophes
+from jaxnmt.rules.structure import wrap
+from jaxnmt.tokenize.dictionary import Dictionary
+from jaxnmt.tokenize.languages import base_language
+from jaxnmt.tokenize.units import MARKERS
+from jaxnmt.translate.alignment import Alignment, between_characters, replace_unknown
+from jaxnmt.translate.reading import Frame, Layout, Setup, has_words
+
+_WITHOUT_SPACES = ("zh", "ja")  # Thai has none between words, but one between sentences.
+_ONE_SENTENCE = Layout([Frame(before="", sentences=1)])
+
+
+class Translation(NamedTuple):
+    """`reasons` say why it needs a person. A blank or copied line has one, which is certain."""
+
+    text: str = ""
+    log_probability: float = 0.0
+    alignment: Alignment | None = None
+    reasons: tuple[str, ...] = ()
+
+
+class Hypothesis(NamedTuple):
+    """What the search found for a sentence. `attention` is `[target units, source units]`."""
+
+    ids: list[int]
+    log_probability: float
+    attention: np.ndarray | None = None
+
+    @property
+    def confidence(self) -> float:
+        """The mean log-probability of its units and its end."""
+        return self.log_probability / (len(self.ids) + 1)
+
+
+class Writer:
+    """Applies the `search` keys that concern the translation."""
+
+    def __init__(self, setup: Setup, aligns: bool) -> None:
+        self._setup, self._config, self._aligns = setup, setup.config, aligns
+        self._source, self._target = setup.source.load(), setup.target.load()
+        self._language = base_language(setup.languages[1])
+        self._replaces_unknown = self._target.has_unknown and self._config.unknown_words != "keep"
+
+    def choose(
+        self, masked: Masked, beam: Iterable[Hypothesis], count: int
+    ) -> list[Translation | Hypothesis]:
+        """Returns the best `count` of a beam, with those that pass every check before the others.
+
+        Each is a translation, or is still a hypothesis if `sentence` needs its attention.
+        """
+        tried, passed = list[tuple[Restored, Hypothesis]](), 0
+        for found in beam:
+            tried.append((restored := self._restore(masked, self._target.decode(found.ids)), found))
+            if (passed := passed + (not restored.faults and not restored.mends)) == count:
+                break
+        if self._config.protect:
+            tried.sort(key=lambda each: (each[0].faults, each[0].mends))
+        return [
+            self._translation(restored, found) if self._is_final(restored, found) else found
+            for restored, found in tried[:count]
+        ]
+
+    def sentence(self, masked: Masked, found: Hypothesis) -> Translation:
+        """Returns the translation of a hypothesis that has its attention.
+
+        Its alignment is between the model's own words.
+        """
+        assert (attention := found.attention) is not None
+        shown, read = self._read(masked.text, attention.shape[1])
+        written = self._written(read, found.ids, attention)
+        text, sides = self._target.undo(" ".join(written)), (read, written)
+        texts = masked.text, text
+        by_character = between_characters(texts, sides, attention) if masked.slots else None
+        alignment = Alignment.of((shown, text), sides, attention) if self._aligns else None
+        restored = self._restore(masked, text, by_character)
+        return self._translation(restored, found)._replace(alignment=alignment)
+
+    def copied(self, masked: Masked) -> Translation:
+        """Returns a sentence that was not searched. The model cannot spell any words in it."""
+        plain = masked.source.plain()
+        is_untranslated = has_words(plain) and "untranslated" in check_words(plain, plain)
+        return Translation(masked.text, reasons=("untranslated",) * is_untranslated)
+
+    def line(
+        self, line: str, layout: Layout, sentences: Sequence[list[Translation]]
+    ) -> list[Translation]:
+        """Returns a line's translations. The nth joins the nth of each sentence, or its last."""
+        if layout == _ONE_SENTENCE and not self._aligns:
+            return sentences[0]
+        ranks = range(max(map(len, sentences)) * all(sentences))
+        return [self._join(line, layout, [x[: n + 1][-1] for x in sentences]) for n in ranks]
+
+    def _is_final(self, restored: Restored, found: Hypothesis) -> bool:
+        has_unknown = self._replaces_unknown and UNK in found.ids
+        return restored.is_whole and not self._aligns and not has_unknown
+
+    def _restore(self, masked: Masked, text: str, attention: np.ndarray | None = None) -> Restored:
+        config, languages = self._config, self._setup.languages
+        if config.protect or masked.slots:
+            return restore(masked, text, languages, attention, cuts_loops=config.cut_loops)
+        for marker in MARKERS if self._target.vocabulary.has_markers else ():
+            if marker in text and marker not in masked.text:
+                text = " ".join(text.replace(marker, "").split())
+        reasons = frozenset(check(masked.text, text, languages))
+        is_cut = config.cut_loops and loops(text, masked.text)
+        return Restored(cut_loops(text, masked.text) if is_cut else text, reasons, 0, 0, True)
+
+    def _translation(self, restored: Restored, found: Hypothesis) -> Translation:
+        # A sample is unlikely on purpose.
+        is_unsure = (
+            found.confidence < self._setup.unsure_below and self._config.method != "sampling"
+        )
+        reasons = in_order(restored.reasons | {"unsure"} if is_unsure else restored.reasons)
+        return Translation(restored.text, found.log_probability, None, reasons)
+
+    def _join(self, line: str, layout: Layout, sentences: Sequence[Translation]) -> Translation:
+        space, remaining = "" if self._language in _WITHOUT_SPACES else " ", iter(sentences)
+        text, reasons = "", {reason for each in sentences for reason in each.reasons}
+        for before, count, wraps, accelerator in layout.frames:
+            passage = space.join(x.text for x in islice(remaining, count) if x.text)
+            if layout.escapes_apostrophes:
+                passage = with_escaped_apostrophes(passage)
+            passage = put_accelerator(passage, accelerator) if accelerator else passage
+            text += before + (wrap(passage, wraps) if wraps else passage)
+        if layout.is_numbered and is_in_order(text):
+            text = without_numbers(text)
+        elif layout.is_numbered:
+            reasons.add("reordered")
+        alignment = self._joined_alignment(line, text, sentences) if self._aligns and text else None
+        score = sum(x.log_probability for x in sentences)
+        return Translation(text, score, alignment, in_order(reasons))
+
+    def _joined_alignment(
+        self, line: str, text: str, sentences: Sequence[Translation]
+    ) -> Alignment:
+        alignment = Alignment.joined([x.alignment or Alignment.copied(x.text) for x in sentences])
+        source = alignment.source if self._source.tokenizer.gives_morphemes else line.split()
+        return alignment.carried_to(source, text.split())
+
+    def _read(self, text: str, length: int) -> tuple[str, list[str]]:
+        """The words and the units that the model read."""
+        segmented = self._source.segment(text)
+        shown = self._source.undo(segmented) if self._source.tokenizer.gives_morphemes else text
+        return shown, segmented.split()[:length]
+
+    def _written(self, read: Sequence[str], ids: list[int], attention: np.ndarray) -> list[str]:
+        written = [self._target.vocabulary.units[each] for each in ids]
+        if not self._replaces_unknown:
+            return written
+        uses_dictionary = self._config.unknown_words == "dictionary"
+        entries = Dictionary.read(self._setup.dictionary).entries if uses_dictionary else {}
+        return replace_unknown((read, written), attention, entries, self._language)

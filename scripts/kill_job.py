@@ -15,12 +15,11 @@ from collections.abc import Iterator
 from itertools import islice, product, zip_longest
 from pathlib import Path
 
-from bench import measure
-
+from benchmarks import harness
 from jaxnmt.storage.files import read_raw_lines, read_stored_lines, write_lines
 from jaxnmt.translate.translator import BLOCK_LINES
 
-MODEL = measure.SCRIPTS.parent / "tests" / "stored" / "format-1" / "model"
+MODEL = harness.ROOT / "tests" / "stored" / "format-1" / "model"
 JAXNMT = [sys.executable, "-m", "jaxnmt"]
 SHARDS, KILLS, WORDS, SAMPLE_EVERY = 4, 2, 4, 97
 
@@ -48,14 +47,14 @@ def row(work: Path, count: int, rng: random.Random) -> list[str]:
         own = range(shard, count // BLOCK_LINES, SHARDS)
         for index in sorted(rng.sample(own[: len(own) // 2], KILLS)):
             kills += killed(command, job / "chunks" / f"{index:06}.tsv", rng.random())
-        peak = max(peak, measure.run(command).megabytes)
+        peak = max(peak, harness.run(command).megabytes)
 
     kept = zip_longest(read_raw_lines(text), read_raw_lines(job / "synthetic.en"))
     misplaced = sum(given != found for given, found in kept)
     translated = sum(map(bool, read_raw_lines(job / "synthetic.ko")))
     write_lines(work / "sample.en", islice(made_up(count), 0, None, SAMPLE_EVERY))
     options = ["-i", work / "sample.en", "-o", work / "sample.ko", "--beam", 1]
-    measure.run([*JAXNMT, "translate", MODEL, *options])
+    harness.run([*JAXNMT, "translate", MODEL, *options])
     again = read_stored_lines(work / "sample.ko")
     found = islice(read_raw_lines(job / "synthetic.ko"), 0, None, SAMPLE_EVERY)
     same = sum(a == b for a, b in zip(again, found, strict=True))
@@ -79,7 +78,7 @@ def main() -> None:
         "peak MB",
         "same in a sample",
     ]
-    measure.print_table(headings, (row(options.work / str(n), n, rng) for n in options.lines))
+    harness.print_table(headings, (row(options.work / str(n), n, rng) for n in options.lines))
 
 
 if __name__ == "__main__":

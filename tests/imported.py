@@ -1,4 +1,4 @@
-"""The tiny published models of scripts/make_published_models.py, and their imports."""
+"""The tiny published models of tests/convert/make_published_models.py, and their imports."""
 
 import json
 import shutil

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from bench.task import WARM_UP_STEPS, Mode, Task
+from benchmarks.toolkits.task import WARM_UP_STEPS, Mode, Task
 
 _SEARCHES = {
     "beam": "--beam-size 5 --normalize 1",
@@ -43,7 +43,14 @@ class Marian:
             --overwrite --no-reload
         """.split()
         files = ["--train-sets", data / "train.src", data / "train.tgt", *self._files(task, out)]
-        return [self.python, "-m", "bench.timed_peer", "marian-train", *files, *options]
+        return [
+            self.python,
+            "-m",
+            "benchmarks.toolkits.timed_peer",
+            "marian-train",
+            *files,
+            *options,
+        ]
 
     def time_training(self, task: Task, out: Path, steps: int) -> list:
         return self.train(task, out / "timed", WARM_UP_STEPS + steps)
@@ -60,7 +67,15 @@ class Marian:
             --cpu-threads {_CORES} --quiet --quiet-translation
         """.split()
         files = self._files(task, out, "--models")
-        return [self.python, "-m", "bench.timed_peer", "marian", *texts, *files, *options]
+        return [
+            self.python,
+            "-m",
+            "benchmarks.toolkits.timed_peer",
+            "marian",
+            *texts,
+            *files,
+            *options,
+        ]
 
     def _files(self, task: Task, out: Path, flag: str = "--model") -> list:
         vocabularies = [out / "units.src.txt", out / "units.tgt.txt"]

@@ -1,6 +1,6 @@
 """Training's peak memory as the corpus grows, and what a late resume reads.
 
-    python scripts/benchmark_scale.py --work DIR [--sizes 1000000 10000000]
+    python -m benchmarks.scale --work DIR [--sizes 1000000 10000000]
 
 A tiny model, so that any growth shows, trains for one epoch on shards of distinct made-up pairs.
 """
@@ -14,9 +14,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from bench import measure
-from bench.task import prepare
 
+from benchmarks import harness
+from benchmarks.toolkits.task import prepare
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.config.sections import Config, build_config
 from jaxnmt.data.mixture import Mixture, Pairs, Part
@@ -111,11 +111,13 @@ def main() -> None:
     def row(pairs: int) -> list[str]:
         work = options.work / str(pairs)
         _, prepared = corpus(work, pairs)
-        run = measure.run([sys.executable, __file__, "--train", "--work", work, "--sizes", pairs])
+        run = harness.run(
+            [sys.executable, "-m", "benchmarks.scale", "--train", "--work", work, "--sizes", pairs]
+        )
         return [f"{pairs:,}", f"{run.megabytes:,.0f}", *resume(prepared)]
 
     headings = ["pairs", "peak MB", f"shards read to resume at step {LATE_STEP:,}", "seconds"]
-    measure.print_table(headings, map(row, options.sizes))
+    harness.print_table(headings, map(row, options.sizes))
 
 
 if __name__ == "__main__":

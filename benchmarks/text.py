@@ -1,6 +1,6 @@
 """The work round the model: preparing, the feed, and back-translation from raw text to raw text.
 
-    python scripts/benchmark_text.py corpus/koen/train --model DIR/models/baseline.en-ko --work DIR2
+    python -m benchmarks.text corpus/koen/train --model DIR/models/baseline.en-ko --work DIR2
 
 Large corpora are made from the small one. Each pair gets a made-up name, drawn so that the lines
 are distinct and the vocabulary keeps growing.
@@ -15,9 +15,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from bench import measure
-from bench.task import prepare
-
+from benchmarks import harness
+from benchmarks.toolkits.task import prepare
 from jaxnmt.batch import PAD, Sentences
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.config.sections import load_config
@@ -64,19 +63,25 @@ def fresh(folder: Path) -> Path:
     return folder
 
 
-def row(work: str, lines: int, run: measure.Run) -> list[str]:
+def row(work: str, lines: int, run: harness.Run) -> list[str]:
     return [work, f"{lines:,}", f"{run.seconds:.1f}", f"{run.megabytes:,.0f}"]
 
 
 def preparing(configs: dict[int, Path]) -> Iterator[list[str]]:
     """The smallest corpus is prepared three times each way, in turn, and the medians are shown."""
 
-    def ours(config: Path) -> measure.Run:
-        return measure.run([*JAXNMT, "prepare", config, "--out", fresh(config.with_name("run"))])
+    def ours(config: Path) -> harness.Run:
+        return harness.run([*JAXNMT, "prepare", config, "--out", fresh(config.with_name("run"))])
 
     (size, config), *larger = sorted(configs.items())
-    plain = [sys.executable, "-m", "bench.plain_prepare", config.with_name("train"), MERGES]
-    rounds = [(measure.run(plain), ours(config)) for _ in range(3)]
+    plain = [
+        sys.executable,
+        "-m",
+        "benchmarks.toolkits.plain_prepare",
+        config.with_name("train"),
+        MERGES,
+    ]
+    rounds = [(harness.run(plain), ours(config)) for _ in range(3)]
     for side, work in enumerate(("konlpy, sacremoses and subword-nmt", "`prepare`")):
         yield row(work, size, sorted((x[side] for x in rounds), key=lambda run: run.seconds)[1])
     for size, config in larger:
@@ -109,7 +114,7 @@ def backtranslating(configs: dict[int, Path], model: Path, beam: int) -> Iterato
     yield [f"the search alone, beam {beam}", f"{size:,}", f"{time.perf_counter() - start:.1f}", ""]
     for size, config in configs.items():
         files = ["-i", config.with_name(name), "--out", fresh(config.with_name("job"))]
-        run = measure.run([*JAXNMT, "backtranslate", model, *files, "--beam", beam])
+        run = harness.run([*JAXNMT, "backtranslate", model, *files, "--beam", beam])
         yield row(f"`backtranslate`, beam {beam}", size, run)
 
 
@@ -135,7 +140,7 @@ def main() -> None:
         else [],
     }
     headings = ["work", "lines", "seconds", "peak MB"]
-    measure.print_table(headings, (row for part in options.only for row in rows[part]))
+    harness.print_table(headings, (row for part in options.only for row in rows[part]))
 
 
 if __name__ == "__main__":

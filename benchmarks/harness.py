@@ -17,7 +17,7 @@ import psutil
 from jaxnmt.config.resolve import resolve_model
 from jaxnmt.config.sections import ModelConfig
 
-SCRIPTS = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 
 
 class Run(NamedTuple):
@@ -31,7 +31,7 @@ class Run(NamedTuple):
 def run(command: Sequence[object]) -> Run:
     environment = {
         **os.environ,
-        "PYTHONPATH": str(SCRIPTS),
+        "PYTHONPATH": str(ROOT),
         "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1",  # OpenNMT-py pickles its checkpoints.
     }
     with tempfile.TemporaryFile("w+", errors="replace") as log, ThreadPoolExecutor(1) as thread:

@@ -1,6 +1,6 @@
 """What the rules of `translate` do to people's translations, and what `check` finds in them.
 
-python scripts/measure_rules.py en-de test.en test.de [--lines 999:1997] [--show]
+python -m benchmarks.rules_on_references en-de test.en test.de [--lines 999:1997] [--show]
 
 Each translation is given to the rules as if a model had written it. `check` is then tried on the
 translations as they are, with one number changed, and cut to a third.

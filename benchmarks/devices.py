@@ -1,6 +1,6 @@
 """How a back-translation job spreads over simulated accelerators, and how full their slots are.
 
-    python scripts/benchmark_devices.py [--devices 8 1] [--model MODEL --text FILE]
+    python -m benchmarks.devices [--devices 8 1] [--model MODEL --text FILE]
 
 Unless others are given, the model is a tiny one, and the text is generated for it.
 A turn is one step of one slot. A device's share is its turns, against an even share of all turns.
@@ -19,16 +19,16 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from bench import measure
 
 import jaxnmt
+from benchmarks import harness
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.demo.grammar import sentence_pairs
 from jaxnmt.storage.files import write_lines
 from jaxnmt.storage.manifests import digest
 
 HEADINGS = ("devices", "lines", "queues", "least share", "most share", "slots full", "output")
-TINY_MODEL = measure.SCRIPTS.parent / "tests" / "stored" / "format-1" / "model"
+TINY_MODEL = harness.ROOT / "tests" / "stored" / "format-1" / "model"
 LINES = 220_000
 SENTENCES_ON_A_LINE = {1: 0.82, 2: 0.15, 4: 0.03}  # So that they fill queues of several lengths.
 
@@ -81,7 +81,7 @@ def main() -> None:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 return process.submit(row, options.model, text, devices).result()
 
-        measure.print_table(HEADINGS, map(in_fresh_process, options.devices))
+        harness.print_table(HEADINGS, map(in_fresh_process, options.devices))
 
 
 if __name__ == "__main__":

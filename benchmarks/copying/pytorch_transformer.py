@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from bench.copying import Task
-from bench.pytorch_device import product_type, to_device, varying
+from benchmarks.copying.pytorch_device import product_type, to_device, varying
+from benchmarks.copying.task import Task
 from jaxnmt.batch import BOS, EOS, PAD, Batch
 from jaxnmt.config.resolve import ResolvedModel
 from jaxnmt.config.sections import MAX_UNITS

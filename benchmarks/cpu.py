@@ -1,8 +1,8 @@
 """Training and search on this machine's CPU, beside OpenNMT-py and Marian.
 
-    python scripts/benchmark.py corpus/koen --work runs/benchmark-koen
-    python scripts/benchmark.py corpus/multi30k source=de segmentation.merges=8000 --work ...
-    python scripts/benchmark.py corpus/koen model.architecture=bahdanau_gru --work ...
+    python -m benchmarks.cpu corpus/koen --work runs/benchmark-koen
+    python -m benchmarks.cpu corpus/multi30k source=de segmentation.merges=8000 --work ...
+    python -m benchmarks.cpu corpus/koen model.architecture=bahdanau_gru --work ...
 
 The corpus folder holds train, dev and test in both languages. The first use installs the peers
 and trains a model with each toolkit; later uses find them in the work folder and only time them.
@@ -15,19 +15,18 @@ import statistics
 from collections import defaultdict
 from pathlib import Path
 
-from bench import measure
-from bench.marian import Marian
-from bench.opennmt import OpenNMT
-from bench.ours import Ours
-from bench.task import Mode, Task, Toolkit, install_peers, prepare
-
+from benchmarks import harness
+from benchmarks.toolkits.marian import Marian
+from benchmarks.toolkits.opennmt import OpenNMT
+from benchmarks.toolkits.ours import Ours
+from benchmarks.toolkits.task import Mode, Task, Toolkit, install_peers, prepare
 from jaxnmt.config.sections import load_config
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.metrics.scores import scorer_for
 from jaxnmt.runtime.devices import local_device
 from jaxnmt.storage.files import read_stored_lines, write_lines
 
-REFERENCE = measure.SCRIPTS.parent / "configs" / "koen-reference.yaml"
+REFERENCE = harness.ROOT / "configs" / "koen-reference.yaml"
 PAPER_VOCABULARY = 20_000
 SEARCHES: dict[Mode, str] = {
     "beam": "beam 5, float32",
@@ -51,21 +50,21 @@ class Benchmark:
         runs = defaultdict(list)
         for _ in range(self.rounds):
             for toolkit in self.toolkits:
-                run = measure.run(toolkit.time_training(task, self.work / toolkit.name, steps))
+                run = harness.run(toolkit.time_training(task, self.work / toolkit.name, steps))
                 runs[toolkit].append((toolkit.training_speed(run.log), run))
         sources, targets = (_positions(task.folder / f"train.{side}") for side in ("src", "tgt"))
         operations = 3 * _operations(
             task, (sources - task.pairs) / targets, 1
         )  # Backward costs twice forward.
-        peak = measure.matrix_peak(local_device().training_precision)
+        peak = harness.matrix_peak(local_device().training_precision)
         return _rows(title, runs, {}, operations / peak)
 
     def search(self, task: Task, mode: Mode) -> list[list[str]]:
         sources = task.folder / "test.src"
         lines = len(read_stored_lines(sources))
 
-        def timed(toolkit: Toolkit, batch_size: int) -> tuple[float, measure.Run]:
-            run = measure.run(toolkit.time_search(task, self.work / toolkit.name, mode, batch_size))
+        def timed(toolkit: Toolkit, batch_size: int) -> tuple[float, harness.Run]:
+            run = harness.run(toolkit.time_search(task, self.work / toolkit.name, mode, batch_size))
             return lines / float(re.findall(r"seconds: (\S+)", run.log)[-1]), run
 
         able = [toolkit for toolkit in self.toolkits if mode in toolkit.modes]
@@ -81,7 +80,7 @@ class Benchmark:
         operations = _operations(
             task, _positions(sources) - lines, width * _positions(outputs[able[0]])
         )
-        share = operations / lines / measure.matrix_peak("int8" if mode == "fast" else "float32")
+        share = operations / lines / harness.matrix_peak("int8" if mode == "fast" else "float32")
         bleu = {toolkit: self._bleu(task, path) for toolkit, path in outputs.items()}
         return _rows(f"{SEARCHES[mode]}, sentences/s", runs, bleu, share)
 
@@ -93,7 +92,7 @@ class Benchmark:
         runs = defaultdict(list)
         for _ in range(1 + self.rounds):
             for toolkit, source in zip(self.toolkits, (raw, units), strict=False):
-                run = measure.run(toolkit.translate(task, self.work / toolkit.name, source))
+                run = harness.run(toolkit.translate(task, self.work / toolkit.name, source))
                 runs[toolkit].append((60 / run.seconds, run))
         later = {toolkit: own[1:] for toolkit, own in runs.items()}
         return _rows("the command on 10 lines, uses a minute", later, {}, None)
@@ -109,7 +108,7 @@ def _positions(path: Path) -> int:
 
 
 def _operations(task: Task, sources: float, targets: float) -> float:
-    return measure.forward_operations(task.config.model, task.vocabulary_sizes[1], sources, targets)
+    return harness.forward_operations(task.config.model, task.vocabulary_sizes[1], sources, targets)
 
 
 def _rows(title: str, runs: dict, bleu: dict, share: float | None) -> list[list[str]]:
@@ -161,7 +160,7 @@ def main() -> None:
         for toolkit, count in steps.items():
             if not toolkit.model(task, work / toolkit.name).exists():
                 print(f"Training {toolkit.name} for {count:,} steps.", flush=True)
-                measure.run(toolkit.train(task, work / toolkit.name, count))
+                harness.run(toolkit.train(task, work / toolkit.name, count))
 
     benchmark = Benchmark(work, prepared, list(steps), options.rounds)
 
@@ -173,7 +172,7 @@ def main() -> None:
             return benchmark.training(large, options.timed_steps, "training with 20,000 units")
         return benchmark.ten_lines(task) if part == "command" else benchmark.search(task, part)
 
-    measure.print_table(HEADINGS, (row for part in options.only for row in rows(part)))
+    harness.print_table(HEADINGS, (row for part in options.only for row in rows(part)))
 
 
 if __name__ == "__main__":

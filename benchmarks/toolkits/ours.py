@@ -8,7 +8,7 @@ import time
 from itertools import islice
 from pathlib import Path
 
-from bench.task import Mode, Task, prepare
+from benchmarks.toolkits.task import Mode, Task, prepare
 from jaxnmt.batch import PAD, Sentences
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.data.mixture import Mixture, Part
@@ -52,7 +52,7 @@ class Ours:
 
 def _call(out: Path, function: str, *arguments: object) -> list:
     (out / "call.pickle").write_bytes(pickle.dumps(arguments))
-    return [sys.executable, "-m", "bench.ours", function, out / "call.pickle"]
+    return [sys.executable, "-m", "benchmarks.toolkits.ours", function, out / "call.pickle"]
 
 
 def _time_training(task: Task, out: Path, steps: int) -> None:

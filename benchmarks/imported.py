@@ -2,7 +2,7 @@
 
     python -m venv .venv-transformers
     .venv-transformers/bin/pip install torch transformers sentencepiece ctranslate2
-    python scripts/benchmark_import.py google-t5/t5-small corpus/multi30k/dev.en en de
+    python -m benchmarks.imported google-t5/t5-small corpus/multi30k/dev.en en de
 
 Each goes once from text to text, on all cores and in float32, after it has loaded and warmed up.
 jaxnmt has its default settings but for the beam. Its first pass, which compiles, has its own row.
@@ -17,9 +17,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import measure
-
 import jaxnmt
+from benchmarks import harness
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import normalize, read_lines
@@ -38,7 +37,9 @@ def peers(options: argparse.Namespace, task: dict[str, Any], file: Path) -> Iter
     for title, way in ways.items():
         settings = task | {"name": options.name, "beam": options.beam, "batch": options.batch} | way
         file.write_text(json.dumps(settings))
-        measure.run([options.peers / "bin" / "python", "-m", "bench.transformers_peer", file])
+        harness.run(
+            [options.peers / "bin" / "python", "-m", "benchmarks.toolkits.transformers_peer", file]
+        )
         seconds, translations = json.loads(file.read_bytes())
         yield (
             f"{title}, batches of {settings['batch']}",
@@ -85,7 +86,7 @@ def main() -> None:
         same = sum(a == b for a, b in zip(found, theirs, strict=True))
         speeds = f"{len(lines) / seconds:.1f}", f"{their_seconds / seconds:.2f}"
         rows.append([title, *speeds, f"{same:,} ({same / len(lines):.1%})"])
-    measure.print_table(["", "sentences/s", "times the first", "same as the first"], rows)
+    harness.print_table(["", "sentences/s", "times the first", "same as the first"], rows)
 
 
 if __name__ == "__main__":

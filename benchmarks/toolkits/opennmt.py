@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from bench.task import WARM_UP_STEPS, Mode, Task
+from benchmarks.toolkits.task import WARM_UP_STEPS, Mode, Task
 from jaxnmt.config.sections import Config
 
 _SEARCHES = {
@@ -69,7 +69,7 @@ class OpenNMT:
         return [
             self.python,
             "-m",
-            "bench.timed_peer",
+            "benchmarks.toolkits.timed_peer",
             "opennmt",
             *options,
             "-batch_size",

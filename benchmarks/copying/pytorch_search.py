@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bench.pytorch_device import DEVICE, to_device, varying
+from benchmarks.copying.pytorch_device import DEVICE, to_device, varying
 from jaxnmt.batch import BOS, EOS, PAD, TAG, Sentences
 from jaxnmt.search.loop import length_limit
 

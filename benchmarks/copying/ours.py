@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import jax
 import numpy as np
 
-from bench.copying import BEAM, Task
+from benchmarks.copying.task import BEAM, Task
 from jaxnmt.batch import EOS, Batch
 from jaxnmt.config.sections import SearchConfig
 from jaxnmt.models.architectures import build_model, named_arrays, with_arrays

@@ -1,8 +1,8 @@
 """Training and beam search on one GPU, beside the same models in PyTorch.
 
-    pip install torch && python scripts/benchmark_gpu.py
-    python scripts/benchmark_gpu.py --models transformer
-    python scripts/benchmark_gpu.py --small    # Only checks that it runs, as on a CPU.
+    pip install torch && python -m benchmarks.gpu
+    python -m benchmarks.gpu --models transformer
+    python -m benchmarks.gpu --small    # Only checks that it runs, as on a CPU.
 
 The models are the paper's LSTM, against cuDNN, and the base Transformer, against torch.compile.
 The sentences are drawn ids, with Zipf's frequencies and about the paper's lengths. Each model
@@ -28,10 +28,10 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.5")  # PyTorch needs 
 
 import jax
 import numpy as np
-from bench.copier import Copier
-from bench.copying import BEAM, Task, lstm_task, transformer_task
-from bench.pytorch_process import PeerProcess
 
+from benchmarks.copying.ours import Copier
+from benchmarks.copying.pytorch_process import PeerProcess
+from benchmarks.copying.task import BEAM, Task, lstm_task, transformer_task
 from jaxnmt.batch import PAD
 from jaxnmt.runtime.devices import local_device
 

@@ -1,7 +1,7 @@
 """Makes the tiny random models in tests/stored/published, each with transformers' own outputs.
 
     pip install torch transformers sentencepiece protobuf
-    python scripts/make_published_models.py tests/stored/published
+    python tests/convert/make_published_models.py tests/stored/published
 
 Each folder is laid out as some of its family's are on the hub. The tests import it, and compare
 with its `expected.json` and `expected.safetensors`, so they need neither torch nor transformers.

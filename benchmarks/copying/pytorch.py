@@ -7,11 +7,11 @@ import torch
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from bench import pytorch_search
-from bench.copying import BEAM, Task
-from bench.pytorch_device import DEVICE, autocast
-from bench.pytorch_lstm import LSTM
-from bench.pytorch_transformer import Transformer
+from benchmarks.copying import pytorch_search
+from benchmarks.copying.pytorch_device import DEVICE, autocast
+from benchmarks.copying.pytorch_lstm import LSTM
+from benchmarks.copying.pytorch_transformer import Transformer
+from benchmarks.copying.task import BEAM, Task
 from jaxnmt.batch import Batch
 
 MODELS = {"luong_lstm": LSTM, "transformer": Transformer}

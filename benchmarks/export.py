@@ -1,6 +1,6 @@
 """An exported Transformer in CTranslate2, beside jaxnmt: their speeds, and how often they agree.
 
-    python scripts/benchmark_export.py MODEL corpus/multi30k/test.de
+    python -m benchmarks.export MODEL corpus/multi30k/test.de
 
 Both go from units to units. CTranslate2 is shown at its best batch size and use of threads.
 """
@@ -12,8 +12,7 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
-from bench import measure
-
+from benchmarks import harness
 from jaxnmt.batch import Sentences
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.model_store import ModelFolder
@@ -45,8 +44,8 @@ def row(
         return [each.hypotheses[0] for each in found]
 
     ways = (functools.partial(theirs, *way) for way in product({1, cores}, (32, 128)))
-    best = min(ways, key=lambda way: measure.median_seconds(way, 1))
-    speeds = (f"{len(units) / measure.median_seconds(each):,.0f}" for each in (ours, best))
+    best = min(ways, key=lambda way: harness.median_seconds(way, 1))
+    speeds = (f"{len(units) / harness.median_seconds(each):,.0f}" for each in (ours, best))
     same = sum(a == b for a, b in zip(ours(), best(), strict=True))
     return [title, *speeds, f"{same / len(units):.1%}"]
 
@@ -67,7 +66,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as exported:
         export_model(folder, Path(exported))
         headings = ["search", "jaxnmt, sentences/s", "CTranslate2", "same translations"]
-        measure.print_table(headings, (row(folder, exported, units, x) for x in SEARCHES))
+        harness.print_table(headings, (row(folder, exported, units, x) for x in SEARCHES))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The memory that Sennrich et al.'s largest model needs: WDict, with 300,000 and 500,000 words.
 
-    python scripts/benchmark_full_size.py --work DIR    # It writes about 25 GB there.
+    python -m benchmarks.full_size --work DIR    # It writes about 25 GB there.
 
 The real commands train it for a few steps on made-up words, resume it, and translate with it.
 """
@@ -10,11 +10,10 @@ import random
 import sys
 from pathlib import Path
 
-from bench import measure
-
+from benchmarks import harness
 from jaxnmt.storage.files import blocks, read_stored_lines, write_lines
 
-CONFIG = measure.SCRIPTS.parent / "configs" / "sennrich2016-en-de.yaml"
+CONFIG = harness.ROOT / "configs" / "sennrich2016-en-de.yaml"
 WORDS = {"en": 300_000, "de": 500_000}
 PAIRS, LENGTH = 25_000, 20
 
@@ -51,8 +50,8 @@ def main() -> None:
         "resuming for 1 more": [*train, "training.steps=4"],
         "translating with beam 12": [*jaxnmt, "translate", model, "-i", work / "dev.en"],
     }
-    rows = ([name, f"{measure.run(x).megabytes:,.0f}"] for name, x in commands.items())
-    measure.print_table(["work", "peak MB"], rows)
+    rows = ([name, f"{harness.run(x).megabytes:,.0f}"] for name, x in commands.items())
+    harness.print_table(["work", "peak MB"], rows)
     print(*(f"{len(read_stored_lines(model / f'vocabulary.{x}')):,} {x} units" for x in WORDS))
 
 

@@ -4,7 +4,7 @@ import multiprocessing
 from concurrent.futures import Future, ProcessPoolExecutor
 from typing import Any
 
-from bench.copying import Task
+from benchmarks.copying.task import Task
 
 _peer: Any = None  # In the child process, its `Peer`.
 
@@ -27,7 +27,7 @@ class PeerProcess:
 
 
 def _start(task: Task) -> None:
-    from bench.pytorch import Peer  # So that the parent never loads PyTorch.
+    from benchmarks.copying.pytorch import Peer  # So that the parent never loads PyTorch.
 
     global _peer
     _peer = Peer(task)

@@ -1,6 +1,6 @@
 """What the rules of `translate` do to a model's output, and what they cost.
 
-python scripts/benchmark_rules.py MODEL test.ko test.en [--lines 998:] [--out FILE]
+python -m benchmarks.rules MODEL test.ko test.en [--lines 998:] [--out FILE]
 
 The text is translated with all the rules off, and then on. Their cost is the CPU time of all that
 comes before and after the search, less that of only segmenting the text and joining it again. It is

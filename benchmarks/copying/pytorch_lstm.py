@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bench.copying import Task
-from bench.pytorch_device import product_type, to_device
+from benchmarks.copying.pytorch_device import product_type, to_device
+from benchmarks.copying.task import Task
 from jaxnmt.batch import BOS, EOS, PAD, Batch
 
 ALIGNMENT = 64  # The output layer is padded to a multiple of this, for the card's fast products.

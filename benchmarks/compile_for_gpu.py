@@ -1,10 +1,10 @@
 """Compiles the training step and the search for an NVIDIA card, on a machine that needs none.
 
     pip install '.[cuda]'
-    python scripts/compile_for_gpu.py           # Counts the kernels and bytes of four programs.
-    python scripts/compile_for_gpu.py --json    # The same figures, as JSON alone.
-    python scripts/compile_for_gpu.py --all     # Every architecture, precision and search method.
-    python scripts/compile_for_gpu.py --fine-tune --card l4    # The memory that NLLB-600M needs.
+    python -m benchmarks.compile_for_gpu           # Counts the kernels and bytes of four programs.
+    python -m benchmarks.compile_for_gpu --json    # The same figures, as JSON alone.
+    python -m benchmarks.compile_for_gpu --all     # Every architecture, precision and search method.
+    python -m benchmarks.compile_for_gpu --fine-tune --card l4    # The memory that NLLB-600M needs.
 
 Nothing runs and nothing is autotuned, so the counts are the compiler's, and are not times.
 """
@@ -27,9 +27,9 @@ os.environ["JAX_PLATFORMS"] = "cpu"  # The card is only described, so none is lo
 
 import jax
 import numpy as np
-from bench import hlo
 from jax.experimental import topologies
 
+from benchmarks import hlo
 from jaxnmt.batch import Batch
 from jaxnmt.config.layout import Layout
 from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining, resolve_model

@@ -1,6 +1,6 @@
 """Measures the peak memory of reading each format, and of `evaluate`, at two sizes. For Linux.
 
-python scripts/measure_memory.py --pairs 20000 --scored 5000
+python -m benchmarks.memory --pairs 20000 --scored 5000
 """
 
 import argparse
@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, cycle, islice
 from pathlib import Path
 
-from bench.measure import print_table
-
+from benchmarks.harness import print_table
 from jaxnmt.demo.grammar import sentence_pairs
 from jaxnmt.storage.files import write_lines
 

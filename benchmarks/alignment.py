@@ -1,6 +1,6 @@
 """Tries the alignment check on clean corpora in many orders, and on copies that are made to slip.
 
-python scripts/measure_alignment.py corpus/train.ko,corpus/train.en other.de,other.en
+python -m benchmarks.alignment corpus/train.ko,corpus/train.en other.de,other.en
 """
 
 import argparse
@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from bench.measure import print_table
-
+from benchmarks.harness import print_table
 from jaxnmt.corpus.alignment import Misalignment, find_slips
 from jaxnmt.demo.grammar import sentence_pairs
 from jaxnmt.storage.files import read_aligned

@@ -1,0 +1,1 @@
+"""Each toolkit that the CPU benchmarks compare, set up as closely to our model as it allows."""

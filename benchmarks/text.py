@@ -20,8 +20,7 @@ from benchmarks.toolkits.task import prepare
 from jaxnmt.batch import PAD, Sentences
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.config.sections import load_config
-from jaxnmt.data.buckets import choose_shapes
-from jaxnmt.data.mixture import Mixture, Part
+from jaxnmt.data.mixture import Mixture, Part, choose_shapes
 from jaxnmt.storage.files import read_aligned, read_stored_lines, write_lines
 from jaxnmt.translate.translator import Translator
 

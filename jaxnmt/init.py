@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 from jaxnmt.config.presets import PRESETS, preset_name
 from jaxnmt.config.resolve import resolve_model
 from jaxnmt.config.sections import Config, Entry, build_config, language_code
-from jaxnmt.corpus.columns import find_columns
+from jaxnmt.corpus.discovery import ROLES, File, find_columns, find_files
 from jaxnmt.corpus.entries import Corpus
-from jaxnmt.corpus.folders import ROLES, File, find_files
 from jaxnmt.data.inputs import open_inputs
 from jaxnmt.data.prepare import default_merges
 from jaxnmt.errors import UserError

@@ -14,7 +14,7 @@ from jaxnmt.rules.structure import Message
 from jaxnmt.tokenize.segmenter import StoredSegmenter
 from jaxnmt.tokenize.splitters import Ngrams
 from jaxnmt.tokenize.tokenizer import Tokenizer
-from jaxnmt.tokenize.vocabulary import Vocabulary
+from jaxnmt.tokenize.units import Vocabulary
 from jaxnmt.translate.reading import Setup
 
 WORDS = "Tom David Google Linux 1 27 38 46"  # Those that a model with no markers has stand-ins in.

@@ -18,7 +18,7 @@ from jaxnmt.errors import UserError
 from jaxnmt.experiment import pipeline
 from jaxnmt.experiment.runner import Runner
 from jaxnmt.storage.files import write_lines
-from jaxnmt.tokenize import komoran
+from jaxnmt.tokenize import korean
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "stored" / "format-1"
@@ -30,7 +30,7 @@ SIZES = (11, 80)
 
 def _has_java():
     try:
-        return bool(komoran.find_java())
+        return bool(korean.find_java())
     except UserError:
         return False
 

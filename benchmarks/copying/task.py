@@ -10,7 +10,7 @@ from jaxnmt.batch import TAG, Batch, Sentences
 from jaxnmt.config.presets import PRESETS
 from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining, resolve_model
 from jaxnmt.config.sections import ModelConfig
-from jaxnmt.data.buckets import choose_shapes, form_batches
+from jaxnmt.data.mixture import choose_shapes, form_batches
 
 BEAM = 5
 

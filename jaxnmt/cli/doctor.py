@@ -34,7 +34,7 @@ def _version(name: str, use: str) -> str:
 
 
 def _java() -> str:
-    from jaxnmt.tokenize.komoran import find_java
+    from jaxnmt.tokenize.korean import find_java
 
     try:
         return str(find_java())

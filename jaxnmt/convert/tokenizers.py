@@ -12,7 +12,7 @@ from jaxnmt.convert.families import Family
 from jaxnmt.convert.repository import Repository, damaged
 from jaxnmt.tokenize import units
 from jaxnmt.tokenize.pieces import WORD_START, SentencePieces, unit_of
-from jaxnmt.tokenize.vocabulary import Vocabulary
+from jaxnmt.tokenize.units import Vocabulary
 
 TOKENIZER_CONFIG = "tokenizer_config.json"
 _TOKENIZERS_FILE = "tokenizer.json"

@@ -9,7 +9,7 @@ import tensorflow_text
 
 from jaxnmt.batch import UNK, Sentences
 from jaxnmt.errors import UserError
-from jaxnmt.tokenize.vocabulary import Vocabulary
+from jaxnmt.tokenize.units import Vocabulary
 
 # The accelerators' memory is JAX's. A caller who has started TensorFlow has chosen for themselves.
 with contextlib.suppress(RuntimeError):

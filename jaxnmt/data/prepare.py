@@ -21,8 +21,7 @@ from jaxnmt.runtime import progress
 from jaxnmt.storage.files import open_output, read_stored_lines, write_lines
 from jaxnmt.storage.manifests import Json, digest
 from jaxnmt.tokenize.bpe import Codes
-from jaxnmt.tokenize.learning import learn_segmenters
-from jaxnmt.tokenize.segmenter import StoredSegmenter, segmenter_files
+from jaxnmt.tokenize.segmenter import StoredSegmenter, learn_segmenters, segmenter_files
 from jaxnmt.tokenize.tokenizer import Tokenizer
 
 DROPPED = "dropped.tsv"

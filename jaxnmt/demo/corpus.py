@@ -9,8 +9,7 @@ from pathlib import Path
 
 from jaxnmt.config import schema
 from jaxnmt.config.sections import Config, build_config
-from jaxnmt.demo.genres import DIARY, PLANS
-from jaxnmt.demo.grammar import EVERYDAY, sentence_pairs
+from jaxnmt.demo.grammar import DIARY, EVERYDAY, PLANS, sentence_pairs
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.run_folder import RunFolder
 from jaxnmt.storage.files import as_address, write_lines

@@ -8,12 +8,14 @@ from typing import Literal
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
-from jaxnmt.tokenize import kiwi, komoran
+from jaxnmt.tokenize import korean
 from jaxnmt.tokenize.languages import base_language, is_written_without_spaces, usual_script
 from jaxnmt.tokenize.tokenizer import Tokenizer
 
 ScoringTokenizer = Literal["13a", "intl", "char", "zh", "none", "komoran", "kiwi"]
-_ANALYSERS = {"komoran": komoran.morphemes, "kiwi": kiwi.morphemes}
+_ANALYSERS = {
+    name: functools.partial(korean.morphemes, analyser=name) for name in ("komoran", "kiwi")
+}
 _ORDER = 4
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from jaxnmt.batch import PAD
 from jaxnmt.errors import UserError
 from jaxnmt.storage.files import read_raw_lines, write_lines
-from jaxnmt.tokenize.vocabulary import Vocabulary
+from jaxnmt.tokenize.units import Vocabulary
 
 DICTIONARY = "dictionary.txt"
 

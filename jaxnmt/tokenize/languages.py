@@ -1,4 +1,4 @@
-"""The one place that knows languages: their codes, names and scripts.
+"""The one place that knows languages: their codes, names, scripts and transliteration.
 
 A code may be spelled in any standard way. `ko`, `kor`, `ko-KR` and `kor_Hang` are all Korean.
 """
@@ -31,6 +31,17 @@ _LITERAL_CODES = {"kor": "ko", "eng": "en", "deu": "de", "rus": "ru"}
 _FEWEST_IDENTIFIED, _MOST_IDENTIFIED = 500, 10_000  # Characters.
 _CODE = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{1,8}){0,2}", re.IGNORECASE)
 _LETTER = regex.compile(r"\p{L}")
+
+# ISO 9 gives each Cyrillic letter one Latin letter. Left out are ґ, ј, љ, њ and џ, for which
+# Unicode has no single Latin character.
+_CYRILLIC = "абвгдеёжзийклмнопрстуфхцчшщыэюяєіїўѓќѕ"
+_LATIN = "abvgdeëžzijklmnoprstufhcčšŝyèûâêìïŭǵḱẑ"
+# The hard and soft signs have no capitals in ISO 9.
+_ISO_9 = [
+    *zip(_CYRILLIC + _CYRILLIC.upper() + "ЪЬъь", _LATIN + _LATIN.upper() + "ʺʹʺʹ", strict=True)
+]
+_TO_LATIN = str.maketrans(dict(_ISO_9))
+_TO_CYRILLIC = str.maketrans({latin: cyrillic for cyrillic, latin in _ISO_9})
 
 
 class _Tag(NamedTuple):
@@ -245,3 +256,13 @@ def language_fit(lines: Sequence[str], code: str) -> int:
         return 3 - ranked.index(language)
     is_known = language in ranked and not _parse(code).script
     return 0 if is_known and len(text) >= _FEWEST_IDENTIFIED and usual_script(code) == "Latn" else 1
+
+
+def to_latin(text: str) -> str:
+    """Returns the text with its Cyrillic letters in Latin ones, by ISO 9."""
+    return text.translate(_TO_LATIN)
+
+
+def to_cyrillic(text: str) -> str:
+    """Returns the text with its Latin letters in Cyrillic ones, but for q, w and x."""
+    return text.translate(_TO_CYRILLIC)

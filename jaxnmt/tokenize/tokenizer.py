@@ -6,7 +6,7 @@ import unicodedata
 from itertools import pairwise
 
 from jaxnmt.config.sections import SegmentationConfig, TokenizerName
-from jaxnmt.tokenize import kiwi, komoran, moses
+from jaxnmt.tokenize import korean, moses
 from jaxnmt.tokenize.languages import base_language
 
 # On the side of a token that had no space. It is whitespace, so no normalised text holds it.
@@ -48,10 +48,8 @@ class Tokenizer:
 
     def check_available(self) -> None:
         """Refuses at once if the tool is missing, without starting it."""
-        if self.name == "komoran":
-            komoran.find_java()
-        elif self.name == "kiwi":
-            kiwi.check_installed()
+        if self.name in ("komoran", "kiwi"):
+            korean.check_available(self.name)
 
     def start(self) -> None:
         """Does now the slow loading that the first line would cause."""
@@ -66,7 +64,7 @@ class Tokenizer:
         elif self.name == "moses":
             tokens = moses.tokenize(line, self.moses_language)
         else:
-            tokens = (komoran if self.name == "komoran" else kiwi).morphemes(line)
+            tokens = korean.morphemes(line, self.name)
         cut = _word_cutter(self.name if self.reversible else "none", self.moses_language)
         return " ".join(
             [cut(t) if len(t) <= MAX_TOKEN_CHARACTERS else _cut_long(t) for t in tokens]
@@ -99,7 +97,7 @@ def _word_cutter(name: TokenizerName, language: str) -> "functools._lru_cache_wr
             return word
         if name == "moses":
             return cut_at(word, moses.offsets(word, language))
-        return cut_at(word, (komoran if name == "komoran" else kiwi).offsets(word))
+        return cut_at(word, korean.offsets(word, name))
 
     return cut
 

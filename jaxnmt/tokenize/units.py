@@ -1,13 +1,16 @@
-"""How units are spelled, so that they join back into the line exactly.
+"""Subword units: how they are spelled to join back into the line exactly, and their vocabulary.
 
 `low@@` has no space after it and `￭는` none before it. A lone `￭` removes a space, and `<0xE2>`
 is one byte of UTF-8. Text that looks like any of these is spelled in characters or bytes.
 """
 
+import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
-from jaxnmt.storage.files import normalize
+from jaxnmt.errors import UserError
+from jaxnmt.storage.files import normalize, read_raw_lines, write_lines
 
 CONTINUES = "@@"
 ATTACHES = "￭"
@@ -63,3 +66,46 @@ def join(surfaces: Iterable[bytes]) -> str:
     """Returns the normalised line that units with these surfaces spell."""
     # A model can write bytes that are no character; they are left out.
     return normalize(_JOINT.sub(b"", b"".join(surfaces)).decode(errors="ignore"))
+
+
+class Vocabulary:
+    """The reserved units, then the others from the most frequent down."""
+
+    def __init__(self, units: Iterable[str]) -> None:
+        self.units = tuple(units)
+        self.ids = {unit: index for index, unit in enumerate(self.units)}
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def __contains__(self, unit: object) -> bool:
+        return unit in self.ids
+
+    @property
+    def has_markers(self) -> bool:
+        """Whether a model of these units is taught to carry markers from source to target."""
+        return self.units[len(RESERVED) : len(RESERVED) + len(MARKER_UNITS)] == MARKER_UNITS
+
+    @functools.cached_property
+    def surfaces(self) -> list[bytes]:
+        """What each unit adds to a line, by its id."""
+        return [surface(unit) for unit in self.units]
+
+    @classmethod
+    def from_counts(cls, counts: Mapping[str, int], *, markers: bool = False) -> "Vocabulary":
+        """Returns the vocabulary of the counted units, with the markers' units if asked."""
+        fixed = (*RESERVED, *MARKER_UNITS) if markers else RESERVED
+        learned = sorted(counts.keys() - set(fixed), key=lambda unit: (-counts[unit], unit))
+        return cls([*fixed, *learned])
+
+    @classmethod
+    def read(cls, path: Path) -> "Vocabulary":
+        """Returns the vocabulary in a file, and refuses one that is damaged."""
+        vocabulary = cls(read_raw_lines(path, hint="Restore it."))
+        if vocabulary.units[: len(RESERVED)] != RESERVED or len(vocabulary.ids) < len(vocabulary):
+            raise UserError(f"{path} is damaged, or is no jaxnmt vocabulary. Restore it.")
+        return vocabulary
+
+    def write(self, path: Path) -> None:
+        """Writes a unit on each line."""
+        write_lines(path, self.units)

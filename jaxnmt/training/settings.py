@@ -9,8 +9,7 @@ from jaxnmt.config import migration, schema
 from jaxnmt.config.presets import PRESETS, USUAL_BATCH_SIZE, Preset
 from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining, fill, resolve_model, set_values
 from jaxnmt.config.sections import Config
-from jaxnmt.data.buckets import Shape, choose_shapes
-from jaxnmt.data.mixture import Mixture
+from jaxnmt.data.mixture import Mixture, Shape, choose_shapes
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.manifests import write_manifest

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxnmt.rules.spans import find_spans
-from jaxnmt.tokenize import iso9, units
-from jaxnmt.tokenize.languages import CYRILLIC_LANGUAGES
+from jaxnmt.tokenize import units
+from jaxnmt.tokenize.languages import CYRILLIC_LANGUAGES, to_cyrillic, to_latin
 
 Sides = tuple[Sequence[str], Sequence[str]]  # The units that a model read, and those that it wrote.
 
@@ -82,7 +82,7 @@ def replace_unknown(
     It becomes the translation of the word that it attended to, or else a copy of that word.
     """
     read, written = sides
-    transliterate = iso9.to_cyrillic if language in CYRILLIC_LANGUAGES else iso9.to_latin
+    transliterate = to_cyrillic if language in CYRILLIC_LANGUAGES else to_latin
 
     def back_off(word: str) -> str:
         if known := dictionary.get(word):

@@ -13,8 +13,7 @@ from pathlib import Path
 
 from jaxnmt.config.migration import read_recipe
 from jaxnmt.config.sections import SearchConfig
-from jaxnmt.corpus.entries import Corpus, rereadable
-from jaxnmt.corpus.lines import AlignedFiles
+from jaxnmt.corpus.entries import AlignedFiles, Corpus, rereadable
 from jaxnmt.errors import UserError
 from jaxnmt.formats.suffixes import is_document
 from jaxnmt.model_store import ModelFolder

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
-from jaxnmt.corpus.entries import rereadable
-from jaxnmt.corpus.lines import AlignedFiles
+from jaxnmt.corpus.entries import AlignedFiles, rereadable
 from jaxnmt.errors import UserError
 from jaxnmt.rules.checks import check, in_order
 from jaxnmt.rules.glossary import Glossary

@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 from support import CORPORA, needs_corpora
 
-from jaxnmt.corpus.entries import Record
-from jaxnmt.corpus.lines import AlignedFiles
+from jaxnmt.corpus.entries import AlignedFiles, Record
 from jaxnmt.data.coverage import BLOCK_LINES, NGRAM, CoverageCounter, TextCoverage
 
 

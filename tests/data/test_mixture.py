@@ -11,10 +11,9 @@ from support import pairs, prepare, small_config, write_corpus
 from jaxnmt.batch import PAD, TAG
 from jaxnmt.corpus.entries import parallel_corpus
 from jaxnmt.data import shards
-from jaxnmt.data.buckets import choose_shapes, form_batches
 from jaxnmt.data.feed import ShardReader
 from jaxnmt.data.filters import Translated
-from jaxnmt.data.mixture import Mixture, Part, Position
+from jaxnmt.data.mixture import Mixture, Part, Position, choose_shapes, form_batches
 from jaxnmt.data.synthetic import prepare_synthetic
 
 SYNTHETIC = [(f"{ko} ㅋㅋ ㎡ </s>", en) for ko, en in pairs(700, seed=2)]

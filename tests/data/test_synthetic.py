@@ -7,7 +7,7 @@ from support import pairs, prepare, small_config, write_corpus
 from jaxnmt.batch import UNK, Sentences
 from jaxnmt.corpus.entries import parallel_corpus
 from jaxnmt.data.filters import Translated
-from jaxnmt.data.noise import noised
+from jaxnmt.data.mixture import noised
 from jaxnmt.data.prepare import DROPPED
 from jaxnmt.data.selection import select_lines
 from jaxnmt.data.synthetic import prepare_synthetic

@@ -10,8 +10,7 @@ from support import pairs, write_config, write_corpus
 from jaxnmt.data.coverage import CoverageCounter
 from jaxnmt.data.inputs import open_inputs
 from jaxnmt.demo.corpus import EXAMPLE, demo_config
-from jaxnmt.demo.genres import DIARY
-from jaxnmt.demo.grammar import sentence_pairs
+from jaxnmt.demo.grammar import DIARY, sentence_pairs
 
 # A diary's verb with its activity, and its preposition with its place.
 COLLOCATIONS = [f"{verb.past} {en}" for verb in DIARY.verbs for _, en in verb.objects]

@@ -8,7 +8,7 @@ from support import needs_java, pairs
 from jaxnmt.batch import TAG
 from jaxnmt.config.sections import SegmentationConfig
 from jaxnmt.storage.files import normalize
-from jaxnmt.tokenize.learning import learn_segmenters
+from jaxnmt.tokenize.segmenter import learn_segmenters
 from jaxnmt.tokenize.tokenizer import GLUE, Tokenizer
 from jaxnmt.translate.segmenting import segment_lines
 

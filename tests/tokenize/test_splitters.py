@@ -11,8 +11,8 @@ from jaxnmt.batch import UNK
 from jaxnmt.config.sections import SegmentationConfig
 from jaxnmt.errors import UserError
 from jaxnmt.storage.files import normalize
-from jaxnmt.tokenize import iso9
-from jaxnmt.tokenize.learning import learn_segmenters
+from jaxnmt.tokenize.languages import to_cyrillic, to_latin
+from jaxnmt.tokenize.segmenter import learn_segmenters
 from jaxnmt.tokenize.splitters import Compounds, Hyphenation, read_splitter
 from jaxnmt.tokenize.tokenizer import Tokenizer
 
@@ -98,14 +98,14 @@ def test_dropout_brings_back_only_characters_that_the_threshold_took_out(tmp_pat
 def test_through_iso_9_a_name_is_cut_alike_in_both_alphabets(tmp_path):
     texts = {"en": ["Marina Karina Irina Marta Marta"], "ru": ["Марина Карина Ирина Марта"]}
     latin, cyrillic = learn(tmp_path, 5, texts, transliterate=True)
-    assert cyrillic.segment("Марина Карина") == iso9.to_cyrillic(latin.segment("Marina Karina"))
+    assert cyrillic.segment("Марина Карина") == to_cyrillic(latin.segment("Marina Karina"))
     assert len(cyrillic.segment("Марина").split()) < 4
 
 
 @given(st.text("абвгдеёжзийклмнопрстуфхцчшщъыьэюяЖЩЮ "))
 def test_iso_9_is_reversible(text):
-    assert iso9.to_cyrillic(iso9.to_latin(text)) == text
-    assert iso9.to_latin("Щука ест хлеб") == "Ŝuka est hleb"
+    assert to_cyrillic(to_latin(text)) == text
+    assert to_latin("Щука ест хлеб") == "Ŝuka est hleb"
 
 
 def test_bpe_dropout_goes_from_plain_bpe_to_characters(tmp_path):

@@ -46,8 +46,8 @@ def test_training_learns(unbroken):
 @needs_java
 def test_sigterm_saves_even_after_komoran_has_run(unbroken, tmp_path, caplog):
     config, whole = unbroken
-    code = "from jaxnmt.tokenize import komoran; from jaxnmt.cli.main import main; "
-    command = [sys.executable, "-c", f"{code} komoran.morphemes('했어요'); main()"]
+    code = "from jaxnmt.tokenize import korean; from jaxnmt.cli.main import main; "
+    command = [sys.executable, "-c", f"{code} korean.morphemes('했어요', 'komoran'); main()"]
     arguments = ["train", config, "--out", tmp_path, *SETTINGS]
     saved = (tmp_path / WORK / "checkpoints/70").exists
     assert signal_when(arguments, saved, signal.SIGTERM, command) == -signal.SIGTERM

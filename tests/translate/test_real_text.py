@@ -13,7 +13,7 @@ from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.tokenize.segmenter import Segmenter
 from jaxnmt.tokenize.splitters import Words
 from jaxnmt.tokenize.tokenizer import Tokenizer
-from jaxnmt.tokenize.vocabulary import Vocabulary
+from jaxnmt.tokenize.units import Vocabulary
 from jaxnmt.translate.terms import read_glossary
 from jaxnmt.translate.wrong_language import is_foreign
 

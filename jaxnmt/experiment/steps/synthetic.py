@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from jaxnmt.config.sections import Config
 from jaxnmt.corpus.alignment import Misalignment
-from jaxnmt.corpus.entries import Corpus
-from jaxnmt.corpus.lines import AlignedFiles
+from jaxnmt.corpus.entries import AlignedFiles, Corpus
 from jaxnmt.data.filters import Translated
 from jaxnmt.data.inputs import Inputs
 from jaxnmt.data.prepare import Prepared, Statistics

@@ -1,4 +1,4 @@
-"""Komoran, the Korean morphological analyser that konlpy ships, and the Java that it needs."""
+"""The Korean morphological analysers: Komoran, which konlpy ships and Java runs, and Kiwi."""
 
 import functools
 import importlib.util
@@ -16,6 +16,39 @@ from jaxnmt.errors import UserError
 _PIECE = re.compile(r"\S.{0,1998}(?: |$)|\S{1,2000}")
 _ASTRAL = re.compile("([\U00010000-\U0010ffff]+)")  # Komoran splits these in half, and fails.
 _starting = threading.Lock()
+
+
+def check_available(analyser: str) -> None:
+    """Raises a UserError that says how to install the analyser, if it is missing."""
+    if analyser == "komoran":
+        find_java()
+    elif importlib.util.find_spec("kiwipiepy") is None:
+        raise UserError("The kiwi tokeniser is not installed. Run `pip install kiwipiepy`.")
+
+
+def offsets(word: str, analyser: str) -> list[int]:
+    """Returns the character offsets at which a word's morphemes begin."""
+    if analyser == "kiwi":
+        return [token.start for token in _kiwi().tokenize(word)]
+    found, start = [], 0
+    for part in _ASTRAL.split(word):
+        found.append(start)
+        if part and not _ASTRAL.match(part):
+            found += [start + token.getBeginIndex() for token in _komoran_tokens(part)]
+        start += len(part)
+    return found
+
+
+def morphemes(line: str, analyser: str) -> list[str]:
+    """Returns a line's morphemes as the analyser spells them: Komoran's 했어요 is 하, 았, 어요."""
+    if analyser == "kiwi":
+        return " ".join(token.form for token in _kiwi().tokenize(line)).split()
+    found: list[str] = []
+    for part in _ASTRAL.split(line):
+        for piece in map(str.strip, _PIECE.findall(part)):
+            tokens = [] if _ASTRAL.match(piece) else _komoran_tokens(piece)
+            found += (" ".join(token.getMorph() for token in tokens) or piece).split()
+    return found
 
 
 def find_java() -> Path:
@@ -39,14 +72,9 @@ def find_java() -> Path:
     )
 
 
-def analyser() -> Any:
-    """Returns this process's Komoran, starting Java on first use."""
-    with _starting:
-        return _start()
-
-
 @functools.cache
-def _start() -> Any:
+def _komoran() -> Any:
+    """Returns this process's Komoran, starting Java on first use. Call it under `_starting`."""
     import jpype
 
     # Importing konlpy would load a web crawler and four other analysers for nothing.
@@ -74,31 +102,21 @@ def _start() -> Any:
     return jpype.JClass("kr.co.shineware.nlp.komoran.core.Komoran")(str(java / "data" / "models"))
 
 
-def _analyse(text: str) -> list[Any]:
+def _komoran_tokens(text: str) -> list[Any]:
     import jpype
 
     try:
-        return list(analyser().analyze(text).getTokenList())
+        with _starting:
+            komoran = _komoran()
+        return list(komoran.analyze(text).getTokenList())
     except jpype.JException:  # Komoran fails on a few odd strings, which then stay whole.
         return []
 
 
-def offsets(word: str) -> list[int]:
-    """Returns the character offsets at which a word's morphemes begin."""
-    found, start = [], 0
-    for part in _ASTRAL.split(word):
-        found.append(start)
-        if part and not _ASTRAL.match(part):
-            found += [start + token.getBeginIndex() for token in _analyse(part)]
-        start += len(part)
-    return found
+@functools.cache
+def _kiwi() -> Any:
+    """Returns this process's Kiwi, which is loaded on first use."""
+    check_available("kiwi")
+    from kiwipiepy import Kiwi
 
-
-def morphemes(line: str) -> list[str]:
-    """Returns a line's morphemes as konlpy spells them: 했어요 gives 하, 았, 어요."""
-    found: list[str] = []
-    for part in _ASTRAL.split(line):
-        for piece in map(str.strip, _PIECE.findall(part)):
-            tokens = [] if _ASTRAL.match(piece) else _analyse(piece)
-            found += (" ".join(token.getMorph() for token in tokens) or piece).split()
-    return found
+    return Kiwi(num_workers=1, load_multi_dict=False)

@@ -7,6 +7,7 @@ import logging
 import os
 import platform
 import shutil
+from pathlib import Path
 
 import platformdirs
 
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 COMPILATION_CACHE_BYTES = 2**30
 LARGEST_KEPT_BYTES = 2**30
+_CACHE_FOLDER, _CACHE_LIMIT = "JAX_COMPILATION_CACHE_DIR", "JAX_COMPILATION_CACHE_MAX_SIZE"
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
 # A program that comes with each maker's driver, and how JAX is given the use of its cards.
 _DRIVERS = {
@@ -71,14 +73,38 @@ def _keep_freed_memory() -> None:
 
 
 def _cache_compilations() -> None:
+    """Turns JAX's compilation cache on.
+
+    A folder that the user names gets no size limit from here, since other programs may fill it
+    too, and a limit would evict their entries.
+    """
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    with contextlib.suppress(OSError):
+        if _CACHE_FOLDER not in os.environ and os.access(folder := _default_cache(), os.W_OK):
+            os.environ[_CACHE_FOLDER] = str(folder)
+            os.environ.setdefault(_CACHE_LIMIT, str(COMPILATION_CACHE_BYTES))
+        if os.environ.get(_CACHE_FOLDER) and _CACHE_LIMIT in os.environ:
+            _add_missing_access_times(Path(os.environ[_CACHE_FOLDER]))
+
+
+def _default_cache() -> Path:
+    """Makes and returns the cache folder for this kind of processor."""
     from numpy._core._multiarray_umath import __cpu_features__
 
     # Machines that share a home folder must not run each other's machine code.
     processor = hashlib.sha256(repr(__cpu_features__).encode()).hexdigest()[:12]
     folder = platformdirs.user_cache_path("jaxnmt") / f"compiled-{processor}"
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    if os.access(folder, os.W_OK):
-        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
-        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(COMPILATION_CACHE_BYTES))
-        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _add_missing_access_times(folder: Path) -> None:
+    """Gives each cache entry an `-atime` file. An empty one marks it as the oldest.
+
+    Under a size limit, JAX stores nothing more while one is missing. A process that had no limit,
+    or that was killed, leaves such entries.
+    """
+    for entry in folder.glob("*-cache"):
+        access_time = entry.with_name(entry.name.removesuffix("-cache") + "-atime")
+        if not access_time.exists():
+            access_time.touch()

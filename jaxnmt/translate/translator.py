@@ -19,7 +19,7 @@ from jaxnmt.config import schema
 from jaxnmt.config.sections import LONGEST, SearchConfig
 from jaxnmt.errors import UserError
 from jaxnmt.formats.documents import Document
-from jaxnmt.model_store import ModelFolder, open_alike
+from jaxnmt.model_store import WEIGHTS, ModelFolder, open_alike
 from jaxnmt.rules.checks import in_order
 from jaxnmt.runtime.workers import INLINE_BLOCKS, mapper_for
 from jaxnmt.storage.files import blocks, check_sentences
@@ -141,7 +141,12 @@ class Translator:
         kept, searched = _keeping(checked)
         choose = functools.partial(choose_translations, setup, align, nbest)
         chosen = spread(choose, self.search(searched, nbest))
-        return (self.finish(kept.popleft(), each, align) for each in chosen)
+        for each in chosen:
+            block = self.finish(kept.popleft(), each, align)
+            if [] in block.translations:
+                line = block.start + block.translations.index([]) + 1
+                raise self._diverged(f"The search found no translation of line {line:,}")
+            yield block
 
     def search(self, blocks: Iterable[Encoded], nbest: int = 1) -> Iterator[Beams]:
         """Searches the sentences that have words. The searcher reads several blocks ahead."""
@@ -186,7 +191,18 @@ class Translator:
         scores = np.full(len(sources), math.nan)
         decoders, device = self.searcher.whole_decoders, self.searcher.device
         scores[rows] = score_pairs(decoders, source[rows], target[rows], device)
+        if len(failed := rows[np.isnan(scores[rows])]):
+            raise self._diverged(f"Line {failed[0] + 1:,} cannot be scored")
         return scores.tolist()
+
+    def _diverged(self, symptom: str) -> UserError:
+        """Returns the error for a model, or an ensemble, whose output is NaN."""
+        models = " or ".join(str(file.parent) for file in self.files if file.name == WEIGHTS)
+        return UserError(
+            f"{symptom}, because {models or 'the model'} gives probabilities that are NaN. Its "
+            "training has probably diverged: use an earlier checkpoint, or train again with a "
+            "lower training.learning_rate."
+        )
 
     def _warn_of_language(self, blocks: Iterable[Encoded], names_strays: bool) -> Iterator[Encoded]:
         has_warned, largest = False, 0

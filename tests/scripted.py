@@ -10,7 +10,7 @@ from jaxnmt.api import Translator
 from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import SearchConfig
 from jaxnmt.rules.glossary import Glossary
-from jaxnmt.rules.structure import Message
+from jaxnmt.rules.messages import Message
 from jaxnmt.tokenize.segmenter import StoredSegmenter
 from jaxnmt.tokenize.splitters import Ngrams
 from jaxnmt.tokenize.tokenizer import Tokenizer

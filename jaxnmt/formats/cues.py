@@ -7,9 +7,9 @@ from typing import NamedTuple
 import regex
 
 from jaxnmt.formats.documents import Document, Translated
+from jaxnmt.rules.messages import cut_evenly
 from jaxnmt.rules.sentences import halve
 from jaxnmt.rules.spans import Sentence, find_spans
-from jaxnmt.rules.structure import cut_evenly
 from jaxnmt.storage.files import normalize
 
 LONGEST_PAUSE = 1.0  # In seconds, inside a sentence.

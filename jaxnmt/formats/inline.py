@@ -8,7 +8,7 @@ from typing import Any
 from jaxnmt.errors import UserError
 from jaxnmt.formats.documents import with_margins
 from jaxnmt.formats.xml import XML_SPACE, inherited, name_of
-from jaxnmt.rules.structure import Message
+from jaxnmt.rules.messages import Message
 
 _WRAPPERS = ("g", "pc", "mrk")  # Their content is text. That of the others is native code.
 _NOT_IN_XML = re.compile("[\x00-\x08\x0e-\x1f\ufffe\uffff]")  # A model can write any byte.

@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaxnmt.rules.messages import Message
 from jaxnmt.rules.spans import find_spans
-from jaxnmt.rules.structure import Message
 from jaxnmt.tokenize.languages import base_language
 
 MOST_FORMS = 10

@@ -22,9 +22,8 @@ from jaxnmt.formats.documents import (
 )
 from jaxnmt.formats.keyed import KeyedFile, Texts
 from jaxnmt.formats.plurals import Plurals
-from jaxnmt.rules.arguments import unnumbered_arguments, without_numbers
+from jaxnmt.rules.messages import Message, unnumbered_arguments, without_numbers
 from jaxnmt.rules.spans import find_spans
-from jaxnmt.rules.structure import Message
 from jaxnmt.storage.files import display_name, normalize, read_raw_lines
 from jaxnmt.tokenize.languages import is_same_language, standard_code
 

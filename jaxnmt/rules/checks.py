@@ -6,15 +6,12 @@ from collections.abc import Iterable
 
 import regex
 
-from jaxnmt.rules.arguments import unnumbered_arguments
 from jaxnmt.rules.comparing import Comparison
 from jaxnmt.rules.glossary import Glossary
 from jaxnmt.rules.loops import loops
-from jaxnmt.rules.matching import is_unmistakable
-from jaxnmt.rules.placing import tag_pairs
-from jaxnmt.rules.spans import BLANK, Sentence, Span, find_spans, find_syntax, with_spans
+from jaxnmt.rules.messages import cut_message, unnumbered_arguments
+from jaxnmt.rules.spans import BLANK, Sentence, Span, find_spans, find_syntax, tag_pairs, with_spans
 from jaxnmt.rules.spelling import plainly_spelled, take_accelerator
-from jaxnmt.rules.structure import cut_message
 from jaxnmt.rules.values import has_numeral
 
 REASONS = {
@@ -57,8 +54,8 @@ def check(
     )
     given = Sentence(first, find_syntax(first, languages[0]))
     # An item's number may be an ordinal in the translation, or the reverse.
-    keys, own = {x.key for x in given.spans}, find_spans(second)
-    written = Sentence(second, [x for x in own if x.key in keys or not _is_number(x)])
+    keys, spans = {x.key for x in given.spans}, find_spans(second)
+    written = Sentence(second, [x for x in spans if x.key in keys or not _is_number(x)])
     is_broken = _syntax_differs(given, written) or accelerator[:1] not in ("", kept[:1])
     reasons = {"syntax"} if is_broken else set()
     if glossary:
@@ -95,7 +92,7 @@ def _syntax_differs(source: Sentence, translation: Sentence) -> bool:
         wanted, found = (_branch_keys(x.text) for x in (source, translation))
         return wanted != found or structures[0] != structures[1]
     wanted = Counter(x.key for x in source.spans)
-    found = Counter(x.key for x in translation.spans if x.key in wanted or is_unmistakable(x))
+    found = Counter(x.key for x in translation.spans if x.key in wanted or x.is_unmistakable)
     if wanted != found or len(tag_pairs(source.spans)) != len(tag_pairs(translation.spans)):
         return True
     given, written = ([x.key for x in unnumbered_arguments(y.spans)] for y in (source, translation))

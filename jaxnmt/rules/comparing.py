@@ -5,7 +5,7 @@ import functools
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import product, zip_longest
 from typing import Any, NamedTuple
@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 import regex
 
 from jaxnmt.rules.conventions import CURRENCY, PERCENT, conventions_of, currency_symbols
-from jaxnmt.rules.respelling import is_quantity, write_figure
-from jaxnmt.rules.values import RANGE_GAP, Figure, Value, find_values
+from jaxnmt.rules.values import RANGE_GAP, Figure, Value, find_values, is_quantity, write_figure
 
 CONVERSION_ERROR = 0.1  # People round what they convert: 3 inches become 7.5 cm, or 8.
-MOST_DOUBTS = 20  # With more unmatched figures than this, no words or conversions are tried.
+MAX_UNMATCHED = 20  # With more such figures, no words or conversions are tried.
 
 _TOKEN = regex.compile(r"[%\p{Sc}]|[\p{Lu}\p{Ll}]+|\p{Lo}")
 
@@ -38,7 +37,7 @@ class Side:
     """One of the two texts, with its syntax blanked out."""
 
     def __init__(self, text: str, language: str, other_is_late: bool) -> None:
-        self.text, self.ways = text, conventions_of(language)
+        self.text, self.locale = text, conventions_of(language)
         self.quantities = list(_quantities(text, language, other_is_late))
         self._by_number: dict[Decimal, dict[tuple, Quantity]] = defaultdict(dict)
         # Another language may set the same digits apart in another way, as 21.30 and 21시 30분.
@@ -80,7 +79,7 @@ class Side:
 
     def has_month(self, month: int | Decimal) -> bool:
         """Returns whether this text names a month, however that is inflected."""
-        names = (name for name, number in self.ways.months.items() if number == month)
+        names = (name for name, number in self.locale.months.items() if number == month)
         stems = (name[:-1] if len(name) > 2 and not name.isascii() else name for name in names)
         ending = r"\p{Ll}{0,2}(?!\p{Ll})"
         patterns = (rf"(?<![\p{{Ll}}\d]){regex.escape(x.casefold())}{ending}" for x in stems)
@@ -99,44 +98,44 @@ class Side:
     def _spells(self, number: int) -> bool:
         text = self._folded
         for larger in (number + 10, number * 10) if 1 < number < 10 else ():  # Six is no sixteen.
-            for spelling in (x for x in self.ways.spellings(larger) if len(x) > 3):
+            for spelling in (x for x in self.locale.spellings(larger) if len(x) > 3):
                 text = text.replace(spelling, " ")
-        spellings = self.ways.spellings(number)
+        spellings = self.locale.spellings(number)
         if number in (100, 1000):  # People leave out the "one".
             spellings |= {
-                x.removeprefix(y).strip() for x in spellings for y in self.ways.spellings(1)
+                x.removeprefix(y).strip() for x in spellings for y in self.locale.spellings(1)
             }
         if any(_begins_word(spelling, text) for spelling in spellings):
             return True
-        scales = (self.ways.scales.at(text, word.start()) for word in re.finditer(r"\w\w+", text))
+        scales = (self.locale.scales.at(text, word.start()) for word in re.finditer(r"\w\w+", text))
         return any(scale and scale[1] == number for scale in scales)  # As in "a thousand".
 
-    def _agree(self, own: Value, other: Value) -> bool:
-        if {own.period, other.period} == {"am", "pm"}:
+    def _agree(self, value: Value, other: Value) -> bool:
+        if {value.period, other.period} == {"am", "pm"}:
             return False
-        if own.sign != other.sign:  # The sign may be a word, which RBNF has only for minus.
-            return {own.sign, other.sign} == {"", "-"} and (own.sign == "-" or self._has_minus)
-        if not own.units.isdisjoint(other.units):
+        if value.sign != other.sign:  # The sign may be a word, which RBNF has only for minus.
+            return {value.sign, other.sign} == {"", "-"} and (value.sign == "-" or self._has_minus)
+        if not value.units.isdisjoint(other.units):
             return True
-        kinds = [_quantities_of(x.units) for x in (own, other)]
+        kinds = [_dimensions(x.units) for x in (value, other)]
         # Many ordinary words are in a currency's name, or are units of time, and a speed may be
         # written round its number, as 시속 5마일 is.
         if kinds[0] & kinds[1] or all(x - {"currency", "duration", "speed"} for x in kinds):
             return False
         is_money = other.start < other.numeral[0] and "currency" in kinds[1]
-        is_share = PERCENT in other.units and self.ways.spells_percent
+        is_share = PERCENT in other.units and self.locale.spells_percent
         return not (is_money or is_share) or not self._units.isdisjoint(other.units)
 
     @property
     def _has_minus(self) -> bool:
-        return any(x.split()[0] in self._folded for x in self.ways.spellings(-1) if " " in x)
+        return any(x.split()[0] in self._folded for x in self.locale.spellings(-1) if " " in x)
 
     @functools.cached_property
     def _units(self) -> set[str]:
         """The ids of all the units and currencies that the text names, beside a number or not."""
         found: set[str] = set()
         for token in _TOKEN.finditer(self.text):
-            name = self.ways.units.at(self.text, token.start())
+            name = self.locale.units.at(self.text, token.start())
             found.update(currency_symbols().get(token[0], ()), name[1] if name else ())
         return found
 
@@ -150,9 +149,9 @@ class Comparison:
         self._sides = first, second = tuple(map(Side, texts, languages, is_late[::-1]))
         missing = [x for x in first.quantities if not second.holds(x)]
         extra = [x for x in second.quantities if not first.holds(x)]
-        if len(missing) + len(extra) <= MOST_DOUBTS:
-            pairs = [*product(missing, second.quantities[:MOST_DOUBTS])]
-            pairs += product(first.quantities[:MOST_DOUBTS], extra)
+        if len(missing) + len(extra) <= MAX_UNMATCHED:
+            pairs = [*product(missing, second.quantities[:MAX_UNMATCHED])]
+            pairs += product(first.quantities[:MAX_UNMATCHED], extra)
             converted = {each for pair in pairs if _converts(*pair) for each in pair}
             missing = [x for x in missing if x not in converted and not second.names(x)]
             extra = [x for x in extra if x not in converted and not first.names(x)]
@@ -165,27 +164,23 @@ class Comparison:
         months = {x.value.month for x in first.quantities} - {0}
         return bool(self.missing or self.extra) or not all(map(second.has_date_in, months))
 
-    def mends(self) -> list[tuple[int, int, str]]:
+    def repairs(self) -> list[tuple[int, int, str]]:
         """Returns where the translation has what is surely a garbled copy, and the right text.
 
         That is a number with the source's separators, or an hour that has lost its "p.m.".
         """
         (source, target), found = self._sides, {}
-        ways = target.ways
-        mends_hours = ways.is_known and ways.has_24_hours and not ways.period_comes_first
-        for wanted, copy in product(self.missing[:MOST_DOUBTS], self.extra[:MOST_DOUBTS]):
+        locale = target.locale
+        fixes_hours = locale.is_known and locale.has_24_hours and not locale.period_comes_first
+        for wanted, copy in product(self.missing[:MAX_UNMATCHED], self.extra[:MAX_UNMATCHED]):
             figure, (start, end, *_) = wanted.figure, copy.figure
             written = source.text[figure.start : figure.end]
-            if (
-                wanted.value.period == "pm"
-                and mends_hours
-                and not (copy.value.period or copy.value.units)
-            ):
+            is_bare = not (copy.value.period or copy.value.units)
+            is_copy = written == target.text[start:end]
+            if wanted.value.period == "pm" and fixes_hours and is_bare:
                 if figure.groups == copy.figure.groups[:1]:
                     found[start] = start + len(written), str(max(wanted.numbers))
-            elif written == target.text[start:end] and _is_misread(
-                source.text, wanted, copy.figure
-            ):
+            elif is_copy and _is_misread(source.text, wanted, copy.figure):
                 found[start] = end, write_figure(written, figure, self._languages)
         return [(start, *rest) for start, rest in sorted(found.items())]
 
@@ -231,7 +226,8 @@ def _begins_word(name: str, text: str) -> bool:
     return bool(regex.search(rf"(?<![\p{{Ll}}\p{{Hangul}}]){regex.escape(name)}{after}", text))
 
 
-def _quantities_of(units: frozenset[str]) -> set[str]:
+def _dimensions(units: Iterable[str]) -> set[str]:
+    """What the units measure, such as `length`."""
     return {unit.partition("-")[0] for unit in units}
 
 
@@ -243,7 +239,7 @@ def _converts(first: Quantity, second: Quantity) -> bool:
         float(x.figure.number or 0) * (-1) ** (x.value.sign == "-") for x in (first, second)
     )
     for units in product(first.units, second.units):
-        if len(_quantities_of(frozenset(units))) == 1 and not units[0].startswith(CURRENCY):
+        if len(_dimensions(units)) == 1 and not units[0].startswith(CURRENCY):
             from pint.errors import PintError
 
             old, new = (unit.partition("-")[2].replace("-", " ") for unit in units)

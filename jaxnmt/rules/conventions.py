@@ -9,7 +9,10 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any, Generic, TypeVar
 
+import babel
 import regex
+from babel.dates import format_date
+from babel.numbers import format_compact_decimal, format_decimal, get_currency_name
 
 from jaxnmt.tokenize.languages import base_language
 
@@ -46,7 +49,7 @@ class Names(Generic[T]):
 
 
 class Conventions:
-    """One language's. Of a language that CLDR lacks, only the digits are understood."""
+    """How a language writes values. Of one that CLDR lacks, only the digits are understood."""
 
     def __init__(self, code: str) -> None:
         self._locale = locale = _locale(code) or _locale("root")
@@ -93,7 +96,7 @@ class Conventions:
 
     @functools.cached_property
     def months(self) -> dict[str, int]:
-        """Each month's number by its names, in their own case and without a full stop."""
+        """Each month's number by its names, in their usual case and without a full stop."""
         return {
             name.rstrip("."): number
             for context in self._locale.months.values()
@@ -119,8 +122,6 @@ class Conventions:
     @property
     def sample_date(self) -> str:
         """A day written out, with its weekday and its month."""
-        from babel.dates import format_date
-
         return format_date(datetime.date(2024, 5, 6), "full", self._locale)
 
     def _periods(self) -> Iterator[tuple[str, str]]:
@@ -133,21 +134,19 @@ class Conventions:
 
     def write(self, number: Decimal, *, grouped: bool) -> str:
         """Returns a number in digits, with all its decimals."""
-        from babel.numbers import format_decimal
-
         whole, _, fraction = f"{number:f}".partition(".")
         whole = format_decimal(int(whole), locale=self._locale) if grouped else whole
         return " ".join(whole.split()) + self.decimal * bool(fraction) + fraction
 
     def write_compactly(self, number: Decimal) -> str:
         """Returns a large number with its scale, as 500만 or "2.5 million". It may be rounded."""
-        from babel.numbers import format_compact_decimal
-
         if number < 10**6 and not self.counts_in_myriads:
             return self.write(number.normalize(), grouped=True)
         digits = 0 if self.counts_in_myriads else 2
-        options = {"format_type": "long", "locale": self._locale, "fraction_digits": digits}
-        return " ".join(format_compact_decimal(number, **options).split())
+        compact = format_compact_decimal(
+            number, format_type="long", locale=self._locale, fraction_digits=digits
+        )
+        return " ".join(compact.split())
 
 
 @functools.cache
@@ -171,8 +170,6 @@ def currency_symbols() -> dict[str, frozenset[str]]:
 
 
 def _locale(code: str) -> Any:
-    import babel
-
     base = base_language(code)
     for name in (re.sub("^[^-_]+", base, code).replace("-", "_"), base):
         with contextlib.suppress(babel.UnknownLocaleError, ValueError):
@@ -201,8 +198,6 @@ def _unit_names(locale: Any) -> Iterator[tuple[str, str]]:
 
 def _currency_names(locale: Any) -> Iterator[tuple[str, str]]:
     """People say "dollars" for "US dollars", so a name's first and last word each count."""
-    from babel.numbers import get_currency_name
-
     for code in locale.currencies:
         for name in {get_currency_name(code, count, locale) for count in (None, 1, 2, 5)}:
             if "(" not in name:  # A currency that is out of use has its years in brackets.

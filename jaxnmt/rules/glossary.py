@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from jaxnmt.rules.particles import particle_length
-from jaxnmt.rules.spans import Span, inner_offsets
+from jaxnmt.rules.spans import Span, inner_offsets, with_spans
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han.
 _START = re.compile(rf"(?<![^\W{_UNSPACED}])\S|[{_UNSPACED}]")
@@ -31,8 +31,7 @@ class Glossary:
             if start not in inside and not (found and start < found[-1].end):
                 terms = (x for x in self._starting_at(line, start) if x.end not in inside)
                 found += filter(None, [next(terms, None)])
-        taken = {offset for term in found for offset in range(term.start, term.end)}
-        return sorted([*found, *(span for span in spans if span.start not in taken)])
+        return with_spans(found, spans)
 
     def _starting_at(self, line: str, start: int) -> Iterator[Span]:
         for length in self._lengths.get(line[start].lower(), ()):

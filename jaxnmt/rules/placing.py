@@ -1,6 +1,5 @@
 """Finding a place in a translation for the syntax and terms that the model did not write."""
 
-import bisect
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,18 +8,16 @@ import numpy as np
 
 from jaxnmt.rules.masking import Masked, Slot
 from jaxnmt.rules.particles import particle_length
-from jaxnmt.rules.spans import Span, closes, tag_name
+from jaxnmt.rules.spans import tag_pairs
 
 DELETED = -1  # In an edit, in place of a slot's number.
 # A word that gave a span this share of its attention is the model's attempt at that span.
 ATTEMPT = 0.5
-DEEPEST = 100  # A closing tag is looked for among so many open ones.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Kana and Han, of which each character counts as a word.
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:['’-]\w+|[.,:/]\d+)*")
 _OPENING = "([\"'“‘«*"
-_JOINS = re.compile(
-    rf"(?<=[^ {_UNSPACED}{re.escape(_OPENING)}])[^{_UNSPACED}]"
-)  # No word starts here.
+# No word starts here.
+_JOINS = re.compile(rf"(?<=[^ {_UNSPACED}{re.escape(_OPENING)}])[^{_UNSPACED}]")
 _WORD_CHARACTER = re.compile(r"\w")
 
 
@@ -40,10 +37,25 @@ class Placer:
         self._masked, self._text, self._attention = masked, text, attention
         self._begins_unit = attention.any(1)
 
-    def place_word(self, index: int, edits: Sequence[Edit]) -> Edit:
+    def place(self, unplaced: Sequence[int], edits: Sequence[Edit]) -> list[Edit]:
+        """Returns the edits that insert these slots' spans: words first, as tags go round them."""
+        slots, pairs = self._masked.slots, tag_pairs(self._masked.source.spans)
+        added: list[Edit] = []
+        for index in (x for x in unplaced if slots[x].span.is_word):
+            added.append(self._place_word(index, [*edits, *added]))
+        words = [x for x in (*edits, *added) if x.slot == DELETED or slots[x.slot].span.is_word]
+        whole = {first: last for first, last in pairs.items() if {first, last} <= {*unplaced}}
+        for index in unplaced:
+            if index in whole:
+                added += self._place_pair(index, whole[index], words)
+            elif not slots[index].span.is_word and index not in whole.values():
+                added.append(self._place_mark(index, words))
+        return added
+
+    def _place_word(self, index: int, edits: Sequence[Edit]) -> Edit:
         """Returns the edit that inserts a span before the word that attended to it most.
 
-        Only a term replaces that word, if it is the model's own translation of the term.
+        Only a term replaces that word, if it is the model's translation of the term.
         """
         slot = self._masked.slots[index]
         if not (words := list(self._free_words(edits))):
@@ -58,7 +70,7 @@ class Placer:
         space = "" if self._text[start - 1 : start] in _OPENING else " "
         return Edit(start, start, index, f"{space}{slot.span.text} ")
 
-    def place_pair(self, opening: int, closing: int, edits: Sequence[Edit]) -> list[Edit]:
+    def _place_pair(self, opening: int, closing: int, edits: Sequence[Edit]) -> list[Edit]:
         """Returns the edits that put two tags round the translation of what they enclosed."""
         slots = self._masked.slots
         start, end = slots[opening].start, slots[closing].start
@@ -67,14 +79,14 @@ class Placer:
         if end - start > stand_ins and (words := list(self._free_words(edits))):
             places.append(self._attending(words, start, end)[:2])
         if not places:
-            places = [(self.place_mark(opening, edits).start,) * 2]
+            places = [(self._place_mark(opening, edits).start,) * 2]
         first, last = min(x for x, _ in places), max(x for _, x in places)
         return [
             Edit(first, first, opening, slots[opening].span.text),
             Edit(last, last, closing, slots[closing].span.text),
         ]
 
-    def place_mark(self, index: int, edits: Sequence[Edit]) -> Edit:
+    def _place_mark(self, index: int, edits: Sequence[Edit]) -> Edit:
         """Returns the edit that puts an emoji or a lone tag beside the word that it was beside."""
         masked, place = self._masked, len(self._text)
         slot, spaced = masked.slots[index], masked.spaced(masked.slots[index].span)
@@ -120,19 +132,6 @@ class Placer:
         while last + 1 < len(words) and joins(last + 1, last):
             last += 1
         return words[first][0], words[last][1], shares[best]
-
-
-def tag_pairs(spans: Sequence[Span]) -> dict[int, int]:
-    """Returns the place of each opening tag among the spans, with that of its closing one."""
-    pairs, opened = {}, list[int]()
-    for index, span in enumerate(spans):
-        if span.kind == "tag" and (name := tag_name(span)):
-            if not closes(span):
-                opened.append(index)
-            elif same := [x for x in opened[-DEEPEST:] if tag_name(spans[x]) == name]:
-                pairs[same[-1]] = index
-                del opened[bisect.bisect_left(opened, same[-1]) :]
-    return pairs
 
 
 def sure_places(masked: Masked, text: str, edits: Sequence[Edit]) -> list[Edit]:

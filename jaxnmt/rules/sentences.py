@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import regex
+import sentencex
 
 from jaxnmt.rules.conventions import conventions_of
 from jaxnmt.rules.spans import Sentence, closes, inner_offsets
@@ -44,8 +45,6 @@ def split_sentences(line: Sentence, language: str) -> list[Sentence]:
 
 def _sentence_ends(text: str, language: str) -> Iterator[int]:
     """Where each sentence but the last ends. A window begins with the last one of that before."""
-    import sentencex
-
     start = 0
     while True:
         found = sentencex.get_sentence_boundaries(language, text[start : start + WINDOW])

@@ -3,6 +3,7 @@
 Every repeat below is bounded, or cannot start again inside itself, so a search takes linear time.
 """
 
+import bisect
 import html
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -34,6 +35,11 @@ class Span(NamedTuple):
     def is_syntax(self) -> bool:
         """Whether it must come out exactly as often as it went in."""
         return self.kind not in ("term", "word", "value")
+
+    @property
+    def is_unmistakable(self) -> bool:
+        """Whether it is surely syntax, as `%s` is and as Turkish's %5 is not."""
+        return bool(_UNMISTAKABLE.fullmatch(self.text))
 
     @property
     def key(self) -> str:
@@ -91,6 +97,7 @@ class Sentence(NamedTuple):
         return "".join([*parts, self.text[position:]]) if parts else self.text
 
 
+DEEPEST = 100  # A closing tag is looked for among so many open ones.
 BLANK = "\0"  # It is no space, or the digits on its two sides could pass for one number.
 PRINTF = r"""%(?:\d{1,2}\$|\(\w{1,60}\))? [-+\#0']{0,3} (?:\d{1,3}|\*(?:\d{1,2}\$)?)?
              (?:\.(?:\d{1,3}|\*(?:\d{1,2}\$)?))?
@@ -157,6 +164,10 @@ _MAY_HAVE_SPAN = re.compile(
     r"[\a\x08\x1b`<{%$&@#*_©®\u061c\u200e\u200f\u202a-\u202e\u203c-\u3299\U0001f000-\U0001ffff]"
     r"|\\[!-~]|[.:][A-Za-z/\\]|(?<!\w)[-/][\w.-]|^[-–—•>]|^\d\d?[.)] "
 )
+# No word of any language looks like these, so one that the source lacks was made up.
+_UNMISTAKABLE = re.compile(
+    rf"{PRINTF}|[{MARKERS}]|.*`.*|[$%]?\{{.*|</?[a-z].*|.*(?:://|@|www\.).*", re.VERBOSE
+)
 _TAG_NAME = re.compile(r"<(/?)([\w:-]+)")
 _FORMATTING = {"b", "i", "u", "p", "br", "hr", "li", "font"}  # Tags even with no closing one.
 # Unicode's isolates and embeddings enclose text as tags do.
@@ -206,10 +217,9 @@ def spells_a_word(line: str, span: Span) -> bool:
     """Returns whether an escape is only part of a word, as in `caf&eacute;` and `don\\'t`."""
     if not (character := unescaped(span)):
         return False
-    is_inside = (
-        line[span.start - 1 : span.start].isalpha() and line[span.end : span.end + 1].isalpha()
-    )
-    return character.isalpha() or character == "\xad" or (is_inside and character in "'’")
+    before, after = line[span.start - 1 : span.start], line[span.end : span.end + 1]
+    is_apostrophe = character in "'’" and before.isalpha() and after.isalpha()
+    return character.isalpha() or character == "\xad" or is_apostrophe
 
 
 def tag_name(span: Span) -> str:
@@ -221,6 +231,19 @@ def tag_name(span: Span) -> str:
 def closes(span: Span) -> bool:
     """Returns whether a span is a closing tag."""
     return span.text.startswith(("</", "\u2069", "\u202c"))
+
+
+def tag_pairs(spans: Sequence[Span]) -> dict[int, int]:
+    """Returns the place of each opening tag among the spans, with that of its closing one."""
+    pairs, opened = {}, list[int]()
+    for index, span in enumerate(spans):
+        if span.kind == "tag" and (name := tag_name(span)):
+            if not closes(span):
+                opened.append(index)
+            elif same := [x for x in opened[-DEEPEST:] if tag_name(spans[x]) == name]:
+                pairs[same[-1]] = index
+                del opened[bisect.bisect_left(opened, same[-1]) :]
+    return pairs
 
 
 def inner_offsets(spans: Iterable[Span]) -> set[int]:

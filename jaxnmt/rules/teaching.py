@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice, product
 
-from jaxnmt.rules.carried import with_values
+from jaxnmt.rules.masking import with_values
 from jaxnmt.rules.spans import Sentence, find_spans
 from jaxnmt.tokenize.tokenizer import Tokenizer, unglue
 from jaxnmt.tokenize.units import MARKERS

@@ -10,7 +10,7 @@ from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import LONGEST
 from jaxnmt.errors import UserError
 from jaxnmt.rules.masking import Masked
-from jaxnmt.rules.structure import Message
+from jaxnmt.rules.messages import Message
 from jaxnmt.storage.files import normalize
 from jaxnmt.translate.reading import Layout, Reader, Setup, has_words
 from jaxnmt.translate.writing import Hypothesis, Translation, Writer

@@ -7,16 +7,12 @@ from typing import NamedTuple
 
 from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import LONGEST, MAX_UNITS, SearchConfig
-from jaxnmt.rules.arguments import with_numbers
-from jaxnmt.rules.capitals import recase
-from jaxnmt.rules.carried import with_unspellable, with_values
 from jaxnmt.rules.glossary import Glossary
-from jaxnmt.rules.masking import Masked, mask
+from jaxnmt.rules.masking import Masked, StandIns, mask, with_unspellable, with_values
+from jaxnmt.rules.messages import Message, Passage, cut_message, with_numbers
 from jaxnmt.rules.sentences import halve, split_sentences
 from jaxnmt.rules.spans import Sentence, Span, find_syntax, with_spans
-from jaxnmt.rules.spelling import escapes_apostrophes, plainly_spelled, take_accelerator
-from jaxnmt.rules.stand_ins import StandIns
-from jaxnmt.rules.structure import Message, Passage, cut_message
+from jaxnmt.rules.spelling import escapes_apostrophes, plainly_spelled, recase, take_accelerator
 from jaxnmt.storage.files import normalize
 from jaxnmt.tokenize.segmenter import StoredSegmenter
 from jaxnmt.tokenize.tokenizer import MAX_TOKEN_CHARACTERS
@@ -81,7 +77,7 @@ class Reader:
     def __init__(self, setup: Setup) -> None:
         self._config, self._glossary = setup.config, setup.glossary
         self._languages, self._segmenter = setup.languages, setup.source.load()
-        self._stand_ins = StandIns.of(self._segmenter, setup.target.load())
+        self._stand_ins = StandIns(self._segmenter, setup.target.load())
 
     def read(self, line: str) -> tuple[Layout, list[Piece]]:
         """Returns a line's layout and sentences. Any line ends and columns in it are kept."""

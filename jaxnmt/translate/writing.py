@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxnmt.batch import UNK
-from jaxnmt.rules.arguments import is_in_order, without_numbers
 from jaxnmt.rules.checks import check, check_words, in_order
 from jaxnmt.rules.loops import cut_loops, loops
 from jaxnmt.rules.masking import Masked
+from jaxnmt.rules.messages import is_in_order, without_numbers, wrap
 from jaxnmt.rules.restoring import Restored, restore
 from jaxnmt.rules.spelling import put_accelerator, with_escaped_apostrophes
-from jaxnmt.rules.structure import wrap
 from jaxnmt.tokenize.dictionary import Dictionary
 from jaxnmt.tokenize.languages import base_language
 from jaxnmt.tokenize.units import MARKERS
@@ -65,10 +64,10 @@ class Writer:
         tried, passed = list[tuple[Restored, Hypothesis]](), 0
         for found in beam:
             tried.append((restored := self._restore(masked, self._target.decode(found.ids)), found))
-            if (passed := passed + (not restored.faults and not restored.mends)) == count:
+            if (passed := passed + (not restored.faults and not restored.repairs)) == count:
                 break
         if self._config.protect:
-            tried.sort(key=lambda each: (each[0].faults, each[0].mends))
+            tried.sort(key=lambda each: (each[0].faults, each[0].repairs))
         return [
             self._translation(restored, found) if self._is_final(restored, found) else found
             for restored, found in tried[:count]

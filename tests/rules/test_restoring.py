@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from scripted import LETTERS, scripted, translated
 from support import pairs
 
-from jaxnmt.rules.masking import mask
+from jaxnmt.rules.masking import StandIn, mask
 from jaxnmt.rules.restoring import restore
 from jaxnmt.rules.spans import Sentence, find_spans
-from jaxnmt.rules.stand_ins import StandIn
 from jaxnmt.rules.teaching import with_markers
 from jaxnmt.tokenize.tokenizer import Tokenizer, unglue
 from jaxnmt.tokenize.units import MARKERS

@@ -3,8 +3,8 @@
 import pytest
 from scripted import scripted, translated
 
+from jaxnmt.rules.messages import Message
 from jaxnmt.rules.spelling import take_accelerator
-from jaxnmt.rules.structure import Message
 
 
 @pytest.mark.parametrize(

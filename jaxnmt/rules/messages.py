@@ -1,13 +1,16 @@
-"""Cutting a message at its structure: ICU's and Fluent's branches, line ends and columns."""
+"""A program's messages: their ICU and Fluent branches, line ends, columns and arguments.
+
+Arguments are numbered on the way to the model, and lose their numbers again if their order holds.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 from typing import NamedTuple
 
 import regex
 
-from jaxnmt.rules.spans import Sentence, find_spans, inner_offsets
+from jaxnmt.rules.spans import PRINTF, Sentence, Span, find_spans, inner_offsets
 
 # In characters. A line that ends no sentence was wrapped if it is this long, or a third of that
 # with the next one in lower case.
@@ -27,6 +30,10 @@ _GAP = re.compile(r"(?<!\s)(?:\s|\\[nrtN])*(?:[\n\r\t]|\\[nrtN]|  )(?:\s|\\[nrtN
 _LINE_END = re.compile(r" *(?:\r?\n|\\r\\n|\\[nN]) *")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Line_Break=SA}]")
 _ENDS_CLAUSE = regex.compile(r"[\p{Sentence_Terminal}:;][\p{Pe}\p{Pf}\"']?$")
+
+_PRINTF = re.compile(PRINTF, re.VERBOSE)
+_UNNUMBERED = re.compile(r"%[^$(]*|\{(?:[:!][^{}]*)?\}")
+_NUMBER = re.compile(r"(?<=[%*])\d+\$|(?<=^\{)\d+")
 
 
 class Message(str):
@@ -101,9 +108,8 @@ def _branches(message: str) -> list[Passage]:
     parts = [Passage("", message[: ends[0]])]
     for mark, end in zip(marks, ends[1:], strict=True):
         branch = mark[1] or mark[2] or ""
-        parts.append(
-            Passage(mark[0], message[mark.end() : end], (), branch, counts and branch != "")
-        )
+        text = message[mark.end() : end]
+        parts.append(Passage(mark[0], text, (), branch, counts and branch != ""))
     first, *branches, last = parts
     is_single = pattern is _ICU and len(_HAS_ICU.findall(message)) == 1 and not last.branch
     around = first.text + last.text
@@ -144,3 +150,55 @@ def _is_wrap(line: str, gap: str, following: str) -> bool:
         return False
     goes_on = following[0].islower() and len(line) >= FULL_LINE // 3
     return goes_on or (len(line) >= FULL_LINE and following[0] not in "-*•")
+
+
+def unnumbered_arguments(spans: Sequence[Span]) -> list[Span]:
+    """Returns the arguments that a program fills in by their order, as it does `%s` and `{}`.
+
+    A date's `%d` beside its `%Y` is no argument.
+    """
+    for opening in "%{":
+        alike = [x for x in spans if x.kind == "placeholder" and x.text[0] == opening]
+        alike = [x for x in alike if x.text != "%m"]  # glibc's takes no argument.
+        is_printf = opening == "{" or all(_PRINTF.fullmatch(x.text) for x in alike)
+        if alike and is_printf and all(_UNNUMBERED.fullmatch(x.text) for x in alike):
+            return alike
+    return []
+
+
+def with_numbers(parts: Sequence[Sentence]) -> list[Sentence] | None:
+    """Returns a message's parts with its arguments numbered, or None if it has not several."""
+    arguments = unnumbered_arguments([span for part in parts for span in part.spans])
+    if len(arguments) < 2:
+        return None
+    texts, numbers = {x.text for x in arguments}, count(arguments[0].text[0] == "%")
+
+    def numbered(span: Span) -> Span:
+        if span.text not in texts:
+            return span
+        rest = re.sub(r"\*", lambda _: f"*{next(numbers)}$", span.text[1:])
+        number = f"{next(numbers)}{'$' * (span.text[0] == '%')}"
+        return span._replace(text=span.text[0] + number + rest)
+
+    return [Sentence(part.text, list(map(numbered, part.spans))) for part in parts]
+
+
+def is_in_order(message: str) -> bool:
+    """Returns whether the numbered arguments of a message come in the order of their numbers."""
+    return (arguments := _numbered(message)) == sorted(arguments, key=_number)
+
+
+def without_numbers(message: str) -> str:
+    """Returns the message with its arguments unnumbered, and so in the order of their numbers."""
+    arguments = _numbered(message)
+    texts = (_NUMBER.sub("", span.text) for span in sorted(arguments, key=_number))
+    return Sentence(message, arguments).replace_spans(lambda _: next(texts))
+
+
+def _numbered(message: str) -> list[Span]:
+    spans = [x for x in find_spans(message) if x.kind == "placeholder" and _NUMBER.search(x.text)]
+    return [x for x in spans if x.text[0] == "%"] or spans
+
+
+def _number(span: Span) -> int:
+    return int(_NUMBER.findall(span.text)[0].rstrip("$"))

@@ -16,9 +16,9 @@ from jaxnmt.corpus.entries import Corpus
 from jaxnmt.data.inputs import open_inputs
 from jaxnmt.data.prepare import default_merges
 from jaxnmt.errors import UserError
-from jaxnmt.formats.base import NoColumns
-from jaxnmt.formats.delimited import TABLE_SUFFIXES, Table
+from jaxnmt.formats.pairs import NoColumns
 from jaxnmt.formats.suffixes import PAIR_SUFFIXES, pair_file
+from jaxnmt.formats.tables import TABLE_SUFFIXES, Table
 from jaxnmt.storage import files
 from jaxnmt.tokenize.languages import base_language, is_same_language, language_of, names_both
 

@@ -11,7 +11,7 @@ from support import ROOT, STORED_MODEL
 
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.compare.variants import load_variants
-from jaxnmt.formats.delimited import Table
+from jaxnmt.formats.tables import Table
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.manifests import Stage
 from jaxnmt.tokenize.splitters import read_splitter

@@ -27,11 +27,11 @@ class Request(NamedTuple):
 
     def check_languages(self, *declared: str | None) -> None:
         """Refuses a document that says that its source, or its target, is in another language."""
-        for role, own, wanted in zip(("from", "into"), declared, self.languages, strict=True):
-            if own and is_code(own) and not is_same_language(own, wanted):
+        for role, stated, wanted in zip(("from", "into"), declared, self.languages, strict=True):
+            if stated and is_code(stated) and not is_same_language(stated, wanted):
                 raise UserError(
-                    f"{display_name(self.path)} is to be translated {role} {own} "
-                    f"({english_name(own)}), and this model translates {role} {wanted} "
+                    f"{display_name(self.path)} is to be translated {role} {stated} "
+                    f"({english_name(stated)}), and this model translates {role} {wanted} "
                     f"({english_name(wanted)}). Use another model, or change the file's language."
                 )
 
@@ -66,9 +66,10 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def lines_in(content: bytes, path: Path, encoding: str) -> list[str]:
-    """Returns the lines of a document's content, and refuses any that is not in the encoding."""
-    return list(decoded_lines(io.BytesIO(content), path, encoding))
+def lines_in(path: Path, encoding: str, content: bytes | None = None) -> list[str]:
+    """Returns a document's lines, in its encoding. Give its `content` if that has been read."""
+    stream = io.BytesIO(read_bytes(path) if content is None else content)
+    return list(decoded_lines(stream, path, encoding))
 
 
 def with_margins(original: str, translation: str) -> str:
@@ -79,7 +80,7 @@ def with_margins(original: str, translation: str) -> str:
     return original[:before] + translation.strip() + original[after:]
 
 
-def agreed(finished: Iterable[tuple[K, V]]) -> dict[K, V]:
+def consistent_translations(finished: Iterable[tuple[K, V]]) -> dict[K, V]:
     """Returns the finished translation of each source that has no two different ones."""
     found = defaultdict(set)
     for source, translation in finished:

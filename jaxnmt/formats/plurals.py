@@ -7,6 +7,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from babel import UnknownLocaleError
+from babel.messages.plurals import get_plural
+
 from jaxnmt.rules.messages import Message
 from jaxnmt.rules.spans import find_spans
 from jaxnmt.tokenize.languages import base_language
@@ -33,9 +36,6 @@ class Plurals(NamedTuple):
     @classmethod
     def of(cls, language: str) -> "Plurals":
         """Returns a language's usual forms, or English's if Babel does not know it."""
-        from babel import UnknownLocaleError
-        from babel.messages.plurals import get_plural
-
         with contextlib.suppress(UnknownLocaleError, ValueError):
             found = get_plural(base_language(language))
             return cls(found.num_plurals, found.plural_expr)
@@ -62,9 +62,8 @@ class Plurals(NamedTuple):
             is_singular = counts == [1] or (1 in counts and 2 not in counts and is_alike)
             count = 1 if is_singular else next((n for n in counts if n != 1), None)
             # The usual stand-ins are counts such as 27, which are less often spelled out.
-            found.append(
-                Message(singular if is_singular else plural, None if 27 in counts else count)
-            )
+            count = None if 27 in counts else count
+            found.append(Message(singular if is_singular else plural, count))
         return found
 
 

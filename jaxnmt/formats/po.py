@@ -10,17 +10,16 @@ from itertools import chain
 from pathlib import Path
 
 from jaxnmt.errors import UserError
-from jaxnmt.formats.base import Format, report_skipped
 from jaxnmt.formats.documents import (
     SYSTEM,
     Document,
     Request,
     Translated,
-    agreed,
+    consistent_translations,
     lines_in,
     read_bytes,
 )
-from jaxnmt.formats.keyed import KeyedFile, Texts
+from jaxnmt.formats.pairs import KeyedFile, Texts, report_skipped
 from jaxnmt.formats.plurals import Plurals
 from jaxnmt.rules.messages import Message, unnumbered_arguments, without_numbers
 from jaxnmt.rules.spans import find_spans
@@ -71,6 +70,11 @@ class Entry:
         _, singular, plural = self.source
         return [Message(singular)] if plural is None else plurals.sources(singular, plural)
 
+    def pairs(self, plurals: Plurals) -> list[tuple[str, str]]:
+        """Returns each of its forms, after the text that it translates."""
+        (_, singular, plural), forms = self.source, self.forms
+        return [(singular, forms[0])] if plural is None else plurals.pairs(singular, plural, forms)
+
 
 class Header:
     """A catalogue's fields. `entry` is None if it has none."""
@@ -113,12 +117,10 @@ class Catalogue(KeyedFile):
         header, entries = _parse(read_raw_lines(self.path, self.encoding), self.path)
         source, plurals, skipped = header["X-Source-Language"] or "en", header.plurals("en"), 0
         for entry in entries:
-            skipped += not entry.is_finished
-            (_, singular, plural), forms = entry.source, entry.forms
-            pairs = (
-                [(singular, forms[0])] if plural is None else plurals.pairs(singular, plural, forms)
-            )
-            for msgid, msgstr in pairs if entry.is_finished else ():
+            if not entry.is_finished:
+                skipped += 1
+                continue
+            for msgid, msgstr in entry.pairs(plurals):
                 named = {source: msgid, header.language: msgstr} if header.language else {}
                 yield entry.start + 1, {"msgid": msgid, "msgstr": msgstr, **named}
         report_skipped(self.path, skipped, "entries that are empty or fuzzy")
@@ -144,10 +146,11 @@ def read_segments(
 def read_document(request: Request) -> Document:
     """Returns each form that has no translation yet, not even a fuzzy one."""
     path, (_, language) = request.path, request.languages
-    header, found = _parse(lines_in(content := read_bytes(path), path, request.encoding), path)
+    content = read_bytes(path)
+    header, found = _parse(lines_in(path, request.encoding, content), path)
     request.check_languages(header["X-Source-Language"], header.language)
     entries, plurals = list(found), header.plurals(language)
-    known = agreed((x.source, tuple(x.forms)) for x in entries if x.is_finished)
+    known = consistent_translations((x.source, tuple(x.forms)) for x in entries if x.is_finished)
     forms, gaps = {}, []
     for number, entry in enumerate(entries, 1):
         sources = entry.sources(plurals)
@@ -178,7 +181,7 @@ def read_document(request: Request) -> Document:
 
 
 class _Lines:
-    """A file's lines with their own ends. An edit changes their text, and moves none of them."""
+    """A file's lines with their line ends. An edit changes their text, and moves none of them."""
 
     def __init__(self, text: str) -> None:
         self._lines = [f"{line}\n" for line in text.removeprefix("\ufeff").split("\n")]
@@ -190,9 +193,8 @@ class _Lines:
 
     def fill(self, entry: Entry, texts: Sequence[str]) -> None:
         places = [lines for key, lines in entry.lines.items() if key.startswith("msgstr")]
-        keys = (
-            ["msgstr"] if entry.source[2] is None else [f"msgstr[{n}]" for n in range(len(texts))]
-        )
+        numbered = [f"msgstr[{n}]" for n in range(len(texts))]
+        keys = ["msgstr"] if entry.source[2] is None else numbered
         for line in chain(*places):
             self._lines[line] = ""
         self._lines[places[0][0]] = "".join(map(self._keyword, keys, texts))
@@ -286,6 +288,3 @@ def _unescaped(string: str, path: Path, line: int) -> str:
 
 def _escaped(text: str) -> str:
     return re.sub(r'[\0-\x1f\\"]', lambda x: "\\" + _LETTERS.get(x[0], f"{ord(x[0]):03o}"), text)
-
-
-FORMAT = Format("po", (".po", ".pot"), Catalogue, read_segments, read_document)

@@ -1,32 +1,58 @@
-"""The table of formats, and the choice of one for a file."""
+"""The table of formats, the choice of one for a file, and the converters for other documents."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from shlex import quote
+from typing import NamedTuple
 
 from jaxnmt.errors import UserError
-from jaxnmt.formats import (
-    delimited,
-    json_records,
-    parquet,
-    po,
-    sgml,
-    srt,
-    tmx,
-    vtt,
-    wmt,
-    xliff,
-    xlsx,
-    xml,
-)
-from jaxnmt.formats.base import Format, NoColumns, PairFile
-from jaxnmt.formats.converters import ANDROID, CONVERTERS
+from jaxnmt.formats import po, records, tables, tmx, wmt, xliff, xlsx, xml
 from jaxnmt.formats.documents import Document, Request, read_bytes
+from jaxnmt.formats.pairs import NoColumns, PairFile
+from jaxnmt.formats.subtitles import SRT, VTT
 from jaxnmt.storage.files import STANDARD_STREAM, display_name, plain_suffix, read_lines
 
+
+class Format(NamedTuple):
+    """A format's name for `--format`, its extensions, and a reader for each use that it has.
+
+    `pairs` reads it as a corpus, `segments` does what `texts_in` says, and `document` opens it
+    for translating. `roots` are the outermost elements that tell it in an `.xml` file.
+    """
+
+    name: str
+    suffixes: tuple[str, ...]
+    pairs: type[PairFile] | None = None
+    segments: Callable[[Path, str, str | None, bool], list[Iterator[str]]] | None = None
+    document: Callable[[Request], Document] | None = None
+    roots: tuple[str, ...] = ()
+
+
+TABLE = Format("a table", tables.TABLE_SUFFIXES, tables.Table)
+WMT_SGML = Format("sgml", (".sgm", ".sgml"), None, wmt.read_sgml_segments, wmt.read_sgml_document)
+WMT_XML = Format(
+    "xml", (".xml",), wmt.WmtXml, wmt.read_xml_segments, wmt.read_xml_document, wmt.ROOTS
+)
 FORMATS = [
-    module.FORMAT
-    for module in (delimited, json_records, parquet, po, sgml, srt, tmx, vtt, wmt, xliff, xlsx)
+    TABLE,
+    Format("JSON", (".json", ".jsonl", ".ndjson"), records.Json),
+    Format("Parquet", (".parquet",), records.Parquet),
+    Format("po", (".po", ".pot"), po.Catalogue, po.read_segments, po.read_document),
+    WMT_SGML,
+    Format("srt", (".srt",), None, SRT.read_segments, SRT.read_document),
+    Format("TMX", (".tmx",), tmx.Tmx, roots=("tmx",)),
+    Format("vtt", (".vtt",), None, VTT.read_segments, VTT.read_document),
+    WMT_XML,
+    Format(
+        "xliff",
+        (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"),
+        xliff.Xliff,
+        xliff.read_segments,
+        xliff.read_document,
+        roots=("xliff",),
+    ),
+    Format("Excel", (".xlsx", ".xlsm"), xlsx.Workbook),
 ]
 _BY_SUFFIX = {suffix: each for each in FORMATS for suffix in each.suffixes}
 _BY_ROOT = {root: each for each in FORMATS for root in each.roots}
@@ -36,6 +62,53 @@ PAIR_SUFFIXES = (
     *_UNREAD_SUFFIXES,
 )
 TEXT = "text"  # The name of no format at all.
+
+
+class Converter(NamedTuple):
+    """A kind of document that a localiser's tool takes to PO or XLIFF and back, so we need not.
+
+    `to` and `back` are the tool's commands, and `options` go to both of them.
+    """
+
+    name: str
+    suffixes: tuple[str, ...]
+    to: str
+    back: str
+    options: str = ""
+
+    def refusal(self, path: Path, languages: tuple[str, str]) -> UserError:
+        """Returns the error that gives the commands for a file."""
+        source, target = languages
+        given, out = quote(str(path)), quote(str(path.with_suffix(f".{target}{path.suffix}")))
+        if self.to == "tikal":
+            tool, ours = "Okapi", quote(f"{path}.xlf")
+            first = f"tikal -x {given} -sl {source} -tl {target}"
+            middle = f"-o new.xlf && mv new.xlf {ours}"
+            last = f"tikal -m {ours} -sl {source} -tl {target}"
+        else:
+            tool, ours = "Translate Toolkit", quote(f"{path}.po")
+            done = quote(f"{path}.{target}.po")
+            first, middle = f"{self.to} {self.options}-i {given} -o {ours}", f"-o {done}"
+            last = f"{self.back} {self.options}--fuzzy -t {given} -i {done} -o {out}"
+        return UserError(
+            f"{path} is {self.name}, whose markup a translation by lines would break. Convert it "
+            f"with {tool}:\n  {first}\n  jaxnmt translate MODEL -i {ours} {middle}\n  {last}\n"
+            "To translate it line by line all the same, give --format text."
+        )
+
+
+ANDROID = Converter("Android's XML", (), "android2po", "po2android")
+CONVERTERS = (
+    Converter("Markdown", (".md", ".markdown"), "md2po", "po2md", "--no-code-blocks "),
+    Converter("HTML", (".html", ".htm", ".xhtml"), "html2po", "po2html"),
+    Converter("JSON", (".json",), "json2po", "po2json"),
+    Converter("YAML", (".yaml", ".yml"), "yaml2po", "po2yaml"),
+    Converter("Apple's strings", (".strings",), "prop2po", "po2prop", "--personality strings "),
+    Converter("Java's properties", (".properties",), "prop2po", "po2prop"),
+    Converter(
+        "an Office file", (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp"), "tikal", "tikal"
+    ),
+)
 
 
 def format_of(path: Path) -> Format | None:
@@ -59,20 +132,20 @@ def pair_file(
             "both languages.",
             f"If it holds one side, write {{{languages[0]}: FILE, {languages[1]}: FILE}}.",
         )
-    reader = found.pairs if found and found.pairs else delimited.Table
+    reader = found.pairs if found and found.pairs else tables.Table
     return reader(path, languages, columns, encoding)
 
 
 def holds_one_side(path: Path) -> bool:
     """Returns whether a file is one of WMT's or IWSLT's that has a single language."""
     found = format_of(path)
-    return found is sgml.FORMAT or (found is wmt.FORMAT and xml.root_name(path) != "dataset")
+    return found is WMT_SGML or (found is WMT_XML and xml.root_name(path) != "dataset")
 
 
 def is_document(path: Path) -> bool:
     """Returns whether a file is a catalogue or subtitles, and neither plain text nor a test set."""
     found = format_of(path)
-    return bool(found and found.document) and found not in (sgml.FORMAT, wmt.FORMAT)
+    return bool(found and found.document) and found not in (WMT_SGML, WMT_XML)
 
 
 def texts_in(
@@ -91,7 +164,7 @@ def texts_in(
 
 
 def open_document(request: Request, name: str | None = None) -> Document | None:
-    """Returns a file's texts, in the format that is named or its own. Plain text gives None."""
+    """Returns a file's texts, or None if it is plain text. `name` overrides its extension."""
     path, named = request.path, {each.name: each for each in FORMATS if each.document}
     if name and name.lower() not in (TEXT, *named):
         raise UserError(f"{name!r} is no format. Use {', '.join([TEXT, *named])}.")
@@ -108,7 +181,7 @@ def open_document(request: Request, name: str | None = None) -> Document | None:
         for converter in (x for x in CONVERTERS if plain_suffix(path) in x.suffixes):
             raise converter.refusal(path, request.languages)
         found = format_of(path)
-    if found and not found.document and found is not delimited.FORMAT:
+    if found and not found.document and found is not TABLE:
         raise UserError(
             f"{path} is {found.name}, which holds a corpus. Translate a file of its source "
             "sentences, or give --format text."

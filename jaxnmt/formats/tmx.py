@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from jaxnmt.formats import xml
-from jaxnmt.formats.base import Format
-from jaxnmt.formats.keyed import KeyedFile, Texts
+from jaxnmt.formats.pairs import KeyedFile, Texts
 
 
 class Tmx(KeyedFile):
@@ -18,6 +17,3 @@ class Tmx(KeyedFile):
                 language = variant.get(xml.XML_LANG) or variant.get("lang", "")  # TMX 1.1.
                 texts.setdefault(language, xml.text_of(variant.find("{*}seg"), self.path))
             yield unit.sourceline, texts
-
-
-FORMAT = Format("TMX", (".tmx",), Tmx, roots=("tmx",))

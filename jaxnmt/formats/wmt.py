@@ -1,6 +1,11 @@
-"""WMT's test sets in XML, with every language in one file, and IWSLT's, with a file for each."""
+"""WMT's and IWSLT's test sets.
+
+WMT's are XML with every language in one file, or until 2020 SGML with a file for each. That SGML
+escapes nothing, so no parser reads it. IWSLT's are XML with a file for each language.
+"""
 
 import copy
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,18 +13,29 @@ from typing import Any
 
 from jaxnmt.errors import UserError
 from jaxnmt.formats import xml
-from jaxnmt.formats.base import Format, report_skipped
-from jaxnmt.formats.documents import SYSTEM, Document, Request, Translated
-from jaxnmt.formats.inline import Content
-from jaxnmt.formats.keyed import KeyedFile, Texts
-from jaxnmt.storage.files import normalize
+from jaxnmt.formats.documents import (
+    SYSTEM,
+    Document,
+    Request,
+    Translated,
+    lines_in,
+    with_margins,
+)
+from jaxnmt.formats.pairs import KeyedFile, Texts, report_skipped
+from jaxnmt.storage.files import display_name, normalize
 from jaxnmt.tokenize.languages import is_same_language, standard_code
 
 ONE_SIDED_ROOTS = ("mteval", "srcset", "refset", "tstset")  # As IWSLT's sets have.
 ROOTS = ("dataset", *ONE_SIDED_ROOTS)
+_SEGMENT_TAG = re.compile(r"(<seg\b[^<>]*>|</seg>)", re.IGNORECASE)
+_DOCUMENT = re.compile(r"<doc\b[^<>]*>", re.IGNORECASE)
+_SYSID = re.compile(r"""\s+sysid\s*=\s*("[^"]*"|'[^']*'|[^\s>]*)""", re.IGNORECASE)
 
 
-def read_segments(
+Version = tuple[str, str, str]  # src, ref or hyp; the language; and the translator or system.
+
+
+def read_xml_segments(
     path: Path, encoding: str, language: str | None, outputs: bool
 ) -> list[Iterator[str]]:
     """Returns the segments of each of the file's texts in a language, or of its source for None.
@@ -28,14 +44,14 @@ def read_segments(
     """
     if xml.root_name(path) in ONE_SIDED_ROOTS:
         return [_one_side(path, outputs)]
+
+    def is_wanted(role: str, code: str) -> bool:
+        return is_same_language(language, code or language) if language else role == "src"
+
     versions = dict.fromkeys(version for _, texts in _segments(path) for version in texts)
     for role in ("hyp",) if outputs else ("ref", "src"):
-        if found := [
-            each
-            for each in versions
-            if each[0] == role
-            and (is_same_language(language, each[1] or language) if language else role == "src")
-        ]:
+        found = [x for x in versions if x[0] == role and is_wanted(role, x[1])]
+        if found:
             return [_segments_of(path, each) for each in found]
     if outputs:
         raise UserError(f"{path} has no <hyp> in {language}, which is where a translation goes.")
@@ -43,12 +59,12 @@ def read_segments(
     raise UserError(f"{path} has nothing in {language or 'any language'}. It has {has}.")
 
 
-def read_document(request: Request) -> Document:
+def read_xml_document(request: Request) -> Document:
     """Returns the source's segments. Their translations go into a `<hyp>`, or else in place."""
     root, language = xml.parse(request.path, ROOTS), standard_code(request.languages[1])
     in_place = xml.name_of(root) != "dataset"
     holders = _sources(root, request)
-    contents = [Content(segment) for holder in holders for segment in holder.iter("{*}seg")]
+    contents = [xml.Content(segment) for holder in holders for segment in holder.iter("{*}seg")]
 
     def write(translations: Sequence[Translated]) -> bytes:
         filled = holders if in_place else [_new_hypothesis(x, language) for x in holders]
@@ -65,14 +81,14 @@ def read_document(request: Request) -> Document:
 def _sources(root: Any, request: Request) -> list[Any]:
     """The elements whose segments are in the model's language. A set may have both directions."""
     found = [*root.iter("{*}src", "{*}srcset")] or [*root.iter("{*}refset", "{*}tstset")]
-    own = {
+    codes = {
         x: x.get("lang") or x.get("srclang" if "src" in xml.name_of(x) else "trglang")
         for x in found
     }
     source = request.languages[0]
-    holders = [x for x in found if own[x] in (None, "any") or is_same_language(own[x], source)]
+    holders = [x for x in found if codes[x] in (None, "any") or is_same_language(codes[x], source)]
     if found and not holders:
-        request.check_languages(own[found[0]], None)
+        request.check_languages(codes[found[0]], None)
     report_skipped(request.path, len(found) - len(holders), "documents in another language")
     return holders
 
@@ -97,9 +113,6 @@ def _one_side(path: Path, outputs: bool) -> Iterator[str]:
         skipped += is_skipped
         yield "" if is_skipped else normalize(xml.text_of(segment, path))
     report_skipped(path, skipped, "segments that a machine wrote")
-
-
-Version = tuple[str, str, str]  # src, ref or hyp; the language; and the translator or system.
 
 
 def _segments_of(path: Path, version: Version) -> Iterator[str]:
@@ -156,4 +169,54 @@ class WmtXml(KeyedFile):
             yield line, texts
 
 
-FORMAT = Format("xml", (".xml",), WmtXml, read_segments, read_document, roots=ROOTS)
+def read_sgml_segments(
+    path: Path, encoding: str, language: str | None, outputs: bool
+) -> list[Iterator[str]]:
+    """Returns the file's segments, or each translator's if several did the same documents."""
+    parts, tag = _sgml_parts(path, encoding), ""
+    rows, documents = [], defaultdict(list)
+    for before, text in zip(parts[::4], parts[2::4], strict=False):
+        for tag in _DOCUMENT.findall(before):
+            documents[_attribute(tag, "sysid")].append(_attribute(tag, "docid"))
+        rows.append((_attribute(tag, "sysid"), normalize(text)))
+    if not outputs:
+        report_skipped(path, sum(x == SYSTEM for x, _ in rows), "segments that a machine wrote")
+        rows = [(system, "" if system == SYSTEM else text) for system, text in rows]
+    first, *others = documents.values() or [[]]
+    if others and all(each == first for each in others):
+        return [iter([text for system, text in rows if system == each]) for each in documents]
+    return [(text for _, text in rows)]
+
+
+def read_sgml_document(request: Request) -> Document:
+    """Returns what each `<seg>` holds. It is translated in place, and its `sysid` says by what."""
+    parts = _sgml_parts(request.path, request.encoding)
+    is_source = not re.search("<(ref|tst)set", parts[0], re.IGNORECASE)
+    request.check_languages(_attribute(parts[0], "srclang" if is_source else "trglang"), None)
+
+    def marked(tag: re.Match[str]) -> str:
+        return f'{_SYSID.sub("", tag[0])[:-1]} sysid="{SYSTEM}">' if request.marks else tag[0]
+
+    def write(translations: Sequence[Translated]) -> bytes:
+        parts[2::4] = map(with_margins, parts[2::4], (each.text for each in translations))
+        parts[::4] = (_DOCUMENT.sub(marked, part) for part in parts[::4])
+        return "".join(parts).encode()
+
+    return Document(parts[2::4], list(range(1, len(parts[2::4]) + 1)), write)
+
+
+def _sgml_parts(path: Path, encoding: str) -> list[str]:
+    """Again and again: what is outside a segment, its opening tag, its text and its closing tag."""
+    parts = _SEGMENT_TAG.split("".join(f"{line}\n" for line in lines_in(path, encoding)))
+    closing = [tag.startswith("</") for tag in parts[1::2]]
+    if not closing or closing != [False, True] * (len(closing) // 2):
+        raise UserError(
+            f"{display_name(path)} is not WMT's SGML: it must have segments, each between <seg> "
+            "and </seg>."
+        )
+    return parts
+
+
+def _attribute(tag: str, name: str) -> str:
+    found = re.search(rf"""\b{name}\s*=\s*["']?([^"'>]*)""", tag, re.IGNORECASE)
+    return "" if not found or found[1] == "any" else found[1]

@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxnmt.formats import xml
-from jaxnmt.formats.base import Format, report_skipped
-from jaxnmt.formats.documents import SYSTEM, Document, Request, Translated, agreed
-from jaxnmt.formats.inline import Content
-from jaxnmt.formats.keyed import KeyedFile, Texts
+from jaxnmt.formats.documents import SYSTEM, Document, Request, Translated, consistent_translations
+from jaxnmt.formats.pairs import KeyedFile, Texts, report_skipped
 from jaxnmt.storage.files import normalize
 from jaxnmt.tokenize.languages import is_same_language, standard_code
 
@@ -50,10 +48,8 @@ class Segment:
         """`open` if it wants a translation, `draft` if it has one to review, or else `finished`."""
         target, stated = self.target, self._stated
         state = "" if stated is None else stated.get("state", "").lower()
-        if (
-            state in ("final", "signed-off", "reviewed")
-            and self.holder.find("{*}target") is not None
-        ):
+        has_target = self.holder.find("{*}target") is not None
+        if has_target and state in ("final", "signed-off", "reviewed"):
             return "draft" if target is None else "finished"
         if target is None or not (len(target) or (target.text or "").strip()):
             return "open"
@@ -108,9 +104,8 @@ class Segment:
 
     def text(self, element: Any, path: Path) -> str:
         """Returns its source's or its target's text, with the native code of inline elements."""
-        codes = (
-            self.unit.iterfind("{*}originalData/*") if element is not None and len(element) else ()
-        )
+        has_inline = element is not None and len(element)
+        codes = self.unit.iterfind("{*}originalData/*") if has_inline else ()
         return xml.text_of(element, path, {x.get("id"): xml.text_of(x, path) for x in codes})
 
     @property
@@ -123,17 +118,17 @@ class Segment:
             target.text, target[:] = source.text, map(copy.deepcopy, source)
             for marker in (x for x in _markers(target).values() if x.get("translate") != "no"):
                 marker.text, marker[:] = None, []
-        markers, own = _markers(target), self.source.get("mid")
-        if own not in markers:
-            earlier = [x for x in takewhile(own.__ne__, _markers(source)) if x in markers]
-            markers[own] = new = xml.sibling(self.source, "mrk", **self.source.attrib)
+        markers, mid = _markers(target), self.source.get("mid")
+        if mid not in markers:
+            earlier = [x for x in takewhile(mid.__ne__, _markers(source)) if x in markers]
+            markers[mid] = new = xml.sibling(self.source, "mrk", **self.source.attrib)
             if earlier:
                 (before := markers[earlier[-1]]).addnext(new)
                 before.tail, new.tail = " ", before.tail
             else:
                 next(iter(markers.values())).addprevious(new)
                 new.tail = " "
-        return markers[own]
+        return markers[mid]
 
 
 def _segments(unit: Any) -> list[Segment]:
@@ -199,14 +194,13 @@ def read_segments(
 def read_document(request: Request) -> Document:
     """Returns the sources that want a translation, and have none elsewhere in the file."""
     root = xml.parse(request.path, ("xliff",))
-    segments = [
-        x for unit in root.iter(*(f"{{*}}{name}" for name in _UNITS)) for x in _segments(unit)
-    ]
+    units = root.iter(*(f"{{*}}{name}" for name in _UNITS))
+    segments = [each for unit in units for each in _segments(unit)]
     for declared in dict.fromkeys(each.languages for each in segments):
         request.check_languages(*declared)
     plain = (x for x in segments if x.state == "finished" and not len(x.source) + len(x.target))
-    known = agreed((_key(x), x.target.text) for x in plain)
-    gaps = [(n, x, Content(x.source)) for n, x in enumerate(segments, 1) if x.state == "open"]
+    known = consistent_translations((_key(x), x.target.text) for x in plain)
+    gaps = [(n, x, xml.Content(x.source)) for n, x in enumerate(segments, 1) if x.state == "open"]
     new = [gap for gap in gaps if not known.get(_key(gap[1]))]
 
     def write(translations: Sequence[Translated]) -> bytes:
@@ -234,13 +228,3 @@ def _key(segment: Segment) -> tuple[str | None, ...]:
     is_plural = unit.getparent().get("restype") == "x-gettext-plurals"  # Each form has its own.
     name = unit if is_plural else unit.get("resname") or unit.get("name")
     return None if len(source) else source.text, name, *contexts
-
-
-FORMAT = Format(
-    "xliff",
-    (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"),
-    Xliff,
-    read_segments,
-    read_document,
-    roots=("xliff",),
-)

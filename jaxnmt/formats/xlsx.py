@@ -1,7 +1,6 @@
 """Sentence pairs from an Excel workbook, through openpyxl."""
 
 import contextlib
-import dataclasses
 import logging
 import warnings
 import zipfile
@@ -12,8 +11,8 @@ from lzma import LZMAError
 from typing import Any
 
 from jaxnmt.errors import UserError
-from jaxnmt.formats.base import Format, NoColumns, Row
-from jaxnmt.formats.grid import HEAD_ROWS, Cells, Grid, Layout, by_number
+from jaxnmt.formats.pairs import NoColumns, Row
+from jaxnmt.formats.tables import HEAD_ROWS, Cells, Grid, Layout
 from jaxnmt.storage.files import normalize
 
 log = logging.getLogger(__name__)
@@ -24,7 +23,6 @@ _FAULTS = (zipfile.BadZipFile, RuntimeError, zlib.error, LZMAError, EOFError, OS
 _FAULTS_OF_CONTENT = (LookupError, TypeError, ValueError, AttributeError)
 
 
-@dataclasses.dataclass(frozen=True)
 class Workbook(Grid):
     """Every visible sheet is read. If any has a header, those without one are left out."""
 
@@ -35,10 +33,10 @@ class Workbook(Grid):
                     if number >= layout.start:
                         yield number, *layout.pair(cells)
 
-    def sample(self) -> list[dict[str, str]]:
-        """Returns the first rows of the sheet that has the most of them, by column number."""
+    def head(self) -> list[Cells]:
+        """Returns the first rows of the sheet that has the most of them."""
         with self._sheets() as sheets:
-            return by_number(max(map(_head, sheets), key=len, default=[]))
+            return max(map(_head, sheets), key=len, default=[])
 
     def _layouts(self, sheets: list[Any]) -> list[tuple[Any, Layout]]:
         filled = [(sheet, head) for sheet in sheets if (head := _head(sheet))]
@@ -66,10 +64,8 @@ class Workbook(Grid):
 
         try:
             with self.path.open("rb") as stream:
-                if (
-                    sum(x.file_size for x in zipfile.ZipFile(stream).infolist())
-                    > MAX_UNPACKED_BYTES
-                ):
+                size = sum(x.file_size for x in zipfile.ZipFile(stream).infolist())
+                if size > MAX_UNPACKED_BYTES:
                     raise UserError(
                         f"{self.path} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Save it as CSV."
                     )
@@ -97,6 +93,3 @@ def _rows(sheet: Any) -> Iterator[Cells]:
         cells = ["" if value is None else normalize(unescape(str(value))) for value in values]
         if any(cells):
             yield number, cells
-
-
-FORMAT = Format("Excel", (".xlsx", ".xlsm"), Workbook)

@@ -8,7 +8,7 @@ from itertools import count, islice
 from pathlib import Path
 
 from jaxnmt.errors import UserError
-from jaxnmt.formats.base import NoColumns
+from jaxnmt.formats.pairs import NoColumns
 from jaxnmt.formats.suffixes import pair_file
 from jaxnmt.rules.glossary import Glossary
 from jaxnmt.storage.files import check_sentences, normalize

@@ -10,7 +10,8 @@ from published import FORMATS, TEXT_FORMATS, write_pairs, write_workbook
 
 from jaxnmt.corpus.entries import parallel_corpus
 from jaxnmt.errors import UserError
-from jaxnmt.formats import json_records, xlsx
+from jaxnmt.formats import records, xlsx
+from jaxnmt.formats.suffixes import pair_file
 from jaxnmt.storage.files import normalize
 
 PAIRS = [("빵 & 잼을 <꼭> 사요.", 'Buy "bread" & <jam>.'), ("배가 왔다 🚢", "The ship\\is in 🚢")]
@@ -160,6 +161,12 @@ def test_a_row_of_language_names_below_pairs_is_a_pair(tmp_path, caplog):
     assert "rows above the header (1)" in caplog.text
 
 
+def test_a_doubled_column_is_named_by_its_line_in_the_file(tmp_path):
+    (path := tmp_path / "a.csv").write_text("\n\nko,en,en\n떡,cake,rice cake\n")
+    with pytest.raises(UserError, match="line 3: two columns are named en"):
+        pair_file(path, ("ko", "en"), None, "utf-8").names_its_languages()
+
+
 def test_only_finished_po_entries_are_read(tmp_path):
     text = TEXT_FORMATS["po"]([("닫기", "Close")]) + (
         '\n#, fuzzy\nmsgid "Save"\nmsgstr "열기"\n\nmsgid "Quit"\nmsgstr ""\n'
@@ -173,8 +180,8 @@ def test_only_finished_po_entries_are_read(tmp_path):
 @pytest.mark.parametrize("suffix", ["json", "jsonl"])
 @pytest.mark.parametrize("shape", ["{0}\n{1}", "[{0},\n{1}]", '{{"n": [2], "data": [{0}, {1}]}}'])
 def test_either_extension_holds_json_or_json_lines(tmp_path, suffix, shape):
-    records = (json.dumps({"kor_Hang": ko, "English": en, "n": 1}) for ko, en in PAIRS)
-    assert read(tmp_path / f"a.{suffix}", shape.format(*records)) == PAIRS
+    items = (json.dumps({"kor_Hang": ko, "English": en, "n": 1}) for ko, en in PAIRS)
+    assert read(tmp_path / f"a.{suffix}", shape.format(*items)) == PAIRS
 
 
 @pytest.mark.parametrize(
@@ -200,7 +207,7 @@ def test_a_fault_is_named(tmp_path, name, content, message):
     ("suffix", "module", "limit"),
     [
         ("xlsx", xlsx, "MAX_UNPACKED_BYTES"),
-        ("json", json_records, "MAX_RECORD_BYTES"),
+        ("json", records, "MAX_RECORD_BYTES"),
     ],
 )
 def test_a_file_past_its_limit_is_refused(tmp_path, monkeypatch, suffix, module, limit):

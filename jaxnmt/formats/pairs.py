@@ -1,23 +1,73 @@
-"""Files whose records hold each text under a key, such as its language's code."""
+"""What every reader of sentence pairs has in common."""
 
 import abc
 import dataclasses
 import functools
+import logging
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
 from jaxnmt.errors import UserError
-from jaxnmt.formats.base import NoColumns, PairFile, Row
 from jaxnmt.storage.files import normalize
 from jaxnmt.tokenize.languages import matching_labels
 
+log = logging.getLogger(__name__)
+
+Row = tuple[int, str, str]  # Where a pair stands in its file, from 1, and its two sides.
 Texts = tuple[int, dict[str, str]]  # Where a record stands, and its texts by key.
 _SAMPLE_RECORDS, _MOST_KEYS_SHOWN = 100, 12
 
 
+class NoColumns(UserError):
+    """A readable file in which the two languages' columns were not found."""
+
+    def __init__(self, cause: str, hint: str = "Give a file of sentence pairs.") -> None:
+        super().__init__(f"{cause} {hint}")
+        self.cause = cause
+
+
 @dataclasses.dataclass(frozen=True)
+class PairFile(abc.ABC):
+    """One file that holds both languages. `columns` names theirs, in the order of `languages`."""
+
+    path: Path
+    languages: tuple[str, str]
+    columns: tuple[str, str] | None
+    encoding: str
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """The file, as the one item of a tuple."""
+        return (self.path,)
+
+    @abc.abstractmethod
+    def __iter__(self) -> Iterator[Row]:
+        """Yields each pair, normalised. A side that is missing is blank."""
+
+    @abc.abstractmethod
+    def sample(self) -> list[dict[str, str]]:
+        """Returns the first rows with all their text, under the names that `columns` takes."""
+
+    @abc.abstractmethod
+    def names_its_languages(self) -> bool:
+        """Returns whether a header or the first records' keys name both languages."""
+
+    def other_references(self, side: int) -> list[list[str]]:
+        """Returns any further translations of one side, each with a line for every pair."""
+        return []
+
+    def how_to_name(self, first: str = "COLUMN", second: str = "COLUMN") -> str:
+        """Returns the config entry that would name this file's columns."""
+        source, target = self.languages
+        return f"{{table: {self.path}, {source}: {first}, {target}: {second}}}"
+
+
 class KeyedFile(PairFile):
-    """Its `columns` are keys. Without them, the keys that name the languages are read."""
+    """A file whose records hold each text under a key, such as its language's code.
+
+    Its `columns` are keys. Without them, the keys that name the languages are read.
+    """
 
     @abc.abstractmethod
     def records(self) -> Iterator[Texts]:
@@ -61,10 +111,17 @@ class KeyedFile(PairFile):
             found = [matching_labels(language, keys) for language in self.languages]
         if found[0] == found[1]:
             return None, None
-        for language, own in zip(self.languages, found, strict=True):
-            if len(own) > 1:
+        for language, matches in zip(self.languages, found, strict=True):
+            if len(matches) > 1:
                 raise UserError(
-                    f"{self.path} has {language} as both {own[0]} and {own[1]}. Name the one to "
-                    f"read, as in {self.how_to_name('KEY', 'KEY')}."
+                    f"{self.path} has {language} as both {matches[0]} and {matches[1]}. "
+                    f"Name the one to read, as in {self.how_to_name('KEY', 'KEY')}."
                 )
-        return tuple(own[0] if own else None for own in found)
+        return tuple(matches[0] if matches else None for matches in found)
+
+
+@functools.cache  # A corpus is read several times.
+def report_skipped(path: Path, count: int, what: str) -> None:
+    """Says how much of a file is not read, and what that is."""
+    if count:
+        log.info("Left out of %s: %s (%s).", path, what, f"{count:,}")

@@ -1,4 +1,4 @@
-"""Sentence pairs from JSON or JSON lines. Either may have either extension."""
+"""Sentence pairs from JSON or JSON lines, which may have either extension, and from Parquet."""
 
 import codecs
 import contextlib
@@ -7,20 +7,22 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any
 
+import ijson
+
 from jaxnmt.errors import UserError
-from jaxnmt.formats.base import Format
-from jaxnmt.formats.keyed import KeyedFile, Texts
+from jaxnmt.formats.pairs import KeyedFile, Texts
 from jaxnmt.storage import files
 
 MAX_RECORD_BYTES = 10_000_000
 MAX_DEPTH = 100  # ijson's memory grows with the square of the depth.
 _BLOCK_BYTES = 2**16
+_BATCH_ROWS, _BUFFER_BYTES = 4096, 2**20  # Of Parquet.
 
 
-def texts_of(record: Any) -> dict[str, str]:
+def _texts_of(record: Any) -> dict[str, str]:
     """Returns a record's strings by key, or by number from 1 if it is a list.
 
-    Those under Hugging Face's `translation` have their own keys, and other nested ones dotted keys.
+    Those under Hugging Face's `translation` keep their keys. Other nested ones get dotted keys.
     """
     if isinstance(record, list):
         record = {str(number): value for number, value in enumerate(record, 1)}
@@ -40,7 +42,7 @@ class Json(KeyedFile):
     def records(self) -> Iterator[Texts]:
         """Yields each record's texts, with its line in JSON lines and otherwise its number."""
         for number, record in self._lines() if self._has_lines() else self._items():
-            texts = texts_of(record)
+            texts = _texts_of(record)
             try:
                 "".join([*texts, *texts.values()]).encode()
             except UnicodeEncodeError:
@@ -71,8 +73,6 @@ class Json(KeyedFile):
                 ) from None
 
     def _items(self) -> Iterator[tuple[int, Any]]:
-        import ijson
-
         number = 0
         try:
             is_listed = self._is_listed()
@@ -90,8 +90,6 @@ class Json(KeyedFile):
 
     def _is_listed(self) -> bool:
         """Whether the first value has a list of records, or else is one itself."""
-        import ijson
-
         with self._utf8() as stream:
             for prefix, event, _ in ijson.parse(self._events(stream)):
                 if _begins_record(prefix, event):
@@ -101,8 +99,6 @@ class Json(KeyedFile):
         return False
 
     def _events(self, stream: "_Utf8") -> Iterator[tuple[str, Any]]:
-        import ijson
-
         depth = 0
         for event, value in ijson.basic_parse(stream, multiple_values=True):
             depth += event.startswith("start_") - event.startswith("end_")
@@ -122,8 +118,6 @@ def _begins_record(prefix: str, event: str) -> bool:
 
 def _listed(events: Iterator[tuple[str, str, Any]]) -> Iterator[Any]:
     """Yields the records of every list, and not only of the first."""
-    import ijson
-
     for prefix, event, value in events:
         if _begins_record(prefix, event):
             builder, depth = ijson.ObjectBuilder(), 0
@@ -156,4 +150,24 @@ class _Utf8:
         return block
 
 
-FORMAT = Format("JSON", (".json", ".jsonl", ".ndjson"), Json)
+class Parquet(KeyedFile):
+    """Its keys are its columns of text, and those inside Hugging Face's `translation`."""
+
+    def records(self) -> Iterator[Texts]:
+        """Yields each row's number, from 1, and its texts."""
+        import pyarrow
+        from pyarrow import parquet
+
+        try:
+            # Opened here, since pyarrow would take some names for addresses.
+            with self.path.open("rb") as stream:
+                file = parquet.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+                names = [x.path for x in file.schema if x.logical_type.type == "STRING"]
+                batches = file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False)
+                rows = (row for batch in batches for row in batch.to_pylist())
+                yield from enumerate(map(_texts_of, rows), 1)
+        except (pyarrow.ArrowException, OSError, ValueError) as error:
+            raise UserError(
+                f"{self.path} cannot be read as Parquet: {str(error).strip().rstrip('.')}. Give a "
+                "whole file, with no compression round it."
+            ) from None

@@ -1,6 +1,9 @@
 """Korean-English pairs, written as each format's own tools write them."""
 
+import io
 import json
+import re
+import zipfile
 from xml.sax.saxutils import escape
 
 
@@ -80,8 +83,17 @@ def write_workbook(path, **sheets):
         sheet = book.create_sheet(title)
         for row in rows:
             sheet.append(row)
-    book.save(path)
+    book.save(saved := io.BytesIO())
+    _copy_without_times(saved, path)
     return path
+
+
+def _copy_without_times(workbook, path):
+    """A workbook and each of its parts hold the time of saving, so no two would be alike."""
+    with zipfile.ZipFile(workbook) as parts, zipfile.ZipFile(path, "w") as copy:
+        for name in parts.namelist():
+            content = re.sub(rb"[\d-]{10}T[\d:]{8}Z", b"2020-01-01T00:00:00Z", parts.read(name))
+            copy.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
 def write_pairs(path, rows):

@@ -17,8 +17,7 @@ from jaxnmt.batch import Sentences
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_lines
-from jaxnmt.translate.loading import load_searcher
-from jaxnmt.translate.translator import search_config
+from jaxnmt.translate.translator import load_searcher, search_config
 
 SEARCHES = (("greedy", 1, "float32"), ("beam 5", 5, "float32"), ("beam 5, int8", 5, "int8"))
 

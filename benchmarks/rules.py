@@ -22,7 +22,8 @@ from jaxnmt.config.sections import TEXT_RULES
 from jaxnmt.rules.checks import check
 from jaxnmt.rules.spans import find_spans
 from jaxnmt.storage.files import read_aligned
-from jaxnmt.translate.blocks import Block, choose_translations, encode_block
+from jaxnmt.translate.postprocess import select_nbest
+from jaxnmt.translate.preprocess import Block, encode_block
 from jaxnmt.translate.review import describe_reasons, open_review
 
 T = TypeVar("T")
@@ -36,14 +37,12 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 
 def cost_of_rules(translator: jaxnmt.Translator, sources: list[str]) -> tuple[float, float]:
     """Returns the CPU seconds of the rules, and of the whole translation."""
-    setup = translator.setup
-    source, target = setup.source.load(), setup.target.load()
-    block, reading = timed(lambda: encode_block(setup, False, Block(0, sources)))
+    settings = translator.settings
+    source, target = settings.source.load(), settings.target.load()
+    block, reading = timed(lambda: encode_block(settings, False, Block(0, sources)))
     (beams,), searching = timed(lambda: list(translator.search([block])))
-    _, writing = timed(
-        lambda: translator.finish(block, choose_translations(setup, False, 1, beams))
-    )
-    best = [next(beams.of(place)).ids for place in range(len(beams.masked))]
+    _, writing = timed(lambda: translator.finish(block, select_nbest(settings, False, 1, beams)))
+    best = [next(beams.beam(place)).ids for place in range(len(beams.masked))]
     _, bare = timed(lambda: [*map(source.encode, sources), *map(target.decode, best)])
     return reading + writing - bare, reading + searching + writing
 
@@ -61,7 +60,7 @@ def main() -> None:
     sources, references = (x[rows] for x in read_aligned([given.source, given.reference]))
     for rules in (False, True):
         translator = jaxnmt.Translator.load(given.model, **dict.fromkeys(TEXT_RULES, rules))
-        languages = translator.setup.languages
+        languages = translator.settings.languages
         with open_review(given.out if rules else None) as review:
             found = [best for (best,) in translator.translate_lines(sources, review)]
         texts = [each.text for each in found]

@@ -103,10 +103,10 @@ def feeding(path: Path) -> Iterator[list[str]]:
 
 def backtranslating(configs: dict[int, Path], model: Path, beam: int) -> Iterator[list[str]]:
     translator = Translator.load(model, beam_size=beam)
-    name = f"train.{translator.setup.source.tokenizer.language}"
+    name = f"train.{translator.settings.source.tokenizer.language}"
     size, config = min(configs.items())
     lines = read_stored_lines(config.with_name(name))
-    sources = Sentences.from_lists(list(map(translator.setup.source.load().encode, lines)))
+    sources = Sentences.from_lists(list(map(translator.settings.source.load().encode, lines)))
     translator.searcher(sources[:20_000])
     start = time.perf_counter()
     translator.searcher(sources)

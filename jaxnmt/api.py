@@ -11,24 +11,12 @@ from jaxnmt.config import schema
 from jaxnmt.config.sections import Config, build_config
 from jaxnmt.errors import UserError
 from jaxnmt.formats.documents import Request
-from jaxnmt.formats.suffixes import open_document
-from jaxnmt.model_store import ModelFolder
-from jaxnmt.storage.files import (
-    as_address,
-    check_sentences,
-    claim_outputs,
-    find_files,
-    normalize,
-    open_output,
-    open_text,
-    write_lines,
-)
+from jaxnmt.storage.files import as_address, check_sentences, claim_outputs, find_files, normalize
 from jaxnmt.storage.mirror import Location, Mirror, errors_by_address
-from jaxnmt.translate import job, translator
+from jaxnmt.translate import files, job, translator
 from jaxnmt.translate.alignment import Alignment
-from jaxnmt.translate.review import open_review
-from jaxnmt.translate.terms import Terms
-from jaxnmt.translate.translator import Translation, search_config
+from jaxnmt.translate.glossary import Terms
+from jaxnmt.translate.postprocess import Translation
 
 __all__ = ["Alignment", "Translation", "Translator", "UserError"]
 
@@ -65,17 +53,10 @@ class Translator(translator.Translator):
         with _mirrored() as mirror:
             source, target = mirror.fetch(input), mirror.writable(output)
             listed = None if review is None else mirror.writable(review)
-            claim_outputs(
-                [target, listed] if listed else [target], [*find_files(source), *self.files]
-            )
-            document = open_document(Request(source, self.setup.languages, encoding, marks), format)
-            if not document:
-                with open_review(listed) as rows:
-                    found = self.translate_lines(open_text(source, encoding)[0], rows)
-                    write_lines(target, (best.text for (best,) in found))
-                return
-            with open_review(listed, "entry") as rows, open_output(target) as stream:
-                stream.write(self.translate_document(document, rows))
+            outputs = [target, listed] if listed else [target]
+            claim_outputs(outputs, [*find_files(source), *self.files])
+            request = Request(source, self.settings.languages, encoding, marks)
+            files.translate_file(lambda: self, request, target, format, listed)
 
 
 def run(
@@ -148,13 +129,12 @@ def backtranslate(
     if not 0 <= shard[0] < shard[1]:
         raise UserError(f"shard is {shard}; give (I, N) with I from 0 to N-1, as in (0, 4).")
     with _mirrored() as mirror:
-        folder = ModelFolder.open(mirror.fetch(model))
         names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
         done = job.backtranslate(
-            folder,
+            mirror.fetch(model),
             list(map(mirror.fetch, names)),
             mirror.output(out),
-            search_config(folder, **search),
+            search,
             mirror,
             shard=shard,
             encoding=encoding,

@@ -15,7 +15,7 @@ from jaxnmt.tokenize.segmenter import StoredSegmenter
 from jaxnmt.tokenize.splitters import Ngrams
 from jaxnmt.tokenize.tokenizer import Tokenizer
 from jaxnmt.tokenize.units import Vocabulary
-from jaxnmt.translate.reading import Setup
+from jaxnmt.translate.preprocess import TextSettings
 
 WORDS = "Tom David Google Linux 1 27 38 46"  # Those that a model with no markers has stand-ins in.
 LETTERS = "".join(map(chr, range(33, 127))) + "äöüß„“€£"
@@ -24,16 +24,16 @@ LETTERS = "".join(map(chr, range(33, 127))) + "äöüß„“€£"
 class Searcher(NamedTuple):
     """`answer` gives a text or a beam of them. `read` collects what the model was given."""
 
-    setup: Setup
+    settings: TextSettings
     answer: object
     read: list
 
     @property
     def config(self):
-        return self.setup.config
+        return self.settings.config
 
     def stream(self, requests, nbest, spare):
-        source, target = self.setup.source.load(), self.setup.target.load()
+        source, target = self.settings.source.load(), self.settings.target.load()
         for request in requests:
             ids, scores = [], []
             for sentence in request.sources.to_lists():
@@ -65,8 +65,8 @@ def scripted(folder, direction, answer, *, text=LETTERS, markers=False, terms=No
             folder / f"vocabulary.{language}"
         )
         sides.append(StoredSegmenter.at(folder, Tokenizer(language, "moses")))
-    setup = Setup(*sides, SearchConfig(**search), folder, terms and Glossary(terms))
-    return Scripted(setup, Searcher(setup, answer, []))
+    settings = TextSettings(*sides, SearchConfig(**search), folder, terms and Glossary(terms))
+    return Scripted(settings, Searcher(settings, answer, []))
 
 
 def translated(folder, direction, line, output, **options):

@@ -14,8 +14,7 @@ from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.data.mixture import Mixture, Part
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines, write_lines
-from jaxnmt.translate.loading import load_searcher
-from jaxnmt.translate.translator import search_config
+from jaxnmt.translate.translator import load_searcher, search_config
 
 _SEARCHES: dict[Mode, dict] = {
     "beam": {"precision": "float32"},

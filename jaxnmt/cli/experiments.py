@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Argument, Exit, Option
 
-from jaxnmt.cli.context import hosts, mirror
 from jaxnmt.cli.options import (
     STREAM,
     Encoding,
     Output,
     folder_option,
+    hosts,
+    mirror,
     part_of,
     read_argument,
     read_option,

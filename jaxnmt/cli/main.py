@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from jaxnmt import __version__
-from jaxnmt.cli import display, doctor, experiments, importing, texts, translate
-from jaxnmt.cli.context import hosts, mirror
+from jaxnmt.cli import display, doctor, experiments, tools, translate
+from jaxnmt.cli.options import hosts, mirror
 from jaxnmt.errors import UserError, describe
 from jaxnmt.storage.files import as_address
 
@@ -27,15 +27,15 @@ for command in (
     experiments.prepare,
     experiments.train,
     experiments.compare,
-    importing.import_,
+    tools.import_,
     translate.translate,
-    texts.average,
-    texts.export,
-    texts.backtranslate,
-    texts.score,
-    texts.check,
-    texts.segment,
-    texts.evaluate,
+    tools.average,
+    tools.export,
+    translate.backtranslate,
+    translate.score,
+    tools.check,
+    tools.segment,
+    tools.evaluate,
     doctor.doctor,
 ):
     app.command(command.__name__.removesuffix("_"))(command)

@@ -1,4 +1,4 @@
-"""Kinds of argument that several commands take."""
+"""What the commands share: kinds of argument, and the mirror that stands for remote files."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from jaxnmt.cli.context import mirror
 from jaxnmt.errors import UserError
+from jaxnmt.runtime.hosts import Hosts
+from jaxnmt.storage.files import claim_outputs, find_files
+from jaxnmt.storage.mirror import Mirror
+
+# One of each for the process: the copies of remote files, and the hosts that it trains with.
+mirror, hosts = Mirror(), Hosts()
 
 
 def read_argument(metavar: str, help: str) -> Any:
@@ -46,6 +51,10 @@ STREAM = Path("-")
 Input = Annotated[Path, read_option("-i", "--input", help="- is standard input.")]
 Output = Annotated[Path, written_option("-o", "--output", help="- is standard output.")]
 Encoding = Annotated[str, Option(metavar="NAME", help="Of every input, as in cp949 or utf-16.")]
+Model = Annotated[Path, read_argument("MODEL", help="As in DIR/models/baseline.ko-en.")]
+Sources = Annotated[Path, read_option(help="The sentences.")]
+Targets = Annotated[Path, read_option(help="Their translations.")]
+Glossary = Annotated[Path | None, read_option(help="A table of terms and their translations.")]
 
 
 def part_of(text: str, flag: str) -> tuple[int, int]:
@@ -61,7 +70,6 @@ def refuse_overwriting(
 ) -> None:
     """Refuses to write over a text that the command reads, or over a file of one of its models."""
     from jaxnmt.model_store import ModelFolder
-    from jaxnmt.storage.files import claim_outputs, find_files
 
     inputs = [path for pattern in texts for path in find_files(pattern)]
     claim_outputs(outputs, inputs + [x for each in models for x in ModelFolder.open(each).files])

@@ -1,51 +1,73 @@
-"""The `translate` command."""
+"""The commands that run a model on text: `translate`, `backtranslate` and `score`."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from jaxnmt.cli.bursts import bursts
 from jaxnmt.cli.options import (
     STREAM,
     Encoding,
+    Glossary,
     Input,
+    Model,
     Output,
+    Sources,
+    Targets,
+    folder_option,
+    mirror,
+    part_of,
     read_argument,
+    read_option,
     refuse_overwriting,
     written_option,
 )
 from jaxnmt.cli.process import tune_for_jax, warn_of_unused_card
-from jaxnmt.cli.search_options import (
-    BatchSize,
-    Beam,
-    Fast,
-    Glossary,
-    Method,
-    Precision,
-    Protect,
-    Raw,
-    Seed,
-    Split,
-    Temperature,
-    TopK,
-    TopP,
-    text_rules,
-)
-from jaxnmt.errors import UserError
-from jaxnmt.runtime import progress
-from jaxnmt.storage.files import open_output, open_text
-
-if TYPE_CHECKING:
-    from jaxnmt.translate.attention_plot import AttentionPlot
-    from jaxnmt.translate.review import Review
-    from jaxnmt.translate.translator import Translator
+from jaxnmt.config.sections import TEXT_RULES
+from jaxnmt.storage.files import as_address, read_aligned, write_lines
 
 log = logging.getLogger(__name__)
 
+# The options that `translate` and `backtranslate` share, by the `search` key that each sets.
+_SEARCH_OPTIONS = {
+    "beam_size": (int, Option("--beam", metavar="N", help="Beam size; 1 is greedy search.")),
+    "batch_size": (int, Option(metavar="N", help="Sentences searched at once.")),
+    "method": (str, Option(metavar="NAME", help="beam, greedy or sampling.")),
+    "temperature": (float, Option(metavar="T", help="For sampling.")),
+    "top_k": (int, Option(metavar="K", help="Sample among the K likeliest units.")),
+    "top_p": (float, Option(metavar="P", help="Sample within this much probability.")),
+    "seed": (int, Option(metavar="N", help="For sampling.")),
+    "precision": (str, Option(metavar="NAME", help="float32, bfloat16 or int8.")),
+    "fast": (bool, Option("--fast/--exact", help="Trade a little BLEU for speed.")),
+    "protect": (
+        bool,
+        Option("--protect/--no-protect", help="Keep syntax, and choose by the checks."),
+    ),
+    "split_sentences": (bool, Option("--split/--no-split", help="Cut lines into sentences.")),
+}
+Raw = Annotated[bool, Option("--raw", help="Give the model each line as it is, and mend nothing.")]
 
+
+def _with_search_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Puts `_SEARCH_OPTIONS` in the place of `**search`, in the signature that Typer reads."""
+    *declared, _ = signature(command).parameters.values()
+    for key, (kind, option) in _SEARCH_OPTIONS.items():
+        hint = Annotated[kind | None, option]  # type: ignore[valid-type]
+        declared.append(Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=hint))
+    command.__signature__ = Signature(declared)  # type: ignore[attr-defined]
+    return command
+
+
+def _search_changes(search: dict[str, Any], raw: bool) -> dict[str, Any]:
+    """Returns the `search` keys that were given. `--protect` and `--split` outweigh `--raw`."""
+    rules = dict.fromkeys(TEXT_RULES, False) if raw else {}
+    return rules | {key: value for key, value in search.items() if value is not None}
+
+
+@_with_search_options
 def translate(
     models: Annotated[list[Path], read_argument("MODEL...", help="Several are an ensemble.")],
     input: Input = STREAM,
@@ -60,23 +82,10 @@ def translate(
     marks: Annotated[
         bool, Option("--marks/--no-marks", help="Mark a document's new text as needing review.")
     ] = True,
-    beam: Beam = None,
-    batch_size: BatchSize = None,
     nbest: Annotated[
         int | None,
         Option(metavar="N", help="Write N rows for each line: number, log-probability, text."),
     ] = None,
-    method: Method = None,
-    temperature: Temperature = None,
-    top_k: TopK = None,
-    top_p: TopP = None,
-    seed: Seed = None,
-    precision: Precision = None,
-    fast: Fast = None,
-    glossary: Glossary = None,
-    protect: Protect = None,
-    split: Split = None,
-    raw: Raw = False,
     shortlist: Annotated[
         int | None, Option(metavar="K", help="Try K frequent units and the dictionary's; 0 is all.")
     ] = None,
@@ -90,83 +99,88 @@ def translate(
         Path | None, written_option(help="Draw the first lines' attention: png, svg, pdf.")
     ] = None,
     encoding: Encoding = "utf-8",
+    glossary: Glossary = None,
+    raw: Raw = False,
+    **search: Any,
 ) -> None:
     """Translate text, line N for line N, or the text of a document."""
     tune_for_jax()
     warn_of_unused_card()
     from jaxnmt.formats.documents import Request
-    from jaxnmt.formats.suffixes import open_document
     from jaxnmt.model_store import ModelFolder
-    from jaxnmt.translate.attention_plot import AttentionPlot
-    from jaxnmt.translate.review import open_review
-    from jaxnmt.translate.terms import read_glossary
+    from jaxnmt.translate.files import translate_file
+    from jaxnmt.translate.glossary import read_glossary
     from jaxnmt.translate.translator import Translator
 
     outputs = [path for path in (output, review, attention_plot) if path]
     refuse_overwriting(outputs, [input, glossary] if glossary else [input], models)
     languages = ModelFolder.open(models[0]).languages
-    if not (document := open_document(Request(input, languages, encoding, marks), format)):
-        lines, total = open_text(input, encoding)
-    elif nbest is not None or alignment or attention_plot:
-        raise UserError("A document has no place for --nbest or alignments. Leave them out.")
     terms = read_glossary(glossary, languages, encoding).terms if glossary else None
-    plot = AttentionPlot(attention_plot) if attention_plot else None
-    with (
-        open_review(review, "entry" if document else "line") as rows,
-        open_output(output) as stream,
-    ):
-        translator = Translator.load(
-            *models,
-            glossary=terms,
-            beam_size=beam,
-            batch_size=batch_size,
-            method=method,
-            temperature=temperature,
-            top_k=top_k,
-            top_p=top_p,
-            seed=seed,
-            precision=precision,
-            fast=fast,
-            shortlist=shortlist,
-            unknown_words=unknown_words,
-            **text_rules(protect, split, raw),
-        )
-        if document:
-            with progress.task("Translating", None, shown=not stream.isatty()):
-                stream.write(translator.translate_document(document, rows))
-        else:
-            _write_lines(translator, lines, total, stream, rows, nbest, alignment, plot)
-    if plot:
-        plot.save()
+    search |= {"shortlist": shortlist, "unknown_words": unknown_words}
+    rows = translate_file(
+        lambda: Translator.load(*models, glossary=terms, **_search_changes(search, raw)),
+        Request(input, languages, encoding, marks),
+        output,
+        format,
+        review,
+        nbest=nbest,
+        alignment=alignment,
+        attention_plot=attention_plot,
+    )
     log.info("%s%s", rows, " --review FILE lists them." if rows.listed and not review else "")
 
 
-def _write_lines(
-    translator: "Translator",
-    lines: Iterable[str],
-    total: int | None,
-    stream: IO[bytes],
-    review: "Review",
-    nbest: int | None,
-    alignment: bool,
-    plot: "AttentionPlot | None",
+@_with_search_options
+def backtranslate(
+    out: Annotated[Path, folder_option("The job's folder. Give it again to go on.")],
+    model: Model,
+    input: Annotated[
+        list[Path] | None,
+        read_option("-i", "--input", help="A file or a glob. It may be repeated."),
+    ] = None,
+    shard: Annotated[str, Option(metavar="I/N", help="Do part I of N, counted from 0.")] = "0/1",
+    status: Annotated[bool, Option("--status", help="Only say which chunks are missing.")] = False,
+    chunk_size: Annotated[int, Option(metavar="N", min=1, max=10**6, help="In lines.")] = 10_000,
+    encoding: Encoding = "utf-8",
+    glossary: Glossary = None,
+    raw: Raw = False,
+    **search: Any,
 ) -> None:
-    """With no `total` the lines are a stream, which is answered whenever its writer waits."""
-    from jaxnmt.translate.translator import BLOCK_LINES
+    """Translate much text into DIR/synthetic.<lang>, in chunks that survive a kill."""
+    tune_for_jax()
+    from jaxnmt.translate.job import Job, backtranslate
 
-    wanted, aligns = 1 if nbest is None else nbest, alignment or bool(plot)
-    translator.check_nbest(wanted)
-    # A bar would be drawn among the translations if they too went to the terminal.
-    with progress.task("Translating", total, shown=not stream.isatty()) as update:
-        for burst in bursts(lines) if total is None else [lines]:
-            for found in translator.translate_lines(burst, review, wanted, align=aligns):
-                number = review.lines
-                for text, score, links, _ in found:
-                    before = f"{number}\t{score:.4f}\t" if nbest else ""
-                    after = f"\t{links or ''}" if alignment else ""
-                    stream.write(f"{before}{text}{after}\n".encode())
-                if plot:
-                    plot.add(number, found[0].alignment)
-                if number % BLOCK_LINES == 0:
-                    update(number)
-            stream.flush()
+    if status:
+        print(as_address(Job.open(out, mirror).describe()))
+        return
+    warn_of_unused_card()
+    job = backtranslate(
+        model,
+        input or [STREAM],
+        out,
+        _search_changes(search, raw),
+        mirror,
+        shard=part_of(shard, "--shard"),
+        encoding=encoding,
+        chunk_lines=chunk_size,
+        glossary=glossary,
+    )
+    print(as_address(job.describe()))
+
+
+def score(
+    model: Model,
+    source: Sources,
+    target: Targets,
+    output: Output = STREAM,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Print each pair's log-probability, or nan if a side is blank."""
+    tune_for_jax()
+    warn_of_unused_card()
+    from jaxnmt.translate.translator import Translator
+
+    refuse_overwriting([output], [source, target], [model])
+    sources, targets = read_aligned([source, target], encoding)
+    scores = Translator.load(model).score(sources, targets)
+    write_lines(output, (f"{each:.4f}" for each in scores))

@@ -15,8 +15,8 @@ from jaxnmt.search.scoring import score_pairs
 from jaxnmt.search.searcher import Searcher
 from jaxnmt.tokenize.dictionary import DICTIONARY
 from jaxnmt.tokenize.segmenter import Segmenter
-from jaxnmt.translate.blocks import Beams, Block, choose_translations, encode_block
-from jaxnmt.translate.reading import UNSURE_BELOW, Setup
+from jaxnmt.translate.postprocess import SearchOutput, select_nbest
+from jaxnmt.translate.preprocess import UNSURE_BELOW, Block, TextSettings, encode_block
 from jaxnmt.translate.translator import Translator
 
 LOSS_PAIRS = 1000  # The loss is steady, so a sample of a larger dev set is enough.
@@ -48,31 +48,31 @@ class Validator:
         search = SearchConfig(method="greedy", batch_size=folder.settings.search.batch_size)
         # A model with markers never copies a span in use, so how well it could must not count.
         has_markers = source.load().vocabulary.has_markers
-        self._setup = Setup(
+        self._settings = TextSettings(
             source, target, search.with_text_rules(has_markers), folder.path / DICTIONARY
         )
-        self._block = encode_block(self._setup, False, Block(0, lines))
+        self._block = encode_block(self._settings, False, Block(0, lines))
         scored = list(zip(lines, references.lines, strict=True)) if takes_loss else []
         self._pairs = _as_trained_on(source.load(), target.load(), scored)
 
     def __call__(self, model: Model) -> DevScores:
-        has_unknown = self._setup.target.load().has_unknown
-        searcher = Searcher.for_models([model], self._setup.config, has_unknown=has_unknown)
-        translator = Translator(self._setup, searcher)
-        (beams,) = translator.search([self._block])
-        lines = translator.finish(self._block, choose_translations(self._setup, False, 1, beams))
-        found = [x[0].text if x else "" for x in lines.translations]  # If it diverges, it has none.
+        has_unknown = self._settings.target.load().has_unknown
+        searcher = Searcher.for_models([model], self._settings.config, has_unknown=has_unknown)
+        translator = Translator(self._settings, searcher)
+        (output,) = translator.search([self._block])
+        lines = translator.finish(self._block, select_nbest(self._settings, False, 1, output))
+        found = [x[0].text if x else "" for x in lines.translations]  # A diverged model has none.
         sources, targets = self._pairs
         scores = score_pairs(searcher.decoders, sources, targets, searcher.device)
         return DevScores(
             bleu_of(self._scorer.statistics(found).sum(0)),
             -float(scores.sum(dtype=np.float64)) / max(1, int((targets.lengths + 1).sum())),
-            _unsure_below(beams),
+            _unsure_below(output),
         )
 
 
-def _unsure_below(beams: Beams) -> float:
-    found = [x.confidence for place in range(len(beams.masked)) for x in beams.of(place)]
+def _unsure_below(output: SearchOutput) -> float:
+    found = [x.confidence for index in range(len(output.masked)) for x in output.beam(index)]
     return round(float(np.quantile(found, UNSURE_SHARE)), 2) if found else UNSURE_BELOW
 
 

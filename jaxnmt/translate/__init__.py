@@ -1,1 +1,1 @@
-"""Model folders, and translating with them."""
+"""Translating text with a model folder: sentences, files, and batch jobs."""

@@ -1,14 +1,24 @@
-"""What a translation's attention is used for: aligning words, and replacing unknown ones."""
+"""What a translation's attention is used for: word alignments, their plot, and unknown words."""
 
 import difflib
+import logging
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxnmt.errors import UserError
 from jaxnmt.rules.spans import find_spans
+from jaxnmt.runtime import plots
+from jaxnmt.storage.files import open_output
 from jaxnmt.tokenize import units
 from jaxnmt.tokenize.languages import CYRILLIC_LANGUAGES, to_cyrillic, to_latin
+
+log = logging.getLogger(__name__)
+
+PLOTTED_LINES, PLOTTED_WORDS, PLOTTED_LETTERS = 12, 60, 24
+_CELL, _MARGIN = 0.3, 2.2  # Inches.
 
 Sides = tuple[Sequence[str], Sequence[str]]  # The units that a model read, and those that it wrote.
 
@@ -44,7 +54,7 @@ class Alignment(NamedTuple):
             row, column = row + height, column + width
         return cls(source, target, weights)
 
-    def carried_to(self, source: list[str], target: list[str]) -> "Alignment":
+    def after_edits(self, source: list[str], target: list[str]) -> "Alignment":
         """Returns the alignment of edited texts. A word that holds a span links to its original."""
         if (source, target) == (self.source, self.target):
             return self
@@ -61,11 +71,48 @@ class Alignment(NamedTuple):
 
     @property
     def links(self) -> list[tuple[int, int]]:
-        """For each target word, the source word that it attended to most, and itself."""
+        """A (source, target) pair for each target word, with the word it attended to most."""
         return [(int(row.argmax()), index) for index, row in enumerate(self.weights)]
 
     def __str__(self) -> str:
         return " ".join(f"{source}-{target}" for source, target in self.links)
+
+
+class AttentionPlot:
+    """Draws the alignments of the first lines that it is given, one under another."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._kind = path, path.suffix.lower().removeprefix(".")
+        self._panels: dict[int, Alignment] = {}
+        if self._kind not in plots.FORMATS:
+            raise UserError(f"--attention-plot is {path}; end it in .png, .svg or .pdf.")
+
+    def add(self, line: int, alignment: Alignment | None) -> None:
+        """Keeps a line's alignment, cut to fit the plot, unless it is empty or the plot is full."""
+        if alignment and alignment.target and len(self._panels) < PLOTTED_LINES:
+            source, target = (
+                [word[:PLOTTED_LETTERS] for word in side[:PLOTTED_WORDS]] for side in alignment[:2]
+            )
+            weights = alignment.weights[:PLOTTED_WORDS, :PLOTTED_WORDS]
+            self._panels[line] = Alignment(source, target, weights)
+
+    def save(self) -> None:
+        """Draws a heat map of each alignment and writes the file, or warns if there are none."""
+        if not self._panels:
+            log.warning("Nothing was translated, so %s is not drawn.", self._path)
+            return
+        rows = [len(each.target) for each in self._panels.values()]
+        width = _CELL * max(len(each.source) for each in self._panels.values()) + _MARGIN
+        with plots.new_figure(width, _CELL * sum(rows) + _MARGIN * 0.7 * len(rows)) as figure:
+            panels = figure.subplots(len(rows), squeeze=False, height_ratios=rows)[:, 0]
+            for axes, (line, each) in zip(panels, self._panels.items(), strict=True):
+                axes.imshow(each.weights, cmap="Blues", vmin=0, vmax=1)
+                axes.set_xticks(range(len(each.source)), each.source, rotation=45, ha="right")
+                axes.set_yticks(range(len(each.target)), each.target)
+                axes.set_title(f"Line {line}", loc="left")
+            picture = plots.render(figure, self._kind)
+        with open_output(self._path) as stream:
+            stream.write(picture)
 
 
 def between_characters(texts: tuple[str, str], sides: Sides, weights: np.ndarray) -> np.ndarray:

@@ -21,9 +21,9 @@ from jaxnmt.runtime import progress
 from jaxnmt.storage.files import blocks, open_output, read_stored_lines, write_lines
 from jaxnmt.storage.manifests import MANIFEST, RECIPE, Json, Stage, changed_keys, read_manifest
 from jaxnmt.storage.mirror import Mirror
-from jaxnmt.translate.blocks import Block, Translated
-from jaxnmt.translate.terms import Terms, read_glossary
-from jaxnmt.translate.translator import BLOCK_LINES, Translator
+from jaxnmt.translate.glossary import Terms, read_glossary
+from jaxnmt.translate.preprocess import Block
+from jaxnmt.translate.translator import BLOCK_LINES, TranslatedBlock, Translator, search_config
 
 CHUNKS, SCORES, REASONS, SKIPPED = "chunks", "scores.txt", "reasons.txt", "skipped.tsv"
 KIND = "back-translation"
@@ -88,10 +88,10 @@ class Job:
         if not (assigned := {i for i in self.missing_chunks() if i % shard[1] == shard[0]}):
             return
         translator = Translator.load(model.path, glossary=terms, **dataclasses.asdict(self.search))
-        work = (Block(i * size, lines) for i, lines in self._cut(corpus) if i in assigned)
+        work = (Block(i * size, lines) for i, lines in self._chunks_of(corpus) if i in assigned)
         total, done = sum(min(size, self.lines - index * size) for index in assigned), 0
         with progress.task("Back-translating {}-{}".format(*self.languages), total) as update:
-            for block in translator.translate_blocks(work, len(assigned)):
+            for block in translator.translate_blocks(work):
                 write_lines(chunk := self.chunk(block.start // size), _rows(block))
                 self.mirror.put(chunk)
                 update(done := done + len(block.translations))
@@ -107,7 +107,7 @@ class Job:
             open_output(self.folder / REASONS) as reasons,
             open_output(self.folder / SKIPPED) as listed,
         ):
-            for index, lines in self._cut(corpus):
+            for index, lines in self._chunks_of(corpus):
                 rows = _read_chunk(self.chunk(index), len(lines))
                 originals.write("".join(f"{line}\n" for line in lines).encode())
                 for number, (score, text, found) in enumerate(rows, index * self.chunk_lines + 1):
@@ -120,7 +120,7 @@ class Job:
                         listed.write(f"{number}\t{score}\n".encode())
         return {"lines": self.lines, "skipped": skipped, "with_reasons": doubtful}
 
-    def _cut(self, corpus: Corpus) -> Iterator[tuple[int, list[str]]]:
+    def _chunks_of(self, corpus: Corpus) -> Iterator[tuple[int, list[str]]]:
         return enumerate(blocks((record.sides[0] for record in corpus), self.chunk_lines))
 
     def describe(self) -> str:
@@ -153,10 +153,10 @@ def job_recipe(model: ModelFolder, corpus: Corpus, search: SearchConfig, chunk_l
 
 
 def backtranslate(
-    model: ModelFolder,
+    model_path: Path,
     inputs: Sequence[Path],
     folder: Path,
-    search: SearchConfig,
+    search_changes: Mapping[str, object],
     mirror: Mirror,
     *,
     shard: tuple[int, int] = (0, 1),
@@ -165,6 +165,8 @@ def backtranslate(
     glossary: Terms | None = None,
 ) -> Job:
     """Does the missing chunks of shard I of N, and assembles the corpus if no other is missing."""
+    model = ModelFolder.open(model_path)
+    search = search_config(model, **search_changes)
     terms = None if glossary is None else read_glossary(glossary, model.languages, encoding).terms
     with tempfile.TemporaryDirectory(prefix="jaxnmt-") as spool:
         paths = [path for pattern in inputs for path in rereadable(pattern, Path(spool))]
@@ -209,9 +211,9 @@ def _begin(stage: Stage, recipe: Json, mirror: Mirror) -> None:
     mirror.put(folder / RECIPE)
 
 
-def _rows(block: Translated) -> Iterator[str]:
-    """Part of a line's translation would make a false pair with the whole, so it gets none."""
-    too_long = set(block.shortened)
+def _rows(block: TranslatedBlock) -> Iterator[str]:
+    """Yields a chunk's rows. A truncated line gets no translation, which would be a false pair."""
+    too_long = set(block.truncated_rows)
     for row, ((text, score, _, reasons),) in enumerate(block.translations):
         if row in too_long:
             yield "too_long\t"
@@ -220,7 +222,7 @@ def _rows(block: Translated) -> Iterator[str]:
 
 
 def _read_chunk(path: Path, lines: int) -> list[tuple[str, str, str]]:
-    """Each row's score, translation and reasons. A row need have no cell for the last."""
+    """Returns each row's score, translation and reasons. The last cell may be absent."""
     try:
         cells = (row.split("\t") for row in read_stored_lines(path))
         rows = [(score, text, " ".join(reasons)) for score, text, *reasons in cells]

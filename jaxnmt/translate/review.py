@@ -1,4 +1,4 @@
-"""The list of lines that need a person."""
+"""The review: a list of the translations that someone should look at, and why."""
 
 import contextlib
 import functools

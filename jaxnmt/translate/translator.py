@@ -1,4 +1,8 @@
-"""Text in, text out. Workers tokenise and detokenise while the device searches."""
+"""Text in, text out. Workers preprocess and postprocess while the device searches.
+
+A block of lines goes through `encode_block`, `Translator.search`, `select_nbest` and
+`Translator.finish`, in that order.
+"""
 
 import dataclasses
 import functools
@@ -6,11 +10,11 @@ import logging
 import math
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice, repeat, tee
+from itertools import chain, islice, tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,42 +22,57 @@ from jaxnmt.batch import Sentences
 from jaxnmt.config import schema
 from jaxnmt.config.sections import LONGEST, SearchConfig
 from jaxnmt.errors import UserError
-from jaxnmt.formats.documents import Document
 from jaxnmt.model_store import WEIGHTS, ModelFolder, open_alike
 from jaxnmt.rules.checks import in_order
 from jaxnmt.runtime.workers import INLINE_BLOCKS, mapper_for
 from jaxnmt.storage.files import blocks, check_sentences
 from jaxnmt.tokenize.dictionary import DICTIONARY, Dictionary
 from jaxnmt.tokenize.languages import english_name
-from jaxnmt.translate.blocks import (
-    Beams,
-    Block,
-    Chosen,
-    Encoded,
-    Translated,
-    choose_translations,
-    encode_block,
+from jaxnmt.tokenize.units import RESERVED
+from jaxnmt.translate.glossary import Terms, read_glossary
+from jaxnmt.translate.postprocess import (
+    Hypothesis,
+    NBest,
+    Postprocessor,
+    SearchOutput,
+    Translation,
+    select_nbest,
 )
-from jaxnmt.translate.loading import load_searcher
-from jaxnmt.translate.reading import UNSURE_BELOW, Setup, encode_whole
+from jaxnmt.translate.preprocess import (
+    UNSURE_BELOW,
+    Block,
+    EncodedBlock,
+    TextSettings,
+    encode_block,
+    encode_raw,
+)
 from jaxnmt.translate.review import Review
-from jaxnmt.translate.terms import Terms, read_glossary
-from jaxnmt.translate.writing import Hypothesis, Translation, Writer
-from jaxnmt.translate.wrong_language import STRAY_SHARE
 
 if TYPE_CHECKING:
+    from jaxnmt.models.shortlist import Shortlist
     from jaxnmt.search.searcher import Searcher
 
 log = logging.getLogger(__name__)
 
 BLOCK_LINES = 10_000
+FOREIGN_SHARE = 0.05  # Up to this share, foreign lines are code or quotations, and no wrong file.
+# `fast` scores the first eighth of the vocabulary, or at least this many ids, and few candidates.
+FAST_SHARE, FAST_FEWEST, FAST_CANDIDATES = 8, 768, 4
+
+
+class TranslatedBlock(NamedTuple):
+    """Each line's translations, best first, and the rows whose source was truncated."""
+
+    start: int
+    translations: list[list[Translation]]
+    truncated_rows: list[int]
 
 
 @dataclasses.dataclass(frozen=True)
 class Translator:
-    """Make one with `load`. `files` are those that it was made from, which no output may be."""
+    """Make one with `load`. `files` are its inputs, which no output may overwrite."""
 
-    setup: Setup
+    settings: TextSettings
     searcher: "Searcher"
     files: tuple[Path, ...] = ()
 
@@ -78,7 +97,8 @@ class Translator:
         unsure = min(UNSURE_BELOW if (x := each.unsure_below()) is None else x for each in folders)
         files = [file for folder in folders for file in folder.files]
         files += [Path(glossary)] if isinstance(glossary, str | os.PathLike) else []
-        return cls(Setup(source, target, config, dictionary, terms, unsure), loaded, tuple(files))
+        settings = TextSettings(source, target, config, dictionary, terms, unsure)
+        return cls(settings, loaded, tuple(files))
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
         """Returns the best translation of each sentence."""
@@ -95,22 +115,13 @@ class Translator:
     ) -> Iterator[list[Translation]]:
         """Yields `translate_nbest`'s lists in flat memory. `start` counts earlier lines."""
         self.check_nbest(nbest)
-        numbered: Iterator[Block] = (
+        work = (
             Block(start + index * BLOCK_LINES, lines)
             for index, lines in enumerate(blocks(check_sentences(sentences), BLOCK_LINES))
         )
-        first = list(islice(numbered, INLINE_BLOCKS + 1))
-        work = chain(first, numbered)
-        for block in self.translate_blocks(work, len(first), nbest, align, names_strays=True):
-            _name_shortened(block.start, block.shortened)
+        for block in self.translate_blocks(work, nbest, align, warn_of_any=True):
+            _warn_of_truncation(block.start, block.truncated_rows)
             yield from block.translations
-
-    def translate_document(self, document: Document, review: Review) -> bytes:
-        """Returns a document's translation, and adds each of its texts to the review."""
-        found = [best for (best,) in self.stream(document.texts)]
-        for entry, source, each in zip(document.entries, document.texts, found, strict=True):
-            review.add(entry, source, each.text, each.reasons)
-        return document.write(found)
 
     def translate_lines(
         self, lines: Iterable[str], review: Review, nbest: int = 1, *, align: bool = False
@@ -122,60 +133,56 @@ class Translator:
             yield found
 
     def translate_blocks(
-        self,
-        work: Iterable[Block],
-        count: int,
-        nbest: int = 1,
-        align: bool = False,
-        *,
-        names_strays: bool = False,
-    ) -> Iterator[Translated]:
+        self, work: Iterable[Block], nbest: int = 1, align: bool = False, warn_of_any: bool = False
+    ) -> Iterator[TranslatedBlock]:
         """Yields each block's translations, and warns once of text in the wrong language.
 
-        `count` says whether there are enough blocks to repay starting the workers. A few foreign
-        lines among many, which any large corpus has, get the warning only with `names_strays`.
+        A few foreign lines among many, which any large corpus has, count only with `warn_of_any`.
         """
-        spread, setup = mapper_for(count), self.setup
-        encoded = spread(functools.partial(encode_block, setup, align), work)
-        checked = self._warn_of_language(encoded, names_strays)
-        kept, searched = _keeping(checked)
-        choose = functools.partial(choose_translations, setup, align, nbest)
-        chosen = spread(choose, self.search(searched, nbest))
-        for each in chosen:
-            block = self.finish(kept.popleft(), each, align)
+        work = iter(work)
+        first = list(islice(work, INLINE_BLOCKS + 1))
+        spread, settings = mapper_for(len(first)), self.settings
+        encoded = spread(functools.partial(encode_block, settings, align), chain(first, work))
+        in_progress, to_search = _with_queue(self._warn_of_language(encoded, warn_of_any))
+        select = functools.partial(select_nbest, settings, align, nbest)
+        for selected in spread(select, self.search(to_search, nbest)):
+            block = self.finish(in_progress.popleft(), selected, align)
             if [] in block.translations:
                 line = block.start + block.translations.index([]) + 1
                 raise self._diverged(f"The search found no translation of line {line:,}")
             yield block
 
-    def search(self, blocks: Iterable[Encoded], nbest: int = 1) -> Iterator[Beams]:
+    def search(self, blocks: Iterable[EncodedBlock], nbest: int = 1) -> Iterator[SearchOutput]:
         """Searches the sentences that have words. The searcher reads several blocks ahead."""
         from jaxnmt.search.searcher import Request
 
-        asked, blocks = _keeping(blocks)
-        requests = (Request(x.sentences[x.searched], x.numbers[x.searched]) for x in blocks)
-        for found in self.searcher.stream(requests, nbest, self.setup.config.spare(nbest)):
-            block = asked.popleft()
-            yield Beams([block.masked[place] for place in block.searched], *found)
+        in_progress, blocks = _with_queue(blocks)
+        requests = (Request(x.sentences[x.searched], x.sampling_keys[x.searched]) for x in blocks)
+        for found in self.searcher.stream(requests, nbest, self.settings.config.spare(nbest)):
+            block = in_progress.popleft()
+            yield SearchOutput([block.masked[index] for index in block.searched], *found)
 
-    def finish(self, block: Encoded, chosen: Chosen, align: bool = False) -> Translated:
-        """Returns a block's lines, given what was chosen for its sentences."""
-        writer, by_place = Writer(self.setup, align), dict(zip(block.searched, chosen, strict=True))
-        attended = self._with_attention(*_unfinished(block, chosen))
+    def finish(
+        self, block: EncodedBlock, selected: list[NBest], align: bool = False
+    ) -> TranslatedBlock:
+        """Joins the sentences' translations into lines. A line whose search failed gets none."""
+        post = Postprocessor(self.settings, align)
+        by_index = dict(zip(block.searched, selected, strict=True))
+        attended = self._with_attention(*_unfinished(block, selected))
         sentences = (
             [
-                writer.sentence(masked, next(attended)) if isinstance(each, Hypothesis) else each
-                for each in (by_place[place] if place in by_place else [writer.copied(masked)])
+                post.finish_sentence(masked, next(attended)) if isinstance(x, Hypothesis) else x
+                for x in (by_index[index] if index in by_index else [post.copied(masked)])
             ]
-            for place, masked in enumerate(block.masked)
+            for index, masked in enumerate(block.masked)
         )
         lines = [
-            writer.line(line, layout, list(islice(sentences, layout.sentences)))
-            for line, layout in zip(block.lines or repeat(""), block.layouts, strict=False)
+            post.join_line(line, template, list(islice(sentences, template.sentences)))
+            for line, template in zip(block.lines, block.templates, strict=True)
         ]
-        for row in block.shortened:
+        for row in block.truncated_rows:
             lines[row] = [x._replace(reasons=in_order([*x.reasons, "short"])) for x in lines[row]]
-        return Translated(block.start, lines, block.shortened)
+        return TranslatedBlock(block.start, lines, block.truncated_rows)
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """Returns each target's log-probability in nats, or NaN where a side is blank."""
@@ -184,9 +191,9 @@ class Translator:
         sources, targets = list(check_sentences(sources)), list(check_sentences(targets))
         if len(sources) != len(targets):
             raise UserError(f"{len(sources):,} sources have {len(targets):,} targets. Align them.")
-        source, long_sources = encode_whole(self.setup.source, sources)
-        target, long_targets = encode_whole(self.setup.target, targets)
-        _name_shortened(0, sorted({*long_sources, *long_targets}))
+        source, long_sources = encode_raw(self.settings.source, sources)
+        target, long_targets = encode_raw(self.settings.target, targets)
+        _warn_of_truncation(0, sorted({*long_sources, *long_targets}))
         rows = np.flatnonzero(source.lengths * target.lengths)
         scores = np.full(len(sources), math.nan)
         decoders, device = self.searcher.whole_decoders, self.searcher.device
@@ -204,18 +211,22 @@ class Translator:
             "lower training.learning_rate."
         )
 
-    def _warn_of_language(self, blocks: Iterable[Encoded], names_strays: bool) -> Iterator[Encoded]:
+    def _warn_of_language(
+        self, blocks: Iterable[EncodedBlock], warn_of_any: bool
+    ) -> Iterator[EncodedBlock]:
         has_warned, largest = False, 0
         for block in blocks:
-            largest = max(largest, block.worded)  # The last block may be of a few lines.
-            is_common = len(block.foreign) > STRAY_SHARE * largest
-            if block.foreign and (is_common or names_strays) and not has_warned:
-                has_warned, (source, target) = True, map(english_name, self.setup.languages)
+            largest = max(
+                largest, block.sentences_with_words
+            )  # The last block may be of a few lines.
+            is_common = len(block.foreign_rows) > FOREIGN_SHARE * largest
+            if block.foreign_rows and (is_common or warn_of_any) and not has_warned:
+                has_warned, (source, target) = True, map(english_name, self.settings.languages)
                 advice = "Check the model's direction" if is_common else "It is read as it stands"
                 log.warning(
                     "Line %d does not look like %s, and this model translates from %s to %s. "
                     "%s. No more such lines are named.",
-                    *(block.start + block.foreign[0] + 1, source, source, target, advice),
+                    *(block.start + block.foreign_rows[0] + 1, source, source, target, advice),
                 )
             yield block
 
@@ -238,23 +249,57 @@ class Translator:
 
 
 def search_config(folder: ModelFolder, **changes: Any) -> SearchConfig:
-    """Returns the model's own settings, with those changes that are not None."""
+    """Returns the model's stored `search` settings, with those changes that are not None."""
     given = {key: value for key, value in changes.items() if value is not None}
     return schema.build(SearchConfig, dataclasses.asdict(folder.settings.search) | given, "search")
 
 
-def _unfinished(block: Encoded, chosen: Chosen) -> tuple[Sentences, list[Hypothesis]]:
-    """The chosen hypotheses that are no translations yet, after the source of each."""
-    rows = zip(block.searched, chosen, strict=True)
+def load_searcher(folders: Sequence[ModelFolder], config: SearchConfig) -> "Searcher":
+    """Loads the folders' models, and returns a searcher for the one or for their ensemble."""
+    from jaxnmt.search.searcher import Searcher
+
+    first = folders[0]
+    return Searcher.for_models(
+        [folder.load_model() for folder in folders],
+        config,
+        has_unknown=first.segmenter(first.settings.target).load().has_unknown,
+        shortlist=_shortlist(first, config),
+    )
+
+
+def _shortlist(folder: ModelFolder, config: SearchConfig) -> "Shortlist | None":
+    """Returns the shortlist that the settings ask for, or None to score every unit."""
+    from jaxnmt.models.protocol import BLOCK
+    from jaxnmt.models.shortlist import Shortlist
+
+    source, target = (folder.segmenter(each).load().vocabulary for each in folder.languages)
+    if config.shortlist:
+        frequent, candidates = len(RESERVED) + config.shortlist, config.candidates
+    elif config.fast and (folder.path / DICTIONARY).exists():
+        frequent = max(len(target) // FAST_SHARE // BLOCK * BLOCK, FAST_FEWEST)
+        candidates = FAST_CANDIDATES
+    else:
+        return None
+    if frequent >= len(target):
+        return None
+    dictionary = Dictionary.read(folder.path / DICTIONARY)
+    return Shortlist(frequent, dictionary.table(source, target, candidates))
+
+
+def _unfinished(block: EncodedBlock, selected: list[NBest]) -> tuple[Sentences, list[Hypothesis]]:
+    """Returns the sources of the hypotheses that still need attention weights, and those."""
+    rows = zip(block.searched, selected, strict=True)
     waiting = [(place, x) for place, each in rows for x in each if isinstance(x, Hypothesis)]
     return block.sentences[np.array([place for place, _ in waiting], int)], [x for _, x in waiting]
 
 
-def _keeping(blocks: Iterable[Encoded]) -> tuple[deque[Encoded], Iterator[Encoded]]:
-    """A queue, and the blocks. Each joins the queue when a stage that reads ahead takes it."""
-    kept: deque[Encoded] = deque()
+def _with_queue(
+    blocks: Iterable[EncodedBlock],
+) -> tuple[deque[EncodedBlock], Iterator[EncodedBlock]]:
+    """Returns a queue, and an iterator that adds each block to it. `tee` would hold dozens."""
+    kept: deque[EncodedBlock] = deque()
 
-    def passing() -> Iterator[Encoded]:
+    def passing() -> Iterator[EncodedBlock]:
         for block in blocks:
             kept.append(block)
             yield block
@@ -262,6 +307,6 @@ def _keeping(blocks: Iterable[Encoded]) -> tuple[deque[Encoded], Iterator[Encode
     return kept, passing()
 
 
-def _name_shortened(start: int, rows: Iterable[int]) -> None:
+def _warn_of_truncation(start: int, rows: Iterable[int]) -> None:
     for row in rows:
         log.warning("Line %d is too long: only its first %d units count.", start + row + 1, LONGEST)

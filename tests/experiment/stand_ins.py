@@ -22,8 +22,7 @@ from jaxnmt.storage.manifests import CHECKPOINT_MARK
 from jaxnmt.training import loop, system
 from jaxnmt.training.history import History
 from jaxnmt.training.validation import DevScores
-from jaxnmt.translate.blocks import Translated
-from jaxnmt.translate.translator import Translation, Translator
+from jaxnmt.translate.translator import TranslatedBlock, Translation, Translator
 
 SENTENCES = dict(zip(("ko", "en"), zip(*pairs(200, seed=5), strict=True), strict=True))
 
@@ -88,9 +87,11 @@ class Searcher:
     def translate_lines(self, lines, review):
         return [[Translation(text)] for text in self.translate(lines)]
 
-    def translate_blocks(self, work, count):
+    def translate_blocks(self, work):
         for start, lines in work:
-            yield Translated(start, [[Translation(x, -1.0)] for x in self.translate(lines)], [])
+            yield TranslatedBlock(
+                start, [[Translation(x, -1.0)] for x in self.translate(lines)], []
+            )
 
 
 def validate(model):

@@ -10,7 +10,7 @@ from jaxnmt.config.sections import SegmentationConfig
 from jaxnmt.storage.files import normalize
 from jaxnmt.tokenize.segmenter import learn_segmenters
 from jaxnmt.tokenize.tokenizer import GLUE, Tokenizer
-from jaxnmt.translate.segmenting import segment_lines
+from jaxnmt.translate.preprocess import segment_lines
 
 MARKERS = "so@@ near @-@ </s> <unk> <pad> <s> <synthetic> <0x41> ▁a ￭b c￭ @@ @@@ x</w>y"
 AWKWARD = {

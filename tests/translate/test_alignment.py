@@ -13,8 +13,8 @@ from jaxnmt.tokenize.splitters import Words
 from jaxnmt.tokenize.tokenizer import Tokenizer
 from jaxnmt.tokenize.units import RESERVED
 from jaxnmt.translate.alignment import Alignment
-from jaxnmt.translate.reading import Setup
-from jaxnmt.translate.writing import Hypothesis, Writer
+from jaxnmt.translate.postprocess import Hypothesis, Postprocessor
+from jaxnmt.translate.preprocess import TextSettings
 
 
 def test_attention_between_units_is_summed_into_words():
@@ -32,8 +32,8 @@ def write(folder, tokenizers, mode, line, weights, aligns=False):
         write_lines(folder / f"vocabulary.{each.language}", RESERVED)
     Dictionary({"cat": ["кошка", "кот"]}).write(folder / "dictionary")
     sides = (StoredSegmenter.at(folder, each) for each in tokenizers)
-    setup = Setup(*sides, SearchConfig(unknown_words=mode), folder / "dictionary")
-    return Writer(setup, aligns).sentence(
+    settings = TextSettings(*sides, SearchConfig(unknown_words=mode), folder / "dictionary")
+    return Postprocessor(settings, aligns).finish_sentence(
         mask(Sentence(line)), Hypothesis([UNK, UNK], 0.0, weights)
     )
 

@@ -14,8 +14,8 @@ from jaxnmt.tokenize.segmenter import Segmenter
 from jaxnmt.tokenize.splitters import Words
 from jaxnmt.tokenize.tokenizer import Tokenizer
 from jaxnmt.tokenize.units import Vocabulary
-from jaxnmt.translate.terms import read_glossary
-from jaxnmt.translate.wrong_language import is_foreign
+from jaxnmt.translate.glossary import read_glossary
+from jaxnmt.translate.preprocess import is_foreign
 
 SENTENCES = ["The nurse met the doctor.", "Did the girl drink milk?", "The farmer reads a book."]
 WITH_SPANS = {

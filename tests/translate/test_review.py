@@ -33,8 +33,10 @@ def test_translate_lists_the_lines_that_need_a_person_and_always_counts_them(jax
 @pytest.mark.parametrize(("threshold", "reasons"), [(-0.2, ()), (-0.01, ("unsure",))])
 def test_unsure_is_the_models_own_threshold_on_the_text_that_it_read(tmp_path, threshold, reasons):
     translator = scripted(tmp_path, "en-de", lambda _: "Hallo Tom, komm")
-    setup = dataclasses.replace(translator.setup, unsure_below=threshold)
-    ((found,),) = dataclasses.replace(translator, setup=setup).stream(["Hello {a_long_name}, come"])
+    settings = dataclasses.replace(translator.settings, unsure_below=threshold)
+    ((found,),) = dataclasses.replace(translator, settings=settings).stream(
+        ["Hello {a_long_name}, come"]
+    )
     assert found.reasons == reasons
 
 

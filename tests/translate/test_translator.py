@@ -6,7 +6,6 @@ from support import STORED, STORED_MODEL, english
 
 from jaxnmt.errors import UserError
 from jaxnmt.storage.files import read_stored_lines
-from jaxnmt.translate import loading
 from jaxnmt.translate.translator import Translator
 
 SOURCES, EXPECTED = (read_stored_lines(STORED / f"sentences.{x}") for x in ("en", "ko"))
@@ -81,7 +80,7 @@ def test_models_with_other_vocabularies_make_no_ensemble(model):
 
 
 def test_fast_search_takes_a_shortlist_only_if_the_model_has_a_dictionary(model, monkeypatch):
-    monkeypatch.setattr(loading, "FAST_FEWEST", 320)
+    monkeypatch.setattr("jaxnmt.translate.translator.FAST_FEWEST", 320)
     assert Translator.load(model, fast=True).searcher.shortlist is None
     with pytest.raises(UserError, match="dictionary.txt is missing"):
         Translator.load(model, shortlist=10)

@@ -1,49 +1,67 @@
-"""The commands that take text, most of them with a finished model."""
+"""The small commands: those that convert a model, and those that check, segment or score text."""
 
 import json
 import logging
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from jaxnmt.cli.context import mirror
 from jaxnmt.cli.options import (
     STREAM,
     Encoding,
+    Glossary,
     Input,
+    Model,
     Output,
+    Sources,
+    Targets,
     folder_option,
+    mirror,
     new_folder_option,
-    part_of,
     read_argument,
     read_option,
     refuse_overwriting,
 )
-from jaxnmt.cli.process import tune_for_jax, warn_of_unused_card
-from jaxnmt.cli.search_options import (
-    BatchSize,
-    Beam,
-    Fast,
-    Glossary,
-    Method,
-    Precision,
-    Protect,
-    Raw,
-    Seed,
-    Split,
-    Temperature,
-    TopK,
-    TopP,
-    text_rules,
-)
+from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.errors import UserError
-from jaxnmt.storage.files import as_address
+from jaxnmt.storage.files import as_address, open_text, write_lines
 
 log = logging.getLogger(__name__)
 
-Model = Annotated[Path, read_argument("MODEL", help="As in DIR/models/baseline.ko-en.")]
 Language = Annotated[str, Option(metavar="CODE", help="As in ko or en.")]
+
+
+def import_(
+    name: Annotated[
+        str,
+        Argument(metavar="NAME_OR_FOLDER", help="As in Helsinki-NLP/opus-mt-en-de, or a copy."),
+    ],
+    source: Annotated[str, Option(metavar="CODE", help="The language that it is to read.")],
+    target: Annotated[str, Option(metavar="CODE", help="The language that it is to write.")],
+    out: Annotated[Path, folder_option("The new model folder.")],
+    revision: Annotated[
+        str | None, Option(metavar="NAME", help="A branch, tag or commit on the hub.")
+    ] = None,
+    prefix: Annotated[
+        str | None, Option(metavar="TEXT", help="For T5: the task's words, if they are unusual.")
+    ] = None,
+    source_tag: Annotated[
+        str | None, Option(metavar="TAG", help="The model's tag, if not the nearest to --source.")
+    ] = None,
+    target_tag: Annotated[
+        str | None, Option(metavar="TAG", help="The model's tag, if not the nearest to --target.")
+    ] = None,
+) -> None:
+    """Make a model folder from a Marian, M2M100, NLLB or T5 model on Hugging Face."""
+    tune_for_jax()
+    from jaxnmt.convert.importing import import_model, show_a_translation
+    from jaxnmt.convert.prompts import PromptOptions
+
+    options = PromptOptions(prefix, source_tag, target_tag)
+    folder = import_model(name, (source, target), out, mirror, revision, options)
+    show_a_translation(folder)
+    print(as_address(folder.path))
 
 
 def average(
@@ -71,92 +89,9 @@ def export(
     print(as_address(out))
 
 
-def backtranslate(
-    out: Annotated[Path, folder_option("The job's folder. Give it again to go on.")],
-    model: Model,
-    input: Annotated[
-        list[Path] | None,
-        read_option("-i", "--input", help="A file or a glob. It may be repeated."),
-    ] = None,
-    shard: Annotated[str, Option(metavar="I/N", help="Do part I of N, counted from 0.")] = "0/1",
-    status: Annotated[bool, Option("--status", help="Only say which chunks are missing.")] = False,
-    chunk_size: Annotated[int, Option(metavar="N", min=1, max=10**6, help="In lines.")] = 10_000,
-    beam: Beam = None,
-    batch_size: BatchSize = None,
-    method: Method = None,
-    temperature: Temperature = None,
-    top_k: TopK = None,
-    top_p: TopP = None,
-    seed: Seed = None,
-    precision: Precision = None,
-    fast: Fast = None,
-    glossary: Glossary = None,
-    protect: Protect = None,
-    split: Split = None,
-    raw: Raw = False,
-    encoding: Encoding = "utf-8",
-) -> None:
-    """Translate much text into DIR/synthetic.<lang>, in chunks that survive a kill."""
-    tune_for_jax()
-    from jaxnmt.model_store import ModelFolder
-    from jaxnmt.translate.job import Job, backtranslate
-    from jaxnmt.translate.translator import search_config
-
-    if status:
-        print(as_address(Job.open(out, mirror).describe()))
-        return
-    warn_of_unused_card()
-    part, folder = part_of(shard, "--shard"), ModelFolder.open(model)
-    search = search_config(
-        folder,
-        beam_size=beam,
-        batch_size=batch_size,
-        method=method,
-        temperature=temperature,
-        top_k=top_k,
-        top_p=top_p,
-        seed=seed,
-        precision=precision,
-        fast=fast,
-        **text_rules(protect, split, raw),
-    )
-    inputs = input or [STREAM]
-    job = backtranslate(
-        folder,
-        inputs,
-        out,
-        search,
-        mirror,
-        shard=part,
-        encoding=encoding,
-        chunk_lines=chunk_size,
-        glossary=glossary,
-    )
-    print(as_address(job.describe()))
-
-
-def score(
-    model: Model,
-    source: Annotated[Path, read_option(help="The sentences.")],
-    target: Annotated[Path, read_option(help="Their translations.")],
-    output: Output = STREAM,
-    encoding: Encoding = "utf-8",
-) -> None:
-    """Print each pair's log-probability, or nan if a side is blank."""
-    tune_for_jax()
-    warn_of_unused_card()
-    from jaxnmt.storage.files import read_aligned, write_lines
-    from jaxnmt.translate.translator import Translator
-
-    refuse_overwriting([output], [source, target], [model])
-    sources, targets = read_aligned([source, target], encoding)
-    scores = Translator.load(model).score(sources, targets)
-    write_lines(output, (f"{each:.4f}" for each in scores))
-
-
 def check(
-    source: Annotated[Path, read_option(help="The sentences.")],
-    target: Annotated[Path, read_option(help="Their translations.")],
+    source: Sources,
+    target: Targets,
     direction: Annotated[str, Option(metavar="S-T", help="Their languages, as in en-de.")],
     output: Output = STREAM,
     glossary: Glossary = None,
@@ -164,8 +99,8 @@ def check(
 ) -> None:
     """List the translations that need a person, as a TSV. It needs no model."""
     from jaxnmt.tokenize.languages import split_direction
+    from jaxnmt.translate.glossary import read_glossary
     from jaxnmt.translate.review import check_files
-    from jaxnmt.translate.terms import read_glossary
 
     if not (languages := split_direction(direction)):
         raise UserError(
@@ -186,8 +121,7 @@ def segment(
 ) -> None:
     """Cut text into a model's subword units, or join them again."""
     from jaxnmt.model_store import ModelFolder
-    from jaxnmt.storage.files import open_text, write_lines
-    from jaxnmt.translate.segmenting import segment_lines
+    from jaxnmt.translate.preprocess import segment_lines
 
     refuse_overwriting([output], [input], [model])
     segmenter = ModelFolder.open(model).segmenter(language.lower())

@@ -1,4 +1,4 @@
-"""Reading a glossary, with the readers that corpora have."""
+"""Reading and checking a glossary, from a table or a mapping."""
 
 import contextlib
 import dataclasses

@@ -1,12 +1,13 @@
-"""From a model's hypotheses to the text of a line."""
+"""After the search: hypotheses are checked, unmasked and detokenised, and joined into lines."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxnmt.batch import UNK
+from jaxnmt.batch import UNK, Sentences
 from jaxnmt.rules.checks import check, check_words, in_order
 from jaxnmt.rules.loops import cut_loops, loops
 from jaxnmt.rules.masking import Masked
@@ -17,14 +18,14 @@ from jaxnmt.tokenize.dictionary import Dictionary
 from jaxnmt.tokenize.languages import base_language
 from jaxnmt.tokenize.units import MARKERS
 from jaxnmt.translate.alignment import Alignment, between_characters, replace_unknown
-from jaxnmt.translate.reading import Frame, Layout, Setup, has_words
+from jaxnmt.translate.preprocess import LineTemplate, PassageTemplate, TextSettings, has_words
 
 _WITHOUT_SPACES = ("zh", "ja")  # Thai has none between words, but one between sentences.
-_ONE_SENTENCE = Layout([Frame(before="", sentences=1)])
+_ONE_SENTENCE = LineTemplate([PassageTemplate(before="", sentences=1)])
 
 
 class Translation(NamedTuple):
-    """`reasons` say why it needs a person. A blank or copied line has one, which is certain."""
+    """`reasons` say why it needs review. A blank or copied line has a log-probability of 0."""
 
     text: str = ""
     log_probability: float = 0.0
@@ -45,22 +46,45 @@ class Hypothesis(NamedTuple):
         return self.log_probability / (len(self.ids) + 1)
 
 
-class Writer:
+class SearchOutput(NamedTuple):
+    """The sentences that were searched, equally many `hypotheses` for each, and their scores."""
+
+    masked: list[Masked]
+    hypotheses: Sentences
+    scores: np.ndarray
+
+    def beam(self, index: int) -> Iterator[Hypothesis]:
+        """Yields one sentence's hypotheses, best first."""
+        found, size = self.hypotheses, len(self.scores) // len(self.masked)
+        for row in range(index * size, (index + 1) * size):
+            if (score := float(self.scores[row])) > -math.inf:
+                ids = found.ids[found.starts[row] :][: found.lengths[row]]
+                yield Hypothesis(ids.tolist(), score)
+
+
+# A sentence's best outputs. One stays a hypothesis if finishing it needs the attention weights.
+NBest = list[Translation | Hypothesis]
+
+
+def select_nbest(
+    settings: TextSettings, align: bool, nbest: int, output: SearchOutput
+) -> list[NBest]:
+    """Returns the `nbest` of each sentence's beam that do best in the checks."""
+    select = Postprocessor(settings, align).select
+    return [select(masked, output.beam(index), nbest) for index, masked in enumerate(output.masked)]
+
+
+class Postprocessor:
     """Applies the `search` keys that concern the translation."""
 
-    def __init__(self, setup: Setup, aligns: bool) -> None:
-        self._setup, self._config, self._aligns = setup, setup.config, aligns
-        self._source, self._target = setup.source.load(), setup.target.load()
-        self._language = base_language(setup.languages[1])
+    def __init__(self, settings: TextSettings, align: bool) -> None:
+        self._settings, self._config, self._align = settings, settings.config, align
+        self._source, self._target = settings.source.load(), settings.target.load()
+        self._language = base_language(settings.languages[1])
         self._replaces_unknown = self._target.has_unknown and self._config.unknown_words != "keep"
 
-    def choose(
-        self, masked: Masked, beam: Iterable[Hypothesis], count: int
-    ) -> list[Translation | Hypothesis]:
-        """Returns the best `count` of a beam, with those that pass every check before the others.
-
-        Each is a translation, or is still a hypothesis if `sentence` needs its attention.
-        """
+    def select(self, masked: Masked, beam: Iterable[Hypothesis], count: int) -> NBest:
+        """Returns the best `count` of a beam, with those that pass every check first."""
         tried, passed = list[tuple[Restored, Hypothesis]](), 0
         for found in beam:
             tried.append((restored := self._restore(masked, self._target.decode(found.ids)), found))
@@ -73,42 +97,45 @@ class Writer:
             for restored, found in tried[:count]
         ]
 
-    def sentence(self, masked: Masked, found: Hypothesis) -> Translation:
+    def finish_sentence(self, masked: Masked, found: Hypothesis) -> Translation:
         """Returns the translation of a hypothesis that has its attention.
 
-        Its alignment is between the model's own words.
+        Its alignment is between the words that the model read and wrote.
         """
         assert (attention := found.attention) is not None
-        shown, read = self._read(masked.text, attention.shape[1])
-        written = self._written(read, found.ids, attention)
+        source_text, read = self._source_units(masked.text, attention.shape[1])
+        written = self._target_units(read, found.ids, attention)
         text, sides = self._target.undo(" ".join(written)), (read, written)
         texts = masked.text, text
         by_character = between_characters(texts, sides, attention) if masked.slots else None
-        alignment = Alignment.of((shown, text), sides, attention) if self._aligns else None
+        alignment = Alignment.of((source_text, text), sides, attention) if self._align else None
         restored = self._restore(masked, text, by_character)
         return self._translation(restored, found)._replace(alignment=alignment)
 
     def copied(self, masked: Masked) -> Translation:
-        """Returns a sentence that was not searched. The model cannot spell any words in it."""
+        """Returns a sentence that was not searched, as untranslated if it has words."""
         plain = masked.source.plain()
         is_untranslated = has_words(plain) and "untranslated" in check_words(plain, plain)
         return Translation(masked.text, reasons=("untranslated",) * is_untranslated)
 
-    def line(
-        self, line: str, layout: Layout, sentences: Sequence[list[Translation]]
+    def join_line(
+        self, line: str, template: LineTemplate, sentences: Sequence[list[Translation]]
     ) -> list[Translation]:
-        """Returns a line's translations. The nth joins the nth of each sentence, or its last."""
-        if layout == _ONE_SENTENCE and not self._aligns:
+        """Returns a line's translations, or none if one of its sentences has none.
+
+        The nth joins the nth of each sentence, or its last.
+        """
+        if template == _ONE_SENTENCE and not self._align:
             return sentences[0]
-        ranks = range(max(map(len, sentences)) * all(sentences))
-        return [self._join(line, layout, [x[: n + 1][-1] for x in sentences]) for n in ranks]
+        ranks = range(max(map(len, sentences)) if all(sentences) else 0)
+        return [self._join(line, template, [x[: n + 1][-1] for x in sentences]) for n in ranks]
 
     def _is_final(self, restored: Restored, found: Hypothesis) -> bool:
         has_unknown = self._replaces_unknown and UNK in found.ids
-        return restored.is_whole and not self._aligns and not has_unknown
+        return restored.is_whole and not self._align and not has_unknown
 
     def _restore(self, masked: Masked, text: str, attention: np.ndarray | None = None) -> Restored:
-        config, languages = self._config, self._setup.languages
+        config, languages = self._config, self._settings.languages
         if config.protect or masked.slots:
             return restore(masked, text, languages, attention, cuts_loops=config.cut_loops)
         for marker in MARKERS if self._target.vocabulary.has_markers else ():
@@ -121,25 +148,27 @@ class Writer:
     def _translation(self, restored: Restored, found: Hypothesis) -> Translation:
         # A sample is unlikely on purpose.
         is_unsure = (
-            found.confidence < self._setup.unsure_below and self._config.method != "sampling"
+            found.confidence < self._settings.unsure_below and self._config.method != "sampling"
         )
         reasons = in_order(restored.reasons | {"unsure"} if is_unsure else restored.reasons)
         return Translation(restored.text, found.log_probability, None, reasons)
 
-    def _join(self, line: str, layout: Layout, sentences: Sequence[Translation]) -> Translation:
+    def _join(
+        self, line: str, template: LineTemplate, sentences: Sequence[Translation]
+    ) -> Translation:
         space, remaining = "" if self._language in _WITHOUT_SPACES else " ", iter(sentences)
         text, reasons = "", {reason for each in sentences for reason in each.reasons}
-        for before, count, wraps, accelerator in layout.frames:
+        for before, count, wraps, accelerator in template.passages:
             passage = space.join(x.text for x in islice(remaining, count) if x.text)
-            if layout.escapes_apostrophes:
+            if template.escapes_apostrophes:
                 passage = with_escaped_apostrophes(passage)
             passage = put_accelerator(passage, accelerator) if accelerator else passage
             text += before + (wrap(passage, wraps) if wraps else passage)
-        if layout.is_numbered and is_in_order(text):
+        if template.is_numbered and is_in_order(text):
             text = without_numbers(text)
-        elif layout.is_numbered:
+        elif template.is_numbered:
             reasons.add("reordered")
-        alignment = self._joined_alignment(line, text, sentences) if self._aligns and text else None
+        alignment = self._joined_alignment(line, text, sentences) if self._align and text else None
         score = sum(x.log_probability for x in sentences)
         return Translation(text, score, alignment, in_order(reasons))
 
@@ -148,18 +177,20 @@ class Writer:
     ) -> Alignment:
         alignment = Alignment.joined([x.alignment or Alignment.copied(x.text) for x in sentences])
         source = alignment.source if self._source.tokenizer.gives_morphemes else line.split()
-        return alignment.carried_to(source, text.split())
+        return alignment.after_edits(source, text.split())
 
-    def _read(self, text: str, length: int) -> tuple[str, list[str]]:
-        """The words and the units that the model read."""
+    def _source_units(self, text: str, length: int) -> tuple[str, list[str]]:
+        """Returns the text whose words are aligned, and the units that the model read."""
         segmented = self._source.segment(text)
-        shown = self._source.undo(segmented) if self._source.tokenizer.gives_morphemes else text
-        return shown, segmented.split()[:length]
+        words = self._source.undo(segmented) if self._source.tokenizer.gives_morphemes else text
+        return words, segmented.split()[:length]
 
-    def _written(self, read: Sequence[str], ids: list[int], attention: np.ndarray) -> list[str]:
+    def _target_units(
+        self, read: Sequence[str], ids: list[int], attention: np.ndarray
+    ) -> list[str]:
         written = [self._target.vocabulary.units[each] for each in ids]
         if not self._replaces_unknown:
             return written
         uses_dictionary = self._config.unknown_words == "dictionary"
-        entries = Dictionary.read(self._setup.dictionary).entries if uses_dictionary else {}
+        entries = Dictionary.read(self._settings.dictionary).entries if uses_dictionary else {}
         return replace_unknown((read, written), attention, entries, self._language)

@@ -3,7 +3,7 @@
     pip install '.[cuda]'
     python -m benchmarks.compile_for_gpu           # Counts the kernels and bytes of four programs.
     python -m benchmarks.compile_for_gpu --json    # The same figures, as JSON alone.
-    python -m benchmarks.compile_for_gpu --all     # Every architecture, precision and search method.
+    python -m benchmarks.compile_for_gpu --all     # Each architecture, precision and method.
     python -m benchmarks.compile_for_gpu --fine-tune --card l4    # The memory that NLLB-600M needs.
 
 Nothing runs and nothing is autotuned, so the counts are the compiler's, and are not times.
@@ -38,8 +38,9 @@ from jaxnmt.models.architectures import ARCHITECTURES, model_shape
 from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import device_for
 from jaxnmt.search import loop, scoring
-from jaxnmt.search.searcher import decoder_of, search_precision, strategy_of
-from jaxnmt.search.windows import FULL_BATCH_LENGTH, encoder_length, plan_windows, queue_sizes
+from jaxnmt.search.decoders import decoder_of
+from jaxnmt.search.queues import FULL_BATCH_LENGTH, encoder_length, plan_queues, queue_sizes
+from jaxnmt.search.searcher import search_precision, strategy_of
 from jaxnmt.training.step import StepInputs, TrainState, device_step
 
 
@@ -146,8 +147,8 @@ class Card:
             step, mesh=self._mesh, in_specs=jax.P(), out_specs=jax.P(), check_vma=False
         )
         batch = Batch(_array(shape[0], shape[1]), _array(shape[0], shape[2]))
-        clock = StepInputs(_array(), _array(), _array(dtype=np.float32))
-        return jax.jit(mapped, donate_argnums=0).lower(*self._placed(state, batch, clock))
+        inputs = StepInputs(_array(), _array(), _array(dtype=np.float32))
+        return jax.jit(mapped, donate_argnums=0).lower(*self._placed(state, batch, inputs))
 
     def search(
         self, model: ResolvedModel, units: int, source: int = FULL_BATCH_LENGTH, **search: Any
@@ -159,7 +160,7 @@ class Card:
             strategy_of(config, 1, config.spare()),
         )
         sizes = self.queue_sizes(model, units, **search)
-        _, slots, rows, length = next(plan_windows(np.full(math.prod(sizes), source), *sizes))
+        _, slots, rows, length = next(plan_queues(np.full(math.prod(sizes), source), *sizes))
         memory = jax.eval_shape(lambda x, ids: x.encode(ids), decoder, _array(rows, length))
         numbers, seed = _array(rows, dtype=np.uint32), _array(dtype=np.uint32)
         queue = loop.Queue(memory, _array(rows), numbers, seed, _array())

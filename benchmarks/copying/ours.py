@@ -39,7 +39,7 @@ class Copier:
     def compile_step(self) -> None:
         """Compiles the training step for every shape of batch."""
         batches = {(x.source.shape, x.target.shape): x for x in self._lessons + self._task.timed}
-        list(self._step.compile(self._state, batches.values(), _clock(0, 0)))
+        list(self._step.compile(self._state, batches.values(), _step_inputs(0, 0)))
 
     def compile_search(self) -> None:
         """Compiles the search, by running it with weights that end each sentence at once."""
@@ -76,11 +76,11 @@ class Copier:
 
     def _train(self, batches: list[Batch], rates: Iterable[float]) -> None:
         for index, (batch, rate) in enumerate(zip(batches, rates, strict=True)):
-            self._state, _ = self._step(self._state, batch, _clock(index, rate))
+            self._state, _ = self._step(self._state, batch, _step_inputs(index, rate))
         jax.block_until_ready(self._state)
 
 
-def _clock(step: int, rate: float) -> StepInputs:
+def _step_inputs(step: int, rate: float) -> StepInputs:
     return StepInputs(np.int32(step), np.int32(1), np.float32(rate))
 
 

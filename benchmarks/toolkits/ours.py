@@ -70,13 +70,13 @@ def _time_training(task: Task, out: Path, steps: int) -> None:
     read = ShardReader([prepared.segmenters[each].load().vocabulary for each in config.languages])
     state = TrainState.create(build_model(settings.model, task.vocabulary_sizes), settings.training)
     step = make_train_step(settings.model, settings.training, local_device())
-    clock = StepInputs(np.int32(0), np.int32(1), np.float32(1e-3))
+    inputs = StepInputs(np.int32(0), np.int32(1), np.float32(1e-3))
     batches = islice(mixture.batches(read, settings.shapes), steps)
     for batch in {(x.source.shape, x.target.shape): x for x in batches}.values():
-        state, _ = jax.block_until_ready(step(state, batch, clock))
+        state, _ = jax.block_until_ready(step(state, batch, inputs))
     start, tokens = time.perf_counter(), 0
     for batch in islice(mixture.batches(read, settings.shapes), steps):
-        state, _ = step(state, batch, clock)
+        state, _ = step(state, batch, inputs)
         tokens += int((batch.target != PAD).sum())
     jax.block_until_ready(state)
     print(f"tokens/s: {tokens / (time.perf_counter() - start)}")

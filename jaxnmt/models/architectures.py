@@ -19,14 +19,18 @@ ARCHITECTURES: dict[str, Callable[[ResolvedModel, tuple[int, int], int | None], 
 }
 
 
-def build_model(config: ResolvedModel, sizes: tuple[int, int], seed: int = 0) -> Model:
-    """Returns a model with initial weights. `sizes` are the source and target vocabularies'."""
-    return _build(config, sizes, seed)
+def build_model(config: ResolvedModel, sizes: tuple[int, int], seed: int | None = 0) -> Model:
+    """Returns a model with initial weights, or zeros with no seed.
+
+    `sizes` are those of the source and target vocabularies.
+    """
+    kind = ImportedTransformer if config.is_imported else ARCHITECTURES[config.architecture]
+    return kind(config, sizes, seed)
 
 
 def model_shape(config: ResolvedModel, sizes: tuple[int, int]) -> Model:
     """Returns a model with shapes in place of weights, to be filled by `with_arrays`."""
-    return jax.eval_shape(lambda: _build(config, sizes, None))
+    return jax.eval_shape(lambda: build_model(config, sizes, None))
 
 
 def named_arrays(tree: Any) -> dict[str, Any]:
@@ -40,11 +44,6 @@ def with_arrays(tree: Any, arrays: Mapping[str, Any]) -> Any:
     if shapes != {name: array.shape for name, array in arrays.items()}:
         raise ValueError("its arrays do not fit the model's settings and vocabularies")
     return jax.tree.map_with_path(lambda path, _: arrays[_name(path)], tree)
-
-
-def _build(config: ResolvedModel, sizes: tuple[int, int], seed: int | None) -> Model:
-    kind = ImportedTransformer if config.is_imported else ARCHITECTURES[config.architecture]
-    return kind(config, sizes, seed)
 
 
 def _name(path: jax.tree_util.KeyPath) -> str:

@@ -9,13 +9,11 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxnmt.config.resolve import ResolvedModel
-from jaxnmt.models import attention
-from jaxnmt.models.cells import GRU, gru
+from jaxnmt.models.base import Initializer
 from jaxnmt.models.dense import Dense
-from jaxnmt.models.dropout import NO_DROPOUT, Dropout
-from jaxnmt.models.initial import Initializer
-from jaxnmt.models.recurrence import Layers, scan
-from jaxnmt.models.recurrent import RecurrentModel
+from jaxnmt.models.random import NO_DROPOUT, Dropout
+from jaxnmt.models.recurrent import GRU, RecurrentModel, attention_context, attention_weights, gru
+from jaxnmt.models.scan import Layers, scan
 
 State = tuple[Float[Array, "batch beam hidden"], ...]
 
@@ -50,7 +48,7 @@ class BahdanauGRU(RecurrentModel):
         )
         self.from_state = nnx.List(Dense(initial.kernel(size, 3 * size)) for _ in range(layers))
         self.readout = Dense(initial.kernel(size + encoded, 2 * width))
-        self.output = self._output(config, initial)
+        self.output = self._new_output_layer(config, initial)
 
     def encode(self, source: Int[Array, "batch src"], dropout: Dropout = NO_DROPOUT) -> Memory:
         """Encodes the source, and derives the decoder's first state from the backward pass."""
@@ -67,7 +65,9 @@ class BahdanauGRU(RecurrentModel):
         self, memory: Memory, state: State, tokens: Int[Array, "batch beam"]
     ) -> tuple[Float[Array, "batch beam width"], Float[Array, "batch beam src"], State]:
         """Feeds one token, and returns the maxout features, the attention and the new state."""
-        gates, direct = jnp.split(self._embed("target", tokens, NO_DROPOUT), [3 * self.size], -1)
+        gates, direct = jnp.split(
+            self._input_gates("target", tokens, NO_DROPOUT), [3 * self.size], -1
+        )
         layers, no_dropout = self._layers(memory), [1.0] * (len(state) - 1)
         state, summary, weights = _decoder_step(layers, state, gates, memory.mask, no_dropout)
         return _maxout(self.readout(summary) + direct), weights, state
@@ -77,7 +77,9 @@ class BahdanauGRU(RecurrentModel):
     ) -> Float[Array, "batch tgt width"]:
         """Returns the maxout features of every target position, by teacher forcing."""
         memory = self.encode(source, dropout)
-        gates, direct = jnp.split(self._embed("target", previous.T, dropout), [3 * self.size], -1)
+        gates, direct = jnp.split(
+            self._input_gates("target", previous.T, dropout), [3 * self.size], -1
+        )
         shape, depth = (*previous.T.shape, self.size), len(self.from_state)
         dropout_masks = [dropout.mask(shape, f"decoder {index}") for index in range(depth - 1)]
         inputs = jax.tree.map(lambda x: x[:, :, None], (gates, dropout_masks))
@@ -90,16 +92,26 @@ class BahdanauGRU(RecurrentModel):
             **{f"below {index}": layer for index, layer in enumerate(self.from_below)},
             **{f"state {index}": layer for index, layer in enumerate(self.from_state)},
             "query": self.query,
-            "scores": Partial(attention.additive_scores, memory.keys, self.score_vector[...]),
-            "context": Partial(attention.context, memory.values),
+            "scores": Partial(_additive_scores, memory.keys, self.score_vector[...]),
+            "context": Partial(attention_context, memory.values),
         }
+
+
+@jax.checkpoint  # Else every step would store a tanh for each source position and unit.
+def _additive_scores(
+    keys: Float[Array, "batch src hidden"],
+    vector: Float[Array, "hidden"],
+    query: Float[Array, "... batch beam hidden"],
+) -> Float[Array, "... batch beam src"]:
+    """Returns v . tanh(W_a s + U_a h), Bahdanau et al. (2015)'s A.1.2, where `keys` is U_a h."""
+    return (jnp.tanh(query[..., None, :].astype(vector.dtype) + keys[:, None]) * vector).sum(-1)
 
 
 def _decoder_step(
     layers: Layers, state: State, token_gates: Array, mask: Array, dropout_masks: list
 ) -> tuple[State, Float[Array, "batch beam hidden+enc"], Float[Array, "batch beam src"]]:
     """Decodes one target position, attending with the state from before this token."""
-    weights = attention.weights(layers["scores"](layers["query"](state[-1])), mask)
+    weights = attention_weights(layers["scores"](layers["query"](state[-1])), mask)
     context, after = layers["context"](weights), list[Array]()
     for index, old in enumerate(state):
         gates = layers[f"below {index}"](after[-1] * dropout_masks[index - 1] if index else context)

@@ -1,9 +1,10 @@
-"""What every architecture shares: the embeddings, and the output layer."""
+"""What every architecture shares: the initial weights, the embeddings, and the output layer."""
 
 import math
 from typing import Self
 
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
@@ -11,9 +12,38 @@ from jaxnmt.batch import EOS, PAD
 from jaxnmt.config.resolve import ResolvedModel
 from jaxnmt.config.sections import Precision
 from jaxnmt.models.dense import Dense, lower_precision
-from jaxnmt.models.initial import Initializer
 from jaxnmt.models.protocol import BLOCK, IMPOSSIBLE, Memory, State
+from jaxnmt.models.random import Dropout
 from jaxnmt.runtime.devices import CPU, Device, FloatType
+
+
+class Initializer:
+    """Draws initial weights with NumPy, which is the same on every device and compiles nothing.
+
+    With no seed it gives zeros, for a model of which only the shape is wanted.
+    """
+
+    def __init__(self, config: ResolvedModel, seed: int | None) -> None:
+        self._uniform = config.initialization == "uniform"
+        self._rng = None if seed is None else np.random.default_rng(seed)
+
+    def kernel(self, inputs: int, outputs: int) -> Float[Array, "inputs outputs"]:
+        """Draws a matrix uniformly within 1 / sqrt(inputs) of zero, or 0.1 if "uniform"."""
+        return self._draw((inputs, outputs), math.sqrt(1 / inputs))
+
+    def affine(self, inputs: int, outputs: int, bias: bool = True) -> Dense:
+        """Returns a layer with a newly drawn kernel and, with `bias`, a bias of zeros."""
+        return Dense(self.kernel(inputs, outputs), jnp.zeros(outputs) if bias else None)
+
+    def embedding(self, units: int, width: int) -> Float[Array, "units width"]:
+        """Draws a table uniformly within 1 / sqrt(width) of zero, or 0.1 if "uniform"."""
+        return self._draw((units, width), math.sqrt(1 / width))
+
+    def _draw(self, shape: tuple[int, int], scaled_bound: float) -> Array:
+        if self._rng is None:
+            return jnp.zeros(shape)
+        bound = np.float32(0.1 if self._uniform else scaled_bound)
+        return jnp.asarray((2 * self._rng.random(shape, np.float32) - 1) * bound)
 
 
 class EncoderDecoder(nnx.Module):
@@ -65,7 +95,11 @@ class EncoderDecoder(nnx.Module):
         features, weights, state = self.advance(memory, state, tokens)
         return self.output_layer(features), weights, state
 
-    def _output(self, config: ResolvedModel, initial: Initializer) -> Dense:
+    def _embed(self, side: str, tokens: Array, dropout: Dropout) -> Array:
+        """Returns the scaled embeddings of "source" or "target" tokens, after dropout."""
+        return dropout.words(self.embedding(side)[tokens] * self.embedding_scale, side)
+
+    def _new_output_layer(self, config: ResolvedModel, initial: Initializer) -> Dense:
         units, width = self.embeddings["target"].shape
         kernel = initial.kernel(width, units) if config.tie_embeddings == "none" else None
         return Dense(kernel, jnp.zeros(units))

@@ -9,6 +9,10 @@ The prefix is a task's words or a language's tag. BOS has the embedding of the t
 model has one. If not, BOS is the model's own start token, and nothing comes before it.
 """
 
+from collections.abc import Callable
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
@@ -17,13 +21,19 @@ from jaxnmt.batch import PAD
 from jaxnmt.config.resolve import ResolvedModel
 from jaxnmt.config.sections import MAX_UNITS
 from jaxnmt.models import multihead
+from jaxnmt.models.base import Initializer
 from jaxnmt.models.dense import Dense
-from jaxnmt.models.dropout import NO_DROPOUT, Dropout
-from jaxnmt.models.initial import Initializer
 from jaxnmt.models.positions import distance_buckets, fairseq_sinusoids, sinusoids
 from jaxnmt.models.protocol import Cache
-from jaxnmt.models.tokenwise import Tokenwise, everywhere, on_real_tokens
-from jaxnmt.models.transformer import Memory, State, Transformer, Written
+from jaxnmt.models.random import NO_DROPOUT, Dropout
+from jaxnmt.models.transformer import (
+    Memory,
+    PastKeysValues,
+    State,
+    Tokenwise,
+    Transformer,
+    everywhere,
+)
 
 
 class ImportedTransformer(Transformer):
@@ -64,23 +74,23 @@ class ImportedTransformer(Transformer):
         features, weights, state = super().advance(memory, state, tokens)
         return features, weights[..., len(self.layout.prefix) :], state
 
-    def _source_words(self, source: Array, dropout: Dropout) -> tuple[Array, Array]:
-        words, mask = self._words("source", source, dropout), source != PAD
+    def _embed_source(self, source: Array, dropout: Dropout) -> tuple[Array, Array]:
+        words, mask = self._embed("source", source, dropout), source != PAD
         if not (count := len(self.layout.prefix)):
             return words, mask
-        words = jnp.concatenate([self._fixed_words("prefix", len(source)), words], 1)
+        words = jnp.concatenate([self._embed_fixed("prefix", len(source)), words], 1)
         return words, jnp.pad(mask, ((0, 0), (count, 0)), "edge")  # A spare row has no prefix.
 
-    def _target_words(self, previous: Array, dropout: Dropout) -> Array:
-        words = self._words("target", previous, dropout)
+    def _embed_target(self, previous: Array, dropout: Dropout) -> Array:
+        words = self._embed("target", previous, dropout)
         if not self.layout.target_tag:
             return words
-        return jnp.concatenate([self._fixed_words("start", len(previous)), words], 1)
+        return jnp.concatenate([self._embed_fixed("start", len(previous)), words], 1)
 
-    def _fixed_words(self, name: str, batch: int) -> Float[Array, "batch words hidden"]:
+    def _embed_fixed(self, name: str, batch: int) -> Float[Array, "batch words hidden"]:
         return jnp.tile(self.embeddings[name][...] * self.embedding_scale, (batch, 1, 1))
 
-    def _placed(self, words: Array, positions: Array) -> Array:
+    def _add_positions(self, words: Array, positions: Array) -> Array:
         if self.layout.positions == "relative":
             return words.astype(self.dtype)
         table = fairseq_sinusoids if self.layout.positions == "fairseq" else sinusoids
@@ -104,14 +114,36 @@ class ImportedTransformer(Transformer):
     def _tokenwise(self, mask: Bool[Array, "batch src"]) -> Tokenwise:
         """These encoders are large enough that skipping the padding repays gathering the rest."""
         chunk = self.device.encoder_tokens
-        return on_real_tokens(mask, chunk) if 0 < chunk < mask.size else everywhere
+        return _on_real_tokens(mask, chunk) if 0 < chunk < mask.size else everywhere
 
-    def _before_bos(self, encoded: Float[Array, "batch src hidden"], mask: Array) -> Written:
+    def _before_bos(self, encoded: Float[Array, "batch src hidden"], mask: Array) -> PastKeysValues:
         if not self.layout.target_tag:
             return ()
-        start = self._fixed_words("start", len(mask))
+        start = self._embed_fixed("start", len(mask))
         return self._run_decoder(start, encoded, mask, NO_DROPOUT)[1]
 
-    def _features_of(self, x: Float[Array, "... hidden"]) -> Float[Array, "... hidden"]:
-        features = super()._features_of(x)
+    def _output_features(self, x: Float[Array, "... hidden"]) -> Float[Array, "... hidden"]:
+        features = super()._output_features(x)
         return features * x.shape[-1] ** -0.5 if self.layout.scaled_output else features
+
+
+def _on_real_tokens(mask: Bool[Array, "batch length"], chunk: int) -> Tokenwise:
+    """Returns a `Tokenwise` that takes `chunk` real positions at a time. Padding gets zeros.
+
+    Its loop's length depends on the mask, so it has no gradient.
+    """
+    (real,) = jnp.nonzero(mask.ravel(), size=mask.size + -mask.size % chunk, fill_value=mask.size)
+
+    def apply(function: Callable[..., Any], *arrays: Array) -> Any:
+        flat = [x.reshape(mask.size, *x.shape[2:]) for x in arrays]
+
+        def add_chunk(index: Array, results: Any) -> Any:
+            rows = jax.lax.dynamic_slice_in_dim(real, index * chunk, chunk)
+            found = function(*(x.at[rows].get(mode="clip") for x in flat))
+            return jax.tree.map(lambda x, new: x.at[rows].set(new, mode="drop"), results, found)
+
+        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, *flat))
+        results = jax.lax.fori_loop(0, -(-mask.sum() // chunk), add_chunk, zeros)
+        return jax.tree.map(lambda x: x.reshape(*mask.shape, *x.shape[1:]), results)
+
+    return apply

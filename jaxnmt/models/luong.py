@@ -9,14 +9,18 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxnmt.config.resolve import ResolvedModel
-from jaxnmt.models import attention
-from jaxnmt.models.base import without_eos
-from jaxnmt.models.cells import LSTM, CellState, lstm
-from jaxnmt.models.dense import Dense
-from jaxnmt.models.dropout import NO_DROPOUT, Dropout
-from jaxnmt.models.initial import Initializer
-from jaxnmt.models.recurrence import Layers, scan
-from jaxnmt.models.recurrent import RecurrentModel
+from jaxnmt.models.base import Initializer, without_eos
+from jaxnmt.models.dense import Dense, einsum
+from jaxnmt.models.random import NO_DROPOUT, Dropout
+from jaxnmt.models.recurrent import (
+    LSTM,
+    CellState,
+    RecurrentModel,
+    attention_context,
+    attention_weights,
+    lstm,
+)
+from jaxnmt.models.scan import Layers, scan
 
 
 class Memory(NamedTuple):
@@ -53,7 +57,7 @@ class LuongLSTM(RecurrentModel):
             for index in range(config.layers)
         )
         self.combine = Dense(initial.kernel(size, size))
-        self.output = self._output(config, initial)
+        self.output = self._new_output_layer(config, initial)
         self.lexical = nnx.data(Dense(initial.kernel(size, size)) if config.lexical else None)
 
     @property
@@ -70,7 +74,7 @@ class LuongLSTM(RecurrentModel):
         outputs, mask, finals = self._run_encoder(source, dropout)
         words = None
         if self.lexical is not None:
-            words = self._words("source", without_eos(source)[0].T, dropout)
+            words = self._embed("source", without_eos(source)[0].T, dropout)
             words = words.swapaxes(0, 1).astype(self.dtype)
         keys = (self.keys(outputs) * self.key_scale).astype(self.dtype)
         return Memory(keys, self.values(outputs), mask, finals, words)
@@ -88,7 +92,7 @@ class LuongLSTM(RecurrentModel):
         self, memory: Memory, state: State, tokens: Int[Array, "batch beam"]
     ) -> tuple[Float[Array, "batch beam hidden"], Float[Array, "batch beam src"], State]:
         """Feeds one token, and returns the output features, the attention and the new state."""
-        gates = self._embed("target", tokens, NO_DROPOUT)
+        gates = self._input_gates("target", tokens, NO_DROPOUT)
         no_dropout = [1.0] * len(self.decoder)
         state, weights = _decoder_step(self._layers(memory), state, gates, memory.mask, no_dropout)
         if self.lexical is None:
@@ -100,7 +104,7 @@ class LuongLSTM(RecurrentModel):
     ) -> Float[Array, "batch tgt hidden"]:
         """Returns the output features of every target position, by teacher forcing."""
         memory = self.encode(source, dropout)
-        gates = self._embed("target", previous.T, dropout)
+        gates = self._input_gates("target", previous.T, dropout)
         shape = (*previous.T.shape, memory.keys.shape[-1])
         dropout_masks = [dropout.mask(shape, f"decoder {i}") for i in range(len(self.decoder))]
         inputs = jax.tree.map(lambda x: x[:, :, None], (gates, dropout_masks))
@@ -121,16 +125,23 @@ class LuongLSTM(RecurrentModel):
         one is learned from few pairs.
         """
         assert self.lexical is not None and memory.words is not None
-        attended = jnp.tanh(attention.context(memory.words, weights))
+        attended = jnp.tanh(attention_context(memory.words, weights))
         return attended + jnp.tanh(self.lexical(attended))
 
     def _layers(self, memory: Memory) -> Layers:
         return {
             **{f"cell {index}": layer for index, layer in enumerate(self.decoder)},
-            "scores": Partial(attention.scores, memory.keys),
-            "context": Partial(attention.context, memory.values),
+            "scores": Partial(_general_scores, memory.keys),
+            "context": Partial(attention_context, memory.values),
             "combine": self.combine,
         }
+
+
+def _general_scores(
+    keys: Float[Array, "batch src hidden"], query: Float[Array, "... batch beam hidden"]
+) -> Float[Array, "... batch beam src"]:
+    """Returns Luong et al. (2015)'s "general" scores, Section 3.1, where `keys` is W_a h_s."""
+    return einsum("...bkh,bsh->...bks", query, keys)
 
 
 def _decoder_step(
@@ -144,7 +155,7 @@ def _decoder_step(
         cells.append(CellState(cell, hidden.astype(old.hidden.dtype)))
         below = hidden * dropout_masks[index]
     query = cells[-1].hidden
-    weights = attention.weights(layers["scores"](query), mask)
+    weights = attention_weights(layers["scores"](query), mask)
     attentional = jnp.tanh(layers["context"](weights) + layers["combine"](query))  # Eq. 5.
     return State(tuple(cells), (attentional * dropout_masks[-1]).astype(query.dtype)), weights
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxnmt.models.products import einsum
+from jaxnmt.models.dense import einsum
 from jaxnmt.models.protocol import IMPOSSIBLE
 from jaxnmt.runtime.devices import Device
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxnmt.config.sections import Precision
 from jaxnmt.models.dense import Dense
-from jaxnmt.models.dropout import Dropout
+from jaxnmt.models.random import Dropout
 from jaxnmt.runtime.devices import Device
 
 BLOCK = 64  # Search reads logits in blocks of this many, and pads those that do not fill them.

@@ -9,8 +9,8 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxnmt.config.layout import Activation, Layout
+from jaxnmt.models.base import Initializer
 from jaxnmt.models.dense import Dense
-from jaxnmt.models.initial import Initializer
 
 
 class Norm(nnx.Module):
@@ -45,7 +45,7 @@ class Sublayer(nnx.Module):
         """Returns the next sublayer's input, given this one's input and output."""
         return self.norm(x + output) if self.layout.post_norm else x + output
 
-    def _read(self, x: Array) -> Array:
+    def _normalized_input(self, x: Array) -> Array:
         return x if self.layout.post_norm else self.norm(x)
 
 
@@ -56,7 +56,7 @@ class FeedForward(Sublayer):
         self.down = initial.affine(inner, size, layout.biases)
 
     def __call__(self, x: Float[Array, "... hidden"]) -> Float[Array, "... hidden"]:
-        inner, activate = self.up(self._read(x)), _ACTIVATIONS[self.layout.activation]
+        inner, activate = self.up(self._normalized_input(x)), _ACTIVATIONS[self.layout.activation]
         if not self.layout.gated:
             return self.down(activate(inner))
         gate, linear = jnp.split(inner, 2, -1)
@@ -95,7 +95,7 @@ class Attention(Sublayer):
 
     def inputs(self, x: Float[Array, "... hidden"]) -> list[Float[Array, "... heads size"]]:
         """Returns the input's queries, and for self-attention its keys and values."""
-        queries, *others = self._heads(self.own, self._read(x))
+        queries, *others = self._heads(self.own, self._normalized_input(x))
         if not self.layout.scaled_attention:  # This undoes the scaling in `multihead`.
             queries *= queries.shape[-1] ** 0.5
         return [queries, *others]

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from flax import nnx
@@ -12,17 +13,23 @@ from jaxnmt.config.layout import OWN_LAYOUT
 from jaxnmt.config.resolve import ResolvedModel
 from jaxnmt.config.sections import MAX_UNITS
 from jaxnmt.models import multihead
-from jaxnmt.models.base import EncoderDecoder, without_eos
-from jaxnmt.models.dropout import NO_DROPOUT, Dropout
-from jaxnmt.models.initial import Initializer
+from jaxnmt.models.base import EncoderDecoder, Initializer, without_eos
 from jaxnmt.models.multihead import KeysValues
 from jaxnmt.models.positions import sinusoids
 from jaxnmt.models.protocol import Cache
+from jaxnmt.models.random import NO_DROPOUT, Dropout
 from jaxnmt.models.sublayers import Attention, FeedForward, Norm
-from jaxnmt.models.tokenwise import Tokenwise, everywhere
 
 # Each decoder layer's self-attention keys and values, as `[batch, tgt, heads, size]`.
-Written = tuple[tuple[Array, Array], ...]
+PastKeysValues = tuple[tuple[Array, Array], ...]
+# Called with a function that treats each position alone, and with its `[batch, length, ...]`
+# arrays, it returns what that function does. It may skip the padding.
+Tokenwise = Callable[..., Any]
+
+
+def everywhere(function: Callable[..., Any], *arrays: Array) -> Any:
+    """Applies the function to whole arrays, padding included."""
+    return function(*arrays)
 
 
 class Memory(NamedTuple):
@@ -30,7 +37,7 @@ class Memory(NamedTuple):
 
     layers: tuple[KeysValues, ...]
     mask: Bool[Array, "batch src"]
-    before_bos: Written = ()
+    before_bos: PastKeysValues = ()
 
 
 class State(NamedTuple):
@@ -63,11 +70,11 @@ class Transformer(EncoderDecoder):
         if not self.layout.post_norm:
             self.encoder_norm = Norm(config.hidden_size, self.layout)
             self.decoder_norm = Norm(config.hidden_size, self.layout)
-        self.output = self._output(config, initial)
+        self.output = self._new_output_layer(config, initial)
 
     def encode(self, source: Int[Array, "batch src"]) -> Memory:
         """Encodes the source into each decoder layer's cross-attention keys and values."""
-        words, mask = self._source_words(source, NO_DROPOUT)
+        words, mask = self._embed_source(source, NO_DROPOUT)
         tokenwise = self._tokenwise(mask)
         encoded = self._run_encoder(words, mask, NO_DROPOUT, tokenwise)
         layers = (tokenwise(layer.cross.of_source, encoded) for layer in self.decoder)
@@ -91,7 +98,7 @@ class Transformer(EncoderDecoder):
         room, position, cache = jnp.arange(state.ancestors.shape[-1]), state.position[:, 0], []
         is_now = room == state.position[..., None]
         ancestors = jnp.where(is_now, jnp.arange(tokens.shape[1])[:, None], state.ancestors)
-        x = self._placed(self._words("target", tokens, NO_DROPOUT), state.position)
+        x = self._add_positions(self._embed("target", tokens, NO_DROPOUT), state.position)
         bias = self._position_bias("decoder", position, room)
         layers = zip(self.decoder, memory.layers, state.cache.arrays, strict=True)
         for layer, source, past in layers:
@@ -103,17 +110,17 @@ class Transformer(EncoderDecoder):
             x = layer.cross.add(x, layer.cross.join(contexts))
             x = layer.feed_forward.add(x, layer.feed_forward(x))
         after = State(state.position + 1, ancestors, Cache(tuple(cache)))
-        return self._features_of(x), weights.mean(1), after
+        return self._output_features(x), weights.mean(1), after
 
     def features(
         self, source: Int[Array, "batch src"], previous: Int[Array, "batch tgt"], dropout: Dropout
     ) -> Float[Array, "batch tgt hidden"]:
         """Returns the output features of every target position, by teacher forcing."""
         dropout = dataclasses.replace(dropout, batch_first=True)
-        words, mask = self._source_words(source, dropout)
+        words, mask = self._embed_source(source, dropout)
         encoded = self._run_encoder(words, mask, dropout, everywhere)
-        x, _ = self._run_decoder(self._target_words(previous, dropout), encoded, mask, dropout)
-        return self._features_of(x[:, -previous.shape[1] :])
+        x, _ = self._run_decoder(self._embed_target(previous, dropout), encoded, mask, dropout)
+        return self._output_features(x[:, -previous.shape[1] :])
 
     def _run_encoder(
         self, words: Array, mask: Bool[Array, "batch src"], dropout: Dropout, tokenwise: Tokenwise
@@ -123,7 +130,7 @@ class Transformer(EncoderDecoder):
             x = layer.own.add(x, dropout(layer.own.join(contexts), f"{site} own"))
             return layer.feed_forward.add(x, dropout(layer.feed_forward(x), site))
 
-        x, bias = self._from_start("encoder", words)
+        x, bias = self._stack_input("encoder", words)
         for index, layer in enumerate(self.encoder):
             queries, keys, values = tokenwise(layer.own.inputs, x)
             contexts = multihead.attend_all(queries, keys, values, mask, bias)
@@ -134,40 +141,38 @@ class Transformer(EncoderDecoder):
 
     def _run_decoder(
         self, words: Float[Array, "batch tgt hidden"], encoded: Array, mask: Array, dropout: Dropout
-    ) -> tuple[Float[Array, "batch tgt hidden"], Written]:
+    ) -> tuple[Float[Array, "batch tgt hidden"], PastKeysValues]:
         """Returns the last layer's output, and each layer's self-attention keys and values."""
-        (x, bias), written = self._from_start("decoder", words), []
+        (x, bias), past = self._stack_input("decoder", words), []
         for index, layer in enumerate(self.decoder):
             queries, keys, values = layer.own.inputs(x)
-            written.append((keys, values))
+            past.append((keys, values))
             contexts = multihead.attend_all(queries, keys, values, None, bias)
             x = layer.own.add(x, dropout(layer.own.join(contexts), f"decoder {index} own"))
             keys, values = layer.cross.of_source(encoded)
             contexts = multihead.attend_all(layer.cross.inputs(x)[0], keys, values, mask)
             x = layer.cross.add(x, dropout(layer.cross.join(contexts), f"decoder {index} cross"))
             x = layer.feed_forward.add(x, dropout(layer.feed_forward(x), f"decoder {index}"))
-        return x, tuple(written)
+        return x, tuple(past)
 
-    def _from_start(self, stack: str, words: Array) -> tuple[Array, Array | None]:
+    def _stack_input(self, stack: str, words: Array) -> tuple[Array, Array | None]:
         """Returns a stack's input for whole sentences, and the bias of its self-attention."""
         positions = jnp.arange(words.shape[1])
         bias = self._position_bias(stack, positions, positions)
-        return self._placed(words, positions), None if bias is None else bias.swapaxes(0, 1)
-
-    def _words(self, side: str, tokens: Array, dropout: Dropout) -> Array:
-        return dropout.words(self.embedding(side)[tokens] * self.embedding_scale, side)
+        x = self._add_positions(words, positions)
+        return x, None if bias is None else bias.swapaxes(0, 1)
 
     # An imported model overrides the methods below.
 
-    def _source_words(self, source: Array, dropout: Dropout) -> tuple[Array, Array]:
+    def _embed_source(self, source: Array, dropout: Dropout) -> tuple[Array, Array]:
         """Returns the embeddings that the encoder reads, and which of them are real."""
         source, mask = without_eos(source)
-        return self._words("source", source, dropout), mask
+        return self._embed("source", source, dropout), mask
 
-    def _target_words(self, previous: Array, dropout: Dropout) -> Array:
-        return self._words("target", previous, dropout)
+    def _embed_target(self, previous: Array, dropout: Dropout) -> Array:
+        return self._embed("target", previous, dropout)
 
-    def _placed(self, words: Array, positions: Array) -> Array:
+    def _add_positions(self, words: Array, positions: Array) -> Array:
         places = jnp.asarray(sinusoids(MAX_UNITS + 1, words.shape[-1]))[positions]
         return (words + places).astype(self.dtype)
 
@@ -180,8 +185,8 @@ class Transformer(EncoderDecoder):
     def _tokenwise(self, mask: Bool[Array, "batch src"]) -> Tokenwise:
         return everywhere
 
-    def _before_bos(self, encoded: Float[Array, "batch src hidden"], mask: Array) -> Written:
+    def _before_bos(self, encoded: Float[Array, "batch src hidden"], mask: Array) -> PastKeysValues:
         return ()
 
-    def _features_of(self, x: Float[Array, "... hidden"]) -> Float[Array, "... hidden"]:
+    def _output_features(self, x: Float[Array, "... hidden"]) -> Float[Array, "... hidden"]:
         return x if self.layout.post_norm else self.decoder_norm(x)

@@ -27,9 +27,9 @@ def replicated_sharding() -> jax.NamedSharding:
 
 
 class DataParallel:
-    """Runs `step(state, batch, settings)` on every device of every host, each with its rows.
+    """Runs `step(state, batch, inputs)` on every device of every host, each with its rows.
 
-    Each host gives the whole batch. The state is given up to the step, and all that the step
+    Each host gives the whole batch. The state is donated to the step, and all that the step
     returns is the same on each device.
     """
 
@@ -38,17 +38,17 @@ class DataParallel:
             step, AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0
         )
 
-    def __call__(self, state: Any, batch: Batch, settings: Any) -> Any:
-        return self._mapped(state, Batch(*map(_shard_batch, batch)), settings)
+    def __call__(self, state: Any, batch: Batch, inputs: Any) -> Any:
+        return self._mapped(state, Batch(*map(_shard_batch, batch)), inputs)
 
-    def compile(self, state: Any, batches: Iterable[Batch], settings: Any) -> Iterator[None]:
+    def compile(self, state: Any, batches: Iterable[Batch], inputs: Any) -> Iterator[None]:
         """Compiles for each batch's shape, on every core at once, and yields as each is done."""
         from joblib import cpu_count  # Unlike `os`, it knows a container's limit.
 
         threads = ThreadPoolExecutor(min(cpu_count(), MAX_COMPILATIONS))
         try:
             sharded = (Batch(*map(_shard_batch, batch)) for batch in batches)
-            lowered = (self._mapped.lower(state, batch, settings) for batch in sharded)
+            lowered = (self._mapped.lower(state, batch, inputs) for batch in sharded)
             for future in as_completed([threads.submit(each.compile) for each in lowered]):
                 future.result()  # JAX keeps the program, and the step finds it there.
                 yield

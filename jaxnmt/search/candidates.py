@@ -84,11 +84,11 @@ class Candidates(NamedTuple):
 
         head = jnp.where(self.allowed, logits[:, :1], IMPOSSIBLE)
         masses = _with_first(mass(logits), mass(head)[:, 0])
-        block = invert(jnp.concatenate([masses, mass(end[:, None, None])], -1), uniform[:, 0])
+        block = inverse_cdf(jnp.concatenate([masses, mass(end[:, None, None])], -1), uniform[:, 0])
         ends = block == masses.shape[-1]
         inside = self._inside(jnp.where(ends, 0, block)[:, None])[:, 0]
         unit_masses = jnp.exp((inside - inside.max(-1, keepdims=True)) / temperature)
-        place = invert(unit_masses, uniform[:, 1])
+        place = inverse_cdf(unit_masses, uniform[:, 1])
         logit = jnp.where(ends, end, pick(inside, place[:, None])[:, 0])
         return logit - self.normaliser[:, 0], jnp.where(ends, EOS, block * BLOCK + place)
 
@@ -115,7 +115,9 @@ def pick(array: Array, indices: Int[Array, "batch k"]) -> Array:
     return array.at[jnp.arange(len(array))[:, None], indices].get(mode="promise_in_bounds")
 
 
-def invert(masses: Float[Array, "batch n"], uniform: Float[Array, "batch"]) -> Int[Array, "batch"]:
+def inverse_cdf(
+    masses: Float[Array, "batch n"], uniform: Float[Array, "batch"]
+) -> Int[Array, "batch"]:
     """Draws an index in proportion to `masses`, by inverting their CDF at `uniform`.
 
     It is the last entry with any mass whose share of the total begins at or below `uniform`.

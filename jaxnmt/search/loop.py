@@ -15,16 +15,16 @@ from jaxtyping import Array, Bool, Int, UInt32
 
 from jaxnmt.batch import BOS
 from jaxnmt.config.sections import LONGEST
-from jaxnmt.models.hashing import mix
 from jaxnmt.models.protocol import Decoder, Memory, State, map_beams
+from jaxnmt.models.random import mix
 from jaxnmt.search.candidates import Candidates, pick
-from jaxnmt.search.strategy import Hypotheses, Position, Strategy
+from jaxnmt.search.strategies import Hypotheses, Position, Strategy
 
 # The last sentences move to a fifth of the slots, and then to a fifth of those. Each move is
 # compiled apart, so it is made only if it leaves enough slots to repay that.
 TAIL_SHARE = 5
 FEWEST_SLOTS = (4, 32)  # After the first move, and after the second.
-ENTERING_SHARE = 3  # At most a third of the slots take a new sentence in one turn.
+ENTERING_SHARE = 3  # At most a third of the slots take a new sentence in one step.
 
 
 class Queue(NamedTuple):
@@ -60,13 +60,13 @@ class Slots(NamedTuple):
 class Carry(NamedTuple):
     """The loop's state. `taken` counts the sentences that have had a slot.
 
-    `turns` are as `search_queue` returns them.
+    `steps` are as `search_queue` returns them.
     """
 
     slots: Slots
     taken: Int[Array, ""]
     results: Hypotheses
-    turns: Int[Array, "2"]
+    steps: Int[Array, "2"]
 
 
 def length_limit(source_units: Any) -> Any:
@@ -114,15 +114,15 @@ def search_queue(
     """
     capacity = len(queue.limits)
 
-    def beginning(memory: Memory, rows: int) -> Progress:
+    def initial_progress(memory: Memory, rows: int) -> Progress:
         single = decoder.start(memory, strategy.width, length + 1)
         state = map_beams(lambda x: jnp.repeat(x, strategy.width, 1), single)
         tokens = jnp.full((rows, strategy.width), BOS)
         return Progress(jnp.zeros(rows, jnp.int32), tokens, state, strategy.start(rows, length))
 
     def step(carry: Carry) -> Carry:
-        (sentence, memory, now), taken, results, turns = carry
-        now = _where_rows(now.length > 0, now, beginning(memory, len(sentence)))
+        (sentence, memory, now), taken, results, steps = carry
+        now = _where_rows(now.length > 0, now, initial_progress(memory, len(sentence)))
         logits, _, state = decoder.step(memory, now.model_state, now.tokens)
         limit, number = _rows((queue.limits, queue.numbers), sentence)
         at = Position(now.length, limit, mix(1, queue.seed, number))
@@ -135,14 +135,14 @@ def search_queue(
         results = _set_rows(results, ended, strategy.results(found))
         after = Progress(jnp.where(move.done, 0, now.length + 1), move.tokens, state, found)
         slots = Slots(jnp.where(move.done, capacity, sentence), memory, after)
-        return Carry(slots, taken, results, turns + jnp.array([is_busy.sum(), len(sentence)]))
+        return Carry(slots, taken, results, steps + jnp.array([is_busy.sum(), len(sentence)]))
 
     def holds_more_than(sentences: int, carry: Carry) -> Array:
         return (carry.slots.sentence < queue.size).sum() > sentences
 
     first, nothing = jnp.arange(slots), strategy.results(strategy.start(capacity, length))
     memory = _rows(queue.memory, first)
-    fresh = Slots(first, memory, beginning(memory, slots))
+    fresh = Slots(first, memory, initial_progress(memory, slots))
     tails = _tail_sizes(slots)
     carry = jax.lax.while_loop(
         lambda x: (x.taken < queue.size) | holds_more_than(tails[0], x),
@@ -152,7 +152,7 @@ def search_queue(
     for size, following in pairwise(tails):
         carry = carry._replace(slots=_rows(carry.slots, carry.slots.sentence.argsort()[:size]))
         carry = jax.lax.while_loop(functools.partial(holds_more_than, following), step, carry)
-    return carry.results, carry.turns
+    return carry.results, carry.steps
 
 
 def _tail_sizes(slots: int) -> list[int]:

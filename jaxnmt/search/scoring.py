@@ -1,4 +1,4 @@
-"""The log-probability and the attention that a decoder gives to translations that it is shown."""
+"""The log-probability and the attention that a decoder gives to known translations."""
 
 from collections.abc import Callable, Iterator, Sequence
 

@@ -4,24 +4,20 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import Precision, SearchConfig
-from jaxnmt.models.ensemble import Ensemble
 from jaxnmt.models.protocol import IMPOSSIBLE, Decoder, Model
-from jaxnmt.models.shortlist import Shortlist, Shortlisted
 from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import Device, free_memory, local_device
 from jaxnmt.search import loop
-from jaxnmt.search.beam import BeamSearch
-from jaxnmt.search.dispatch import on_all_devices
-from jaxnmt.search.single import Greedy, Sampling
-from jaxnmt.search.strategy import Strategy
-from jaxnmt.search.windows import Window, encoder_length, plan_windows, queue_sizes
+from jaxnmt.search.decoders import Shortlist, Shortlisted, decoder_of
+from jaxnmt.search.queues import QueuePlan, encoder_length, on_all_devices, plan_queues, queue_sizes
+from jaxnmt.search.strategies import BeamSearch, Greedy, Sampling, Strategy
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +29,10 @@ class Request(NamedTuple):
     numbers: np.ndarray
 
 
-Plan = tuple[list[Request], list[Window]]  # A pool of requests, and the queues that it is cut into.
+Planned = tuple[list[Request], list[QueuePlan]]  # Requests, and the queues that they are cut into.
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     """As many hypotheses for each source, in order. One that does not exist scores -inf."""
 
     sentences: Sentences
@@ -44,12 +40,12 @@ class Found(NamedTuple):
 
 
 class Usage(NamedTuple):
-    """What is logged of each queue. A turn is one step of one slot, busy if it had a sentence."""
+    """What is logged of each queue: the steps that its slots took with a sentence, and in all."""
 
     device: int
     sentences: int
-    busy_turns: int
-    turns: int
+    busy_steps: int
+    steps: int
 
 
 def search_precision(config: SearchConfig, device: Device) -> Precision:
@@ -118,7 +114,7 @@ class Searcher:
 
     def __call__(
         self, sources: Sentences, numbers: np.ndarray | None = None, nbest: int = 1
-    ) -> Found:
+    ) -> SearchResult:
         """Returns each source's `nbest` hypotheses.
 
         `numbers` key the sampling; by default they are the sources' places.
@@ -129,7 +125,7 @@ class Searcher:
 
     def stream(
         self, requests: Iterable[Request], nbest: int = 1, spare: int = 0
-    ) -> Iterator[Found]:
+    ) -> Iterator[SearchResult]:
         """Yields each request's hypotheses in order, reading ahead so that no device waits.
 
         A beam search gives `spare` more for each source, but does not wait for them.
@@ -139,41 +135,45 @@ class Searcher:
             self.decoders[0], strategy.width, self.config.batch_size, self.device, self.free_bytes
         )
 
-        def plan(pool: list[Request]) -> tuple[Plan, Sequence[tuple[int, Callable]]]:
+        def tasks_for(pool: list[Request]) -> tuple[Planned, Sequence[tuple[int, Callable]]]:
             sources, numbers = zip(*pool, strict=True)
             whole = Request(Sentences.concatenate(sources), np.concatenate(numbers))
-            windows = list(plan_windows(needed := whole.sources.lengths + 1, slots, batches))
-            sizes = [int(needed[window.rows].sum()) for window in windows]
-            tasks = [functools.partial(self._search, strategy, whole, x) for x in windows]
-            return (pool, windows), list(zip(sizes, tasks, strict=True))
+            needed = whole.sources.lengths + 1
+            plans = list(plan_queues(needed, slots, batches))
+            sizes = [int(needed[plan.rows].sum()) for plan in plans]
+            tasks = [functools.partial(self._search, strategy, whole, x) for x in plans]
+            return (pool, plans), list(zip(sizes, tasks, strict=True))
 
         pools = _pools(requests, self.device.pooled_queues * slots * batches)
         with parallel.if_memory_runs_out("Lower --batch-size (search.batch_size), or --beam."):
-            for (pool, windows), parts in on_all_devices(map(plan, pools), count):
-                yield from _by_request(pool, windows, parts, nbest + spare)
+            for (pool, plans), parts in on_all_devices(map(tasks_for, pools), count):
+                yield from _by_request(pool, plans, parts, nbest + spare)
 
-    def _search(self, strategy: Strategy, pool: Request, window: Window, device: int) -> Found:
-        """Encodes one window of the pool on this device, and searches it."""
-        decoder, sources = self.decoders[device], pool.sources[window.rows]
-        memory = loop.empty_memory(decoder, window.capacity, window.length)
-        for row in range(0, len(sources), window.slots):
-            batch = sources[row : row + window.slots]
-            length = encoder_length(batch.lengths.max() + 1, window.length)
-            memory = loop.encode_into(decoder, memory, batch.pad(window.slots, length), row)
-        spare = (0, window.capacity - len(sources))
+    def _search(
+        self, strategy: Strategy, pool: Request, plan: QueuePlan, device: int
+    ) -> SearchResult:
+        """Encodes one queue of the pool on this device, and searches it."""
+        decoder, sources = self.decoders[device], pool.sources[plan.rows]
+        memory = loop.empty_memory(decoder, plan.capacity, plan.length)
+        for row in range(0, len(sources), plan.slots):
+            batch = sources[row : row + plan.slots]
+            length = encoder_length(batch.lengths.max() + 1, plan.length)
+            memory = loop.encode_into(decoder, memory, batch.pad(plan.slots, length), row)
+        spare = (0, plan.capacity - len(sources))
         limits = np.pad(loop.length_limit(sources.lengths), spare).astype(np.int32)
-        numbers = np.pad(pool.numbers[window.rows], spare).astype(np.uint32)
+        numbers = np.pad(pool.numbers[plan.rows], spare).astype(np.uint32)
         known: tuple = limits, numbers, np.uint32(self.config.seed), np.int32(len(sources))
         queue = loop.Queue(memory, *known)
-        longest = int(loop.length_limit(np.array(window.length)))
-        begun = loop.search_queue(decoder, queue, strategy, window.slots, longest, self.has_unknown)
-        found, turns = jax.device_get(begun)
-        log.debug("Searched a queue: %s", Usage(device, len(sources), *turns.tolist()))
+        longest = int(loop.length_limit(np.array(plan.length)))
+        begun = loop.search_queue(decoder, queue, strategy, plan.slots, longest, self.has_unknown)
+        found, steps = jax.device_get(begun)
+        log.debug("Searched a queue: %s", Usage(device, len(sources), *steps.tolist()))
         tokens, lengths, scores = (x[: len(sources)] for x in found)
         if self.shortlist:
-            tokens = self.shortlist.units(tokens, sources.pad(len(sources), window.length))
+            tokens = self.shortlist.units(tokens, sources.pad(len(sources), plan.length))
         scores = np.where(scores > IMPOSSIBLE / 2, scores, -np.inf).ravel()
-        return Found(Sentences.from_rows(tokens.reshape(len(scores), -1), lengths.ravel()), scores)
+        sentences = Sentences.from_rows(tokens.reshape(len(scores), -1), lengths.ravel())
+        return SearchResult(sentences, scores)
 
 
 def _pools(requests: Iterable[Request], sentences: int) -> Iterator[list[Request]]:
@@ -190,29 +190,15 @@ def _pools(requests: Iterable[Request], sentences: int) -> Iterator[list[Request
 
 
 def _by_request(
-    pool: Sequence[Request], windows: Sequence[Window], parts: Sequence[Found], nbest: int
-) -> Iterator[Found]:
-    """Puts the windows' hypotheses back in the order of their sources, a request at a time."""
-    if not windows:
-        yield from (Found(each.sources, np.zeros(0, np.float32)) for each in pool)
+    pool: Sequence[Request], plans: Sequence[QueuePlan], parts: Sequence[SearchResult], nbest: int
+) -> Iterator[SearchResult]:
+    """Puts the queues' hypotheses back in the order of their sources, a request at a time."""
+    if not plans:
+        yield from (SearchResult(each.sources, np.zeros(0, np.float32)) for each in pool)
         return
     sentences = Sentences.concatenate([part.sentences for part in parts])
     scores = np.concatenate([part.log_probabilities for part in parts])
-    order = np.argsort(np.concatenate([window.rows for window in windows]))
+    order = np.argsort(np.concatenate([plan.rows for plan in plans]))
     for places in np.split(order, np.cumsum([len(each.sources) for each in pool[:-1]], dtype=int)):
         rows = (places[:, None] * nbest + np.arange(nbest)).ravel()
-        yield Found(sentences[rows].compact(), scores[rows])
-
-
-@functools.partial(jax.jit, static_argnames=("precision", "device", "frequent"))
-def decoder_of(
-    models: tuple[Model, ...],
-    precision: Precision,
-    device: Device,
-    frequent: int = 0,
-    translations: Any = None,
-) -> Decoder:
-    """Returns the models as one decoder, behind a shortlist if there are `frequent` units."""
-    ready = [model.for_search(precision, device) for model in models]
-    members = tuple(Shortlisted.of(x, frequent, translations) if frequent else x for x in ready)
-    return members[0] if len(members) == 1 else Ensemble(members)
+        yield SearchResult(sentences[rows].compact(), scores[rows])

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class Checkpoints:
-    """Keeps the last two. Every host holds the whole state, so only one `writes`."""
+    """Keeps the last two checkpoints. Every host holds the whole state, so only one `writes`."""
 
     def __init__(self, folder: Path, writes: bool) -> None:
         self._folder, self._writes = folder, writes
@@ -32,7 +32,7 @@ class Checkpoints:
             for step in folder.glob("[0-9]*/"):
                 if not (step / CHECKPOINT_MARK).exists():  # Its upload was cut.
                     shutil.rmtree(step)
-        self._alone = ocp.options.MultiprocessingOptions(
+        single_writer = ocp.options.MultiprocessingOptions(
             primary_host=jax.process_index(),
             active_processes={jax.process_index()} if jax.process_count() > 1 else None,
         )
@@ -41,7 +41,7 @@ class Checkpoints:
             create=False,
             enable_async_checkpointing=False,
             cleanup_tmp_directories=writes,
-            multiprocessing_options=self._alone,
+            multiprocessing_options=single_writer,
         )
         self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
 

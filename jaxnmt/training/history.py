@@ -12,7 +12,7 @@ from jaxnmt.data.mixture import Position
 class Validation:
     """`loss` is the mean over the steps since the validation before. A starting model has none.
 
-    There is no `dev_loss` where `training.min_loss_gain` gives it no say.
+    There is no `dev_loss` if `training.min_loss_gain` makes training ignore it.
     """
 
     step: int
@@ -53,13 +53,14 @@ class History:
         return best if best.bleu else self.validations[-1]
 
     def has_converged(self, config: ResolvedTraining) -> bool:
-        """Returns whether the last `patience` validations all stalled.
+        """Returns whether the last `patience` validations all brought no improvement.
 
-        A validation that only closed a shorter run does not count, as a longer run lacks it.
+        A validation off the schedule, at the end of a shorter run, does not count. A longer run
+        would lack it.
         """
-        is_closed = self.validations and self.validations[-1].step % config.validate_every
-        stalls = self._stalls(config)[: -1 if is_closed else None]
-        return 0 < config.patience <= sum(stalls[-config.patience :])
+        is_off_schedule = self.validations and self.validations[-1].step % config.validate_every
+        unimproved = self._no_improvement(config)[: -1 if is_off_schedule else None]
+        return 0 < config.patience <= sum(unimproved[-config.patience :])
 
     def is_over(self, config: ResolvedTraining) -> bool:
         """Returns whether training should stop."""
@@ -67,35 +68,35 @@ class History:
 
     def soonest_end(self, config: ResolvedTraining) -> int:
         """Returns the step at which training stops, unless dev improves before it."""
-        stalls = zip(self.validations, self._stalls(config), strict=True)
-        gained = max((x.step for x, stall in stalls if not stall), default=config.validate_every)
+        judged = zip(self.validations, self._no_improvement(config), strict=True)
+        gained = max((x.step for x, failed in judged if not failed), default=config.validate_every)
         stop = max(gained, config.warmup_steps) + config.patience * config.validate_every
         return min(stop, config.steps) if config.patience else config.steps
 
     def learning_rate(self, config: ResolvedTraining) -> float:
-        """Returns the next step's rate. It halves on a schedule, or else when dev stalls."""
+        """Returns the next step's rate. It halves on a schedule, or else when dev plateaus."""
         step = self.step + 1
         if config.decay_every:
             halvings = max(
                 0, (step - (config.decay_from or config.decay_every)) // config.decay_every + 1
             )
         else:
-            halvings = sum(self._stalls(config)) * config.decay_on_plateau
+            halvings = sum(self._no_improvement(config)) * config.decay_on_plateau
         return config.learning_rate * min(1, step / (config.warmup_steps or 1)) * 0.5**halvings
 
-    def _stalls(self, config: ResolvedTraining) -> list[bool]:
-        """Whether each validation gained too little in both BLEU and loss, after the warm-up.
+    def _no_improvement(self, config: ResolvedTraining) -> list[bool]:
+        """Returns whether each validation gained too little in BLEU and loss, after the warm-up.
 
         BLEU alone moves by chance more than slow training raises it, and the loss alone may turn
         upwards while BLEU still gains. Each is held against its last gain that counted, so that
         small gains add up.
         """
-        stalls, bleu, loss = [], -math.inf, math.inf
+        unimproved, bleu, loss = [], -math.inf, math.inf
         for each in self.validations:
             gains = False
             if each.bleu > bleu + config.min_bleu_gain:
                 gains, bleu = True, each.bleu
             if each.dev_loss and 1 - each.dev_loss / loss > config.min_loss_gain:
                 gains, loss = True, each.dev_loss
-            stalls.append(not gains and each.step > config.warmup_steps)
-        return stalls
+            unimproved.append(not gains and each.step > config.warmup_steps)
+        return unimproved

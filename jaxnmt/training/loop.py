@@ -1,4 +1,4 @@
-"""The training loop, over any iterator of batches."""
+"""The training loop, over any iterator of batches, and what it reports as it goes."""
 
 import contextlib
 import dataclasses
@@ -8,10 +8,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import jax
 import numpy as np
 from jaxtyping import Array
+from tensorboardX import SummaryWriter
 
 from jaxnmt.batch import PAD, Batch
 from jaxnmt.config.resolve import ResolvedTraining
@@ -21,7 +23,6 @@ from jaxnmt.models.architectures import named_arrays
 from jaxnmt.models.protocol import Model
 from jaxnmt.runtime import parallel, progress
 from jaxnmt.runtime.hosts import Hosts
-from jaxnmt.training.board import Board
 from jaxnmt.training.checkpoints import Checkpoints
 from jaxnmt.training.history import History
 from jaxnmt.training.saved import SavedModels
@@ -38,10 +39,42 @@ _ADVICE = (
 )
 
 
+class Board(contextlib.ExitStack):
+    """What TensorBoard shows of a run: its curves, and a profile of a few steps.
+
+    It is idle unless it `writes`. A killed run's points after `step` are hidden.
+    """
+
+    def __init__(self, folder: Path, config: ResolvedTraining, step: int, writes: bool) -> None:
+        super().__init__()
+        self._folder, self._config, self._writes = folder, config, writes
+        self._writer = SummaryWriter(
+            str(folder.resolve()), purge_step=step + 1, write_to_disk=writes
+        )
+        self.callback(self._writer.close)
+        self._profile = self.enter_context(contextlib.ExitStack())
+
+    def add(self, step: int, **values: float) -> None:
+        """Adds a point to each named curve."""
+        for name, value in values.items():
+            self._writer.add_scalar(name, value, step)
+        self._writer.flush()
+
+    def profile(self, step: int, state: object) -> None:
+        """Starts or stops the profiler, if the step about to be taken is the one for that."""
+        start = self._config.profile_from
+        if start and self._writes and step in (start, start + self._config.profile_steps):
+            jax.block_until_ready(state)
+            self._profile.close()
+            if step == start:
+                self._profile.enter_context(jax.profiler.trace(self._folder))
+
+
 @dataclasses.dataclass(frozen=True)
 class Loop:
-    """`validate` scores a model on dev, and `models` then keeps it, on the first host alone.
+    """Takes training steps, validates and saves.
 
+    `validate` scores a model on dev, and `models` then keeps it, on the first host alone.
     `examples` are a batch of each shape that will come.
     """
 
@@ -76,9 +109,9 @@ class Loop:
             while not history.is_over(config) and not stops:
                 batch = next(batches)
                 rate = np.float32(history.learning_rate(config))
-                clock = StepInputs(np.int32(history.step), np.int32(config.seed), rate)
+                inputs = StepInputs(np.int32(history.step), np.int32(config.seed), rate)
                 self.board.profile(history.step + 1, state)
-                state, loss = self.step(state, batch, clock)
+                state, loss = self.step(state, batch, inputs)
                 losses.append(loss)
                 history.step += 1
                 meter.count(int((batch.target != PAD).sum()))
@@ -101,19 +134,19 @@ class Loop:
                     self._save(state, history)
                     saved = time.monotonic()
                 update(step, str(meter), history.soonest_end(config))
-            is_tested = history.validations and history.validations[-1].step == history.step
+            is_validated = history.validations and history.validations[-1].step == history.step
             # No checkpoint holds this validation, so more steps go on as if it had not been.
-            if not stops and not is_tested:
+            if not stops and not is_validated:
                 self._validate(state, history)
 
     def _compile(self, state: TrainState) -> None:
         """Compiles every shape before the first step, so that no step's time includes it."""
-        clock = StepInputs(np.int32(0), np.int32(0), np.float32(0))
+        inputs = StepInputs(np.int32(0), np.int32(0), np.float32(0))
         with (
             parallel.if_memory_runs_out(_ADVICE),
             progress.task(f"{self.name}: compiling", len(self.examples), "shapes") as update,
         ):
-            for done, _ in enumerate(self.step.compile(state, self.examples, clock), 1):
+            for done, _ in enumerate(self.step.compile(state, self.examples, inputs), 1):
                 update(done)
 
     def _validate(self, state: TrainState, history: History) -> None:

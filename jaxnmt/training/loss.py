@@ -1,4 +1,7 @@
-"""Cross-entropy that holds the logits of only a chunk of the batch's tokens at a time."""
+"""Cross-entropy that holds the logits of only a chunk of the batch's tokens at a time.
+
+With a large vocabulary it may cover only a sample of the units, as in Jean et al. (2015).
+"""
 
 import functools
 
@@ -6,8 +9,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxnmt.batch import PAD
+from jaxnmt.batch import PAD, TAG
 from jaxnmt.models.dense import Dense
+from jaxnmt.models.random import uniform
+from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import Device
 
 Gradients = tuple[Dense, Array]  # With respect to the output layer, and to the features.
@@ -98,3 +103,18 @@ def _backward(
 
 
 cross_entropy.defvjp(_forward, _backward)
+
+
+def sample_vocabulary(
+    targets: Int[Array, "..."], units: int, size: int, seed: Array, step: Array
+) -> Int[Array, "size"]:
+    """Draws `size` sorted ids: the reserved ones, every device's targets, and others.
+
+    Jean et al. take the others from the neighbouring text. Here they are drawn as if it followed
+    Zipf's law, which needs no pass over the corpus: a unit's id is its rank by frequency.
+    """
+    needed = (jnp.arange(units) <= TAG).at[targets].set(True)
+    needed = parallel.summed(needed.astype(jnp.int32)) > 0
+    ranks = jnp.arange(units)
+    first_seen = -jnp.log1p(-uniform(2, seed, step, ranks)) * ranks
+    return jnp.sort(jax.lax.top_k(jnp.where(needed, 1, -first_seen), size)[1])

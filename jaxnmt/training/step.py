@@ -11,13 +11,13 @@ from jaxtyping import Array
 from jaxnmt.batch import BOS, PAD, TAG, Batch
 from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining
 from jaxnmt.models.architectures import named_arrays, with_arrays
-from jaxnmt.models.dropout import Dropout
 from jaxnmt.models.protocol import Model
+from jaxnmt.models.random import Dropout
 from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import Device
-from jaxnmt.training.adadelta import scale_by_adadelta
-from jaxnmt.training.loss import cross_entropy
-from jaxnmt.training.sampled import sample_vocabulary
+from jaxnmt.training.loss import cross_entropy, sample_vocabulary
+
+ADADELTA_DECAY, ADADELTA_EPSILON = 0.95, 1e-6  # As in Bahdanau et al. (2015).
 
 
 class TrainState(NamedTuple):
@@ -78,27 +78,27 @@ def device_step(settings: ResolvedModel, config: ResolvedTraining, device: Devic
             layer, targets = layer.columns(sample), jnp.searchsorted(sample, targets)
         return cross_entropy(layer, flat, targets, config.label_smoothing, device)
 
-    def step(state: TrainState, batch: Batch, clock: StepInputs) -> tuple[TrainState, Array]:
+    def step(state: TrainState, batch: Batch, inputs: StepInputs) -> tuple[TrainState, Array]:
         rows = jax.lax.axis_index(parallel.AXIS) * len(batch.source) + jnp.arange(len(batch.source))
         tokens = parallel.summed((batch.target != PAD).sum())
-        sample = _sample(batch.target, state.model.output_layer.outputs, clock, config)
+        sample = _sample(batch.target, state.model.output_layer.outputs, inputs, config)
 
-        def share(batch: Batch, rows: Array) -> tuple[Array, Model]:
+        def of_part(batch: Batch, rows: Array) -> tuple[Array, Model]:
             rates = settings.dropout, settings.word_dropout
-            dropout = Dropout.at_step(clock.seed, clock.step, rows, *rates)
+            dropout = Dropout.at_step(inputs.seed, inputs.step, rows, *rates)
             mean = jax.value_and_grad(lambda x: summed_loss(x, batch, dropout, sample) / tokens)
             return mean(state.model)
 
-        loss, gradients = parallel.summed(_accumulated(share, config.accumulation, batch, rows))
+        loss, gradients = parallel.summed(_accumulated(of_part, config.accumulation, batch, rows))
         if config.freeze_embeddings:
             gradients = _without_embeddings(gradients)
-        return _update(state, gradients, clock, config), loss
+        return _update(state, gradients, inputs, config), loss
 
     return step
 
 
 def _sample(
-    targets: Array, units: int, clock: StepInputs, config: ResolvedTraining
+    targets: Array, units: int, inputs: StepInputs, config: ResolvedTraining
 ) -> Array | None:
     """Returns the units in this step's softmax, or None for all. Every target is among them."""
     if not config.sampled_vocabulary:
@@ -108,7 +108,7 @@ def _sample(
     size = max(config.sampled_vocabulary, positions + TAG + 1)
     if size >= units:
         return None
-    return sample_vocabulary(targets.ravel(), units, size, clock.seed, clock.step)
+    return sample_vocabulary(targets.ravel(), units, size, inputs.seed, inputs.step)
 
 
 def _accumulated(function: Callable[..., Any], parts: int, *arguments: Any) -> Any:
@@ -140,6 +140,26 @@ def _optimizer(config: ResolvedTraining) -> optax.GradientTransformation:
     return optax.chain(clip, optax.scale_by_adam())
 
 
+def scale_by_adadelta() -> optax.GradientTransformation:
+    """Returns Zeiler (2012)'s Adadelta, with one square root where optax's takes two.
+
+    XLA stores each root, and each is as large as all the weights.
+    """
+
+    def update(gradients: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
+        squares = optax.tree.update_moment(gradients, state.e_g, ADADELTA_DECAY, 2)
+        steps = jax.tree.map(
+            lambda g, e_x, e_g: g * jnp.sqrt((e_x + ADADELTA_EPSILON) / (e_g + ADADELTA_EPSILON)),
+            gradients,
+            state.e_x,
+            squares,
+        )
+        moved = optax.tree.update_moment(steps, state.e_x, ADADELTA_DECAY, 2)
+        return steps, optax.ScaleByAdaDeltaState(e_g=squares, e_x=moved)
+
+    return optax.GradientTransformation(optax.scale_by_adadelta().init, update)
+
+
 def _decaying(model: Model, config: ResolvedTraining) -> Model:
     """Returns the weights that decay, and zeros for biases, gains and whatever is frozen."""
     matrices = jax.tree.map(lambda w: w * (w.ndim > 1), model)
@@ -147,16 +167,16 @@ def _decaying(model: Model, config: ResolvedTraining) -> Model:
 
 
 def _update(
-    state: TrainState, gradients: Model, clock: StepInputs, config: ResolvedTraining
+    state: TrainState, gradients: Model, inputs: StepInputs, config: ResolvedTraining
 ) -> TrainState:
     direction, optimizer = _optimizer(config).update(gradients, state.optimizer)
     if decay := config.weight_decay:  # Outside the optimiser, whose state checkpoints hold.
         direction = optax.tree.add_scale(direction, decay, _decaying(state.model, config))
-    model = jax.tree.map(lambda w, d: w - clock.learning_rate * d, state.model, direction)
+    model = jax.tree.map(lambda w, d: w - inputs.learning_rate * d, state.model, direction)
     if state.average is None:
         return TrainState(model, optimizer, None)
     # Early on, the average looks back over a tenth of the steps so far.
-    share = jnp.maximum(1 - config.averaging, 10 / (clock.step + 10))
+    rate = jnp.maximum(1 - config.averaging, 10 / (inputs.step + 10))
     # Unlike optax's form, this leaves a frozen weight exactly as it is.
-    average = jax.tree.map(lambda old, new: old + share * (new - old), state.average, model)
+    average = jax.tree.map(lambda old, new: old + rate * (new - old), state.average, model)
     return TrainState(model, optimizer, average)

@@ -16,10 +16,9 @@ from jaxnmt.models.protocol import Model
 from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import local_device
 from jaxnmt.runtime.hosts import Hosts
-from jaxnmt.training.board import Board
 from jaxnmt.training.checkpoints import Checkpoints
 from jaxnmt.training.history import History
-from jaxnmt.training.loop import Loop
+from jaxnmt.training.loop import Board, Loop
 from jaxnmt.training.saved import SavedModels
 from jaxnmt.training.settings import Settings
 from jaxnmt.training.step import TrainState, make_train_step

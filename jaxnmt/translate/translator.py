@@ -49,7 +49,7 @@ from jaxnmt.translate.preprocess import (
 from jaxnmt.translate.review import Review
 
 if TYPE_CHECKING:
-    from jaxnmt.models.shortlist import Shortlist
+    from jaxnmt.search.decoders import Shortlist
     from jaxnmt.search.searcher import Searcher
 
 log = logging.getLogger(__name__)
@@ -270,7 +270,7 @@ def load_searcher(folders: Sequence[ModelFolder], config: SearchConfig) -> "Sear
 def _shortlist(folder: ModelFolder, config: SearchConfig) -> "Shortlist | None":
     """Returns the shortlist that the settings ask for, or None to score every unit."""
     from jaxnmt.models.protocol import BLOCK
-    from jaxnmt.models.shortlist import Shortlist
+    from jaxnmt.search.decoders import Shortlist
 
     source, target = (folder.segmenter(each).load().vocabulary for each in folder.languages)
     if config.shortlist:

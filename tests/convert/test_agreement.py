@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 
 from jaxnmt.batch import BOS, EOS, Sentences
 from jaxnmt.config.sections import SearchConfig
-from jaxnmt.models.dropout import NO_DROPOUT
+from jaxnmt.models.random import NO_DROPOUT
 from jaxnmt.runtime.devices import ACCELERATOR_WITHOUT_BFLOAT16, CPU
 from jaxnmt.search.searcher import Searcher
 from jaxnmt.tokenize.pieces import unit_of

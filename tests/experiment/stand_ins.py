@@ -43,8 +43,10 @@ class Step:
     def compile(self, *arguments):
         return ()
 
-    def __call__(self, state, batch, clock):
-        return state_of(hashed(self.settings, state.model, [x.tolist() for x in batch], clock)), 1.0
+    def __call__(self, state, batch, inputs):
+        return state_of(
+            hashed(self.settings, state.model, [x.tolist() for x in batch], inputs)
+        ), 1.0
 
 
 @dataclasses.dataclass

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from jaxnmt.models import recurrence
-from jaxnmt.models.cells import gru, lstm
-from jaxnmt.models.dense import Dense
-from jaxnmt.models.dropout import Dropout
-from jaxnmt.models.products import einsum
+from jaxnmt.models.dense import Dense, einsum
+from jaxnmt.models.random import Dropout
+from jaxnmt.models.recurrent import gru, lstm
+from jaxnmt.models.scan import scan
 from jaxnmt.runtime.devices import CPU
 
 RNG = np.random.default_rng(0)
@@ -51,7 +50,7 @@ def test_gradients_formed_after_the_scan_equal_plain_autodiff(unroll):
 
     layers = {"first": Dense(normal(4, 4), normal(4)), "second": Dense(normal(4, 4))}
     arguments = layers, normal(2, 4), normal(5, 2, 4)
-    for ours, expected in zip(gradients(recurrence.scan), gradients(plain), strict=True):
+    for ours, expected in zip(gradients(scan), gradients(plain), strict=True):
         np.testing.assert_allclose(ours, expected, rtol=1e-4, atol=1e-4)
 
 
@@ -63,6 +62,15 @@ def test_a_layer_at_any_precision_is_the_plain_product(precision, error):
     layer = Dense(kernel, bias).at_precision(precision, CPU)
     assert layer.kernel[...].dtype == precision
     np.testing.assert_allclose(layer(x), np.asarray(x) @ np.asarray(kernel) + bias, atol=error)
+
+
+def test_a_bfloat16_layer_transposes_nothing_forwards_or_backwards():
+    """On a CPU, XLA multiplies in float32 after a bfloat16 transpose."""
+    layer = Dense(normal(4, 3)).at_precision("bfloat16", CPU)
+    gradients = jax.jit(jax.grad(lambda layer, x: jnp.sin(layer(x)).sum(), (0, 1)))
+    program = gradients.lower(layer, normal(5, 4)).as_text()
+    assert program.count("stablehlo.dot_general") == 3
+    assert "stablehlo.transpose" not in program
 
 
 def test_einsums_gradients_equal_plain_autodiffs_over_leading_axes():

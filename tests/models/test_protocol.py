@@ -4,9 +4,9 @@ import pytest
 from support import SIZES, random_model, random_sentences
 
 from jaxnmt.batch import BOS, Sentences
-from jaxnmt.models.dropout import Dropout
-from jaxnmt.models.ensemble import Ensemble
+from jaxnmt.models.random import Dropout
 from jaxnmt.runtime.devices import CPU
+from jaxnmt.search.decoders import Ensemble
 
 SOURCES = Sentences.from_lists(random_sentences([5, 1, 3], SIZES[0]))
 PREVIOUS = np.array([[BOS, *ids] for ids in random_sentences([10, 10, 10], SIZES[0], seed=1)])

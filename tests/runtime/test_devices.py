@@ -14,11 +14,12 @@ from jaxnmt.config.resolve import ResolvedTraining, resolve_model
 from jaxnmt.config.sections import ModelConfig, SearchConfig
 from jaxnmt.errors import UserError
 from jaxnmt.models.architectures import build_model
-from jaxnmt.models.dropout import Dropout
+from jaxnmt.models.random import Dropout
 from jaxnmt.runtime import devices, parallel
 from jaxnmt.runtime.devices import ACCELERATOR, ACCELERATOR_WITHOUT_BFLOAT16, CPU, device_for
 from jaxnmt.search import loop
-from jaxnmt.search.searcher import decoder_of, search_precision, strategy_of
+from jaxnmt.search.decoders import decoder_of
+from jaxnmt.search.searcher import search_precision, strategy_of
 from jaxnmt.storage.files import read_stored_lines
 from jaxnmt.training.loss import cross_entropy
 from jaxnmt.training.step import StepInputs, TrainState, device_step

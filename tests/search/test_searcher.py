@@ -20,9 +20,9 @@ from jaxnmt.models.architectures import model_shape
 from jaxnmt.runtime.devices import ACCELERATOR, CPU
 from jaxnmt.search import loop
 from jaxnmt.search import searcher as searcher_module
+from jaxnmt.search.queues import FEW, encoder_length, plan_queues, queue_sizes
 from jaxnmt.search.scoring import score_pairs
 from jaxnmt.search.searcher import Request, Searcher
-from jaxnmt.search.windows import FEW, encoder_length, plan_windows, queue_sizes
 
 SOURCES = Sentences.from_lists(random_sentences([3, 14, 1, 9, 7, 2, 11], SIZES[0]))
 
@@ -104,14 +104,14 @@ def test_a_job_of_every_length_compiles_few_shapes():
 
 
 @given(st.lists(st.integers(2, MAX_UNITS), min_size=1, max_size=400), st.integers(1, 64))
-def test_every_sentence_is_in_one_window_and_shapes_are_bounded(lengths, batch_size):
+def test_every_sentence_is_in_one_queue_and_shapes_are_bounded(lengths, batch_size):
     needed = np.array(lengths)
-    windows = list(plan_windows(needed, batch_size, 6))
-    assert sorted(row for window in windows for row in window.rows) == list(range(len(needed)))
-    assert all(len(window.rows) <= window.capacity for window in windows)
-    assert len({window[1:] for window in windows}) <= 6
-    for window in windows:
-        assert encoder_length(needed[window.rows].max(), window.length) <= window.length
+    plans = list(plan_queues(needed, batch_size, 6))
+    assert sorted(row for plan in plans for row in plan.rows) == list(range(len(needed)))
+    assert all(len(plan.rows) <= plan.capacity for plan in plans)
+    assert len({plan[1:] for plan in plans}) <= 6
+    for plan in plans:
+        assert encoder_length(needed[plan.rows].max(), plan.length) <= plan.length
 
 
 def requests(sizes, longest=15):
@@ -128,18 +128,18 @@ def usage():
         yield found
 
 
-def test_requests_that_share_queues_get_their_own_answers_in_fewer_turns():
+def test_requests_that_share_queues_get_their_own_answers_in_fewer_steps():
     def answers(pooled_queues):
         device = dataclasses.replace(CPU, pooled_queues=pooled_queues)
         with usage() as queues:
             search = dataclasses.replace(searcher(beam_size=2, batch_size=8), device=device)
             found = search.stream(requests([40, 0, 35, 50, 0, 33]), 2)
-            return [x.sentences.to_lists() for x in found], sum(x.turns for x in queues)
+            return [x.sentences.to_lists() for x in found], sum(x.steps for x in queues)
 
-    (apart, turns_apart), (pooled, turns_pooled) = answers(0), answers(2)
+    (apart, steps_apart), (pooled, steps_pooled) = answers(0), answers(2)
     assert [len(each) for each in pooled] == [80, 0, 70, 100, 0, 66]
     assert pooled == apart
-    assert turns_pooled < turns_apart
+    assert steps_pooled < steps_apart
 
 
 def test_a_sentence_keeps_its_slot_busy_for_its_units_and_its_end():

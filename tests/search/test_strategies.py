@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 
 from jaxnmt.batch import BOS, EOS, UNK
-from jaxnmt.search.beam import BeamSearch
 from jaxnmt.search.candidates import FIRST_UNIT
 from jaxnmt.search.loop import Queue, search_queue
-from jaxnmt.search.single import Greedy, Sampling
+from jaxnmt.search.strategies import BeamSearch, Greedy, Sampling
 
 
 class Chain(NamedTuple):
@@ -42,8 +41,8 @@ def search(table, strategy, limits, sentences=None, slots=2, seed=1, has_unknown
         Chain(jnp.asarray(table)), queue, strategy, slots, max(limits), has_unknown
     )
     return [
-        [(tuple(row[:n].tolist()), float(score)) for row, n, score in zip(*own, strict=True)]
-        for own in zip(*jax.device_get(found), strict=True)
+        [(tuple(row[:n].tolist()), float(score)) for row, n, score in zip(*each, strict=True)]
+        for each in zip(*jax.device_get(found), strict=True)
     ]
 
 
@@ -90,17 +89,17 @@ def test_a_narrow_beam_equals_a_plain_python_beam(width, penalty, lookahead):
     table, limits = random_table(7, 140, end_bonus=3), [9, 2, 12, 5, 12, 1, 8]
     strategy = BeamSearch(width=width, length_penalty=penalty, lookahead=lookahead)
     found = search(table, strategy, limits)
-    for own, limit, ((units, score),) in zip(table, limits, found, strict=True):
-        expected = plain_beam(own, limit, width, penalty, lookahead)
+    for each, limit, ((units, score),) in zip(table, limits, found, strict=True):
+        expected = plain_beam(each, limit, width, penalty, lookahead)
         assert (units, score) == (expected[0], pytest.approx(expected[1], rel=1e-4))
 
 
 def test_greedy_search_takes_the_likeliest_token():
     table = random_table(7, 140, end_bonus=3)
-    for own, ((units, _),) in zip(table, search(table, Greedy(), [6] * 7), strict=True):
+    for each, ((units, _),) in zip(table, search(table, Greedy(), [6] * 7), strict=True):
         expected = ()
         while len(expected) < 6:
-            scores = next_scores(own, expected)
+            scores = next_scores(each, expected)
             unit = FIRST_UNIT + int(scores[FIRST_UNIT:].argmax())
             if expected and scores[EOS] >= scores[unit]:
                 break

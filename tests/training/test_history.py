@@ -22,20 +22,20 @@ def test_training_stops_after_patience_validations_without_a_new_best():
     assert after(5, 4, 6, 6, 5).best.step == 300
 
 
-def test_a_stall_between_two_scheduled_validations_is_not_convergence():
+def test_no_improvement_between_two_scheduled_validations_is_not_convergence():
     history, config = after(5, 6), ResolvedTraining(patience=1, validate_every=100, steps=210)
     history.step = 210
     history.record(6)
     assert history.is_over(config) and not history.has_converged(config)
 
 
-def test_no_stall_counts_during_the_warm_up():
+def test_the_warm_up_needs_no_improvement():
     config = ResolvedTraining(learning_rate=1, warmup_steps=400, patience=2)
     assert not after(0, 0, 0, 0, 0).is_over(config)
     assert after(0, 0, 0, 0, 0).learning_rate(config) == 0.5
 
 
-def test_the_rate_halves_at_each_stall():
+def test_the_rate_halves_at_each_validation_with_no_improvement():
     assert after(5, 4, 6, 6).learning_rate(ResolvedTraining(learning_rate=1)) == 0.25
 
 

@@ -15,9 +15,8 @@ from jaxnmt.config.sections import ModelConfig
 from jaxnmt.models.architectures import named_arrays
 from jaxnmt.models.dense import Dense
 from jaxnmt.runtime.devices import ACCELERATOR, CPU
-from jaxnmt.training.adadelta import scale_by_adadelta
 from jaxnmt.training.loss import cross_entropy
-from jaxnmt.training.step import StepInputs, TrainState, _update, make_train_step
+from jaxnmt.training.step import StepInputs, TrainState, _update, make_train_step, scale_by_adadelta
 
 
 @pytest.mark.parametrize(
@@ -50,9 +49,9 @@ def test_adadelta_over_a_sample_moves_only_the_sampled_units_by_its_first_step()
     model = random_model(layers=1, tie_embeddings="none")
     before = np.array(model.output.bias[...])
     batch = Batch(*(Sentences.from_lists(x).pad(2, 3) for x in ([[5], [6, 7]], [[79, 60], [71]])))
-    clock = StepInputs(np.int32(0), np.int32(1), np.float32(1))
+    inputs = StepInputs(np.int32(0), np.int32(1), np.float32(1))
     state, _ = make_train_step(resolve_model(ModelConfig()), config, CPU)(
-        TrainState.create(model, config), batch, clock
+        TrainState.create(model, config), batch, inputs
     )
     change = np.array(state.model.output.bias[...]) - before
     assert np.count_nonzero(change) == 20
@@ -75,24 +74,24 @@ def test_weight_decay_shrinks_by_the_rate_all_but_biases_and_what_is_frozen(froz
     config = ResolvedTraining(weight_decay=0.5, freeze_embeddings=frozen)
     state = TrainState.create(jax.tree.map(np.ones_like, random_model(layers=1)), config)
     no_gradients = jax.tree.map(np.zeros_like, state.model)
-    clock = StepInputs(np.int32(0), np.int32(1), np.float32(0.25))
-    after = named_arrays(jax.jit(_update, static_argnums=3)(state, no_gradients, clock, config)[0])
+    inputs = StepInputs(np.int32(0), np.int32(1), np.float32(0.25))
+    after = named_arrays(jax.jit(_update, static_argnums=3)(state, no_gradients, inputs, config)[0])
     for name, weights in after.items():
         is_kept = name.endswith("bias") or (frozen and name.startswith("embeddings/"))
         assert np.unique(weights).tolist() == [1 if is_kept else 0.875], name
 
 
 def test_a_shape_that_was_compiled_ahead_is_not_compiled_by_its_first_step(caplog):
-    config, clock = ResolvedTraining(), StepInputs(np.int32(0), np.int32(1), np.float32(0.1))
+    config, inputs = ResolvedTraining(), StepInputs(np.int32(0), np.int32(1), np.float32(0.1))
     state = TrainState.create(random_model(layers=1, architecture="transformer"), config)
     step = make_train_step(resolve_model(ModelConfig()), config, CPU)
     batches = [Batch(*[np.full((2, length), 5, np.int32)] * 2) for length in (3, 4)]
     with jax.log_compiles():
-        assert len(list(step.compile(state, batches, clock))) == 2
+        assert len(list(step.compile(state, batches, inputs))) == 2
         assert caplog.text.count("Compiling") == 2
         caplog.clear()
         for batch in batches:
-            state, _ = step(state, batch, clock)
+            state, _ = step(state, batch, inputs)
     assert "ompil" not in caplog.text
 
 

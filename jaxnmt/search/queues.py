@@ -1,10 +1,12 @@
-"""How sentences are cut into queues of a few fixed shapes, sized for the device's memory.
+"""How sentences are cut into queues of a few fixed shapes, and shared among the devices.
 
-Nothing here depends on the number of devices, and so no translation does.
+The cutting depends on a device's memory but not on the number of devices, so no translation does.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +16,9 @@ from jaxnmt.models.protocol import Decoder, Memory, State
 from jaxnmt.runtime.devices import Device
 from jaxnmt.search.loop import length_limit
 
+Group = TypeVar("Group")
+Result = TypeVar("Result")
+
 SHORTEST = 16  # Queues hold sources of this length, or of twice, four times ... this length.
 FULL_BATCH_LENGTH = 32  # Longer sources get fewer slots, so that memory stays level.
 FEW = 16  # A job of up to twice this many sentences gets this many slots.
@@ -21,7 +26,7 @@ QUEUES_IN_FLIGHT = 2  # On each device: one fills the gaps between the other's o
 HEADROOM = 1.5  # For what a step holds beside its state and its logits.
 
 
-class Window(NamedTuple):
+class QueuePlan(NamedTuple):
     """The rows of one queue, longest first, and the shape in which they are searched."""
 
     rows: np.ndarray
@@ -61,7 +66,7 @@ def _rounded_down(count: int) -> int:
     return max(count, 0) >> dropped << dropped
 
 
-def plan_windows(needed: np.ndarray, batch_size: int, batches: int) -> Iterator[Window]:
+def plan_queues(needed: np.ndarray, batch_size: int, batches: int) -> Iterator[QueuePlan]:
     """Sorts sentences that need these numbers of positions into queues of so many batches."""
     if len(needed) <= 2 * FEW:
         batch_size = min(batch_size, FEW)
@@ -73,11 +78,53 @@ def plan_windows(needed: np.ndarray, batch_size: int, batches: int) -> Iterator[
         alike = int((needed[order[:capacity]] > (length // 2 if length > SHORTEST else 0)).sum())
         count = -(-alike // slots) * slots  # Shorter sentences fill the last batch.
         count = len(order) if len(order) <= min(capacity, count + slots) else count
-        yield Window(order[:count], slots, capacity, length)
+        yield QueuePlan(order[:count], slots, capacity, length)
         order = order[count:]
 
 
-def encoder_length(needed: int, window_length: int) -> int:
-    """Returns the shortest of a window's three lengths of source that has so many positions."""
-    lengths = window_length // 2, window_length * 3 // 4, window_length
+def encoder_length(needed: int, queue_length: int) -> int:
+    """Returns the shortest of a queue's three lengths of source that has so many positions."""
+    lengths = queue_length // 2, queue_length * 3 // 4, queue_length
     return next(length for length in lengths if length >= needed)
+
+
+def on_all_devices(
+    groups: Iterable[tuple[Group, Sequence[tuple[int, Callable[[int], Result]]]]], devices: int
+) -> Iterator[tuple[Group, list[Result]]]:
+    """Runs each group's tasks, which come with their sizes, and yields the results in order.
+
+    A task is called with the number of the device that has been given the least work. Later groups
+    are begun while earlier ones end, and only as many are read as give every device a reserve.
+    """
+    threads = [ThreadPoolExecutor(QUEUES_IN_FLIGHT) for _ in range(devices)]
+    given = [0] * devices
+
+    def submit(size: int, task: Callable[[int], Result]) -> Future[Result]:
+        device = given.index(min(given))
+        given[device] += size
+        return threads[device].submit(task, device)
+
+    pending: deque[tuple[Group, list[Future[Result]]]] = deque()
+
+    def should_wait() -> bool:
+        first, *later = (futures for _, futures in pending)
+        in_reserve = sum(max(len(futures), 1) for futures in later)
+        return in_reserve >= 2 * QUEUES_IN_FLIGHT * devices or all(
+            future.done() for future in first
+        )
+
+    def oldest() -> tuple[Group, list[Result]]:
+        group, futures = pending.popleft()
+        return group, [future.result() for future in futures]
+
+    try:
+        for group, tasks in groups:
+            pending.append((group, [submit(*task) for task in tasks]))
+            while pending and should_wait():
+                yield oldest()
+        while pending:
+            yield oldest()
+    finally:
+        for wait in (False, True):  # No device starts a task while another's is awaited.
+            for each in threads:
+                each.shutdown(wait, cancel_futures=True)

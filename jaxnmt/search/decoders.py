@@ -1,6 +1,8 @@
-"""Jean et al. (2015)'s candidate lists: a decoder that scores few of a large vocabulary's units."""
+"""The decoder that a search runs: a model, behind a shortlist or not, or an ensemble of them."""
 
-from typing import NamedTuple
+import functools
+import math
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,15 +10,53 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxnmt.batch import PAD
-from jaxnmt.models.dense import Dense
-from jaxnmt.models.products import einsum
-from jaxnmt.models.protocol import IMPOSSIBLE, Memory, Model, State
+from jaxnmt.config.sections import Precision
+from jaxnmt.models.dense import Dense, einsum
+from jaxnmt.models.protocol import IMPOSSIBLE, Decoder, Memory, Model, State
+from jaxnmt.runtime.devices import Device
+
+
+@functools.partial(jax.jit, static_argnames=("precision", "device", "frequent"))
+def decoder_of(
+    models: tuple[Model, ...],
+    precision: Precision,
+    device: Device,
+    frequent: int = 0,
+    translations: Any = None,
+) -> Decoder:
+    """Returns the models as one decoder, behind a shortlist if there are `frequent` units."""
+    ready = [model.for_search(precision, device) for model in models]
+    members = tuple(Shortlisted.of(x, frequent, translations) if frequent else x for x in ready)
+    return members[0] if len(members) == 1 else Ensemble(members)
+
+
+class Ensemble(NamedTuple):
+    """Several decoders as one. It averages their probabilities, and their attention."""
+
+    members: tuple[Decoder, ...]
+
+    def encode(self, source: Array) -> Memory:
+        """Returns each member's encoding of the source."""
+        return tuple(member.encode(source) for member in self.members)
+
+    def start(self, memory: Memory, beam: int, steps: int) -> State:
+        """Returns each member's state before the first token."""
+        parts = zip(self.members, memory, strict=True)
+        return tuple(member.start(encoded, beam, steps) for member, encoded in parts)
+
+    def step(self, memory: Memory, state: State, tokens: Array) -> tuple[Array, Array, State]:
+        """Returns the log of the mean probabilities, the mean attention and the new states."""
+        parts = zip(self.members, memory, state, strict=True)
+        logits, attention, states = zip(*(m.step(a, b, tokens) for m, a, b in parts), strict=True)
+        total = jax.nn.logsumexp(jax.nn.log_softmax(jnp.stack(logits, dtype=jnp.float32)), axis=0)
+        return total - math.log(len(self.members)), jnp.stack(attention).mean(0), states
 
 
 class Shortlist(NamedTuple):
-    """The units that a sentence may use: K `frequent` ones, then K' for each source unit.
+    """Jean et al. (2015)'s candidate lists: the few of a large vocabulary's units that are scored.
 
-    So a sentence's list does not depend on the rest of its batch.
+    A sentence may use K `frequent` ones, then K' for each source unit. So its list does not depend
+    on the rest of its batch.
     """
 
     frequent: int

@@ -4,8 +4,7 @@ from itertools import count
 
 import pytest
 
-from jaxnmt.search.dispatch import on_all_devices
-from jaxnmt.search.windows import QUEUES_IN_FLIGHT
+from jaxnmt.search.queues import QUEUES_IN_FLIGHT, on_all_devices
 
 
 def test_groups_of_three_tasks_fill_eight_devices_evenly_and_come_back_in_order():

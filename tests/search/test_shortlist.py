@@ -5,8 +5,8 @@ from support import SIZES, random_model, random_sentences
 
 from jaxnmt.batch import BOS, PAD, Sentences
 from jaxnmt.config.sections import SearchConfig
-from jaxnmt.models.shortlist import Shortlist, Shortlisted
 from jaxnmt.runtime.devices import CPU
+from jaxnmt.search.decoders import Shortlist, Shortlisted
 from jaxnmt.search.searcher import Searcher
 
 FREQUENT = 12

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from jaxnmt import __version__
-from jaxnmt.cli import display, doctor, experiments, tools, translate
+from jaxnmt.cli import display, experiments, tools, translate
 from jaxnmt.cli.options import hosts, mirror
 from jaxnmt.errors import UserError, describe
 from jaxnmt.storage.files import as_address
@@ -36,7 +36,7 @@ for command in (
     tools.check,
     tools.segment,
     tools.evaluate,
-    doctor.doctor,
+    tools.doctor,
 ):
     app.command(command.__name__.removesuffix("_"))(command)
 

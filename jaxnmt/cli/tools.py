@@ -1,12 +1,16 @@
-"""The small commands: those that convert a model, and those that check, segment or score text."""
+"""The small commands: converting a model, checking, segmenting or scoring text, and `doctor`."""
 
 import json
 import logging
+import platform
+from collections import Counter
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from jaxnmt import __version__
 from jaxnmt.cli.options import (
     STREAM,
     Encoding,
@@ -23,12 +27,18 @@ from jaxnmt.cli.options import (
     read_option,
     refuse_overwriting,
 )
-from jaxnmt.cli.process import tune_for_jax
+from jaxnmt.cli.process import tune_for_jax, unused_card
 from jaxnmt.errors import UserError
 from jaxnmt.storage.files import as_address, open_text, write_lines
 
 log = logging.getLogger(__name__)
 
+_NEEDED = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "tensorflow-text", "konlpy")
+_OPTIONAL = {
+    "eflomal": "dictionaries and shortlists",
+    "kiwipiepy": "Korean without Java",
+    "gcsfs": "gs:// addresses",
+}
 Language = Annotated[str, Option(metavar="CODE", help="As in ko or en.")]
 
 
@@ -169,3 +179,43 @@ def evaluate(
     print_signatures(found[0].scores)
     for name, each in named[1:]:
         print(f"{name} against {named[0][0]}: {each.difference}")
+
+
+def doctor() -> None:
+    """Show the devices, versions and Java, and what is missing."""
+    tune_for_jax()
+    rows = {"jaxnmt": __version__, "python": platform.python_version()}
+    rows |= {name: _version(name, "training") for name in _NEEDED}
+    rows |= {name: _version(name, use) for name, use in _OPTIONAL.items()}
+    for name, found in (rows | {"Java": _java(), "devices": _devices()}).items():
+        print(f"{name:<18}{found}")
+
+
+def _version(name: str, use: str) -> str:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return f"missing, and needed for {use}: pip install {name}"
+
+
+def _java() -> str:
+    from jaxnmt.tokenize.korean import find_java
+
+    try:
+        return str(find_java())
+    except UserError as error:
+        return f"missing. {error}"
+
+
+def _devices() -> str:
+    try:
+        import jax
+
+        from jaxnmt.runtime.devices import local_device
+
+        kinds = Counter(device.device_kind for device in jax.local_devices())
+    except (ImportError, RuntimeError) as error:
+        return f"none, as JAX does not start: {error}"
+    found = ", ".join(f"{count} × {kind}" for kind, count in kinds.items())
+    found += f"; training in {local_device().training_precision}"
+    return ". ".join(filter(None, [found, unused_card()]))

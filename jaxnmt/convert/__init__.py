@@ -1,1 +1,1 @@
-"""Importing models that were published for Hugging Face's transformers."""
+"""Converting models: importing from Hugging Face, exporting to CTranslate2, and averaging."""

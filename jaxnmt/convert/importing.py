@@ -11,12 +11,10 @@ import numpy as np
 from jaxnmt.config.resolve import ResolvedModel
 from jaxnmt.config.sections import SearchConfig, language_code
 from jaxnmt.convert.checkpoint import Checkpoint
-from jaxnmt.convert.embeddings import embedding_weights
-from jaxnmt.convert.families import family_of, shape_of
-from jaxnmt.convert.layers import layer_weights
+from jaxnmt.convert.network import embedding_weights, layer_weights, shape_of
 from jaxnmt.convert.prompts import Prompt, PromptOptions, choose_prompt
-from jaxnmt.convert.repository import CONFIG, Repository
-from jaxnmt.convert.tokenizers import Side, read_sides
+from jaxnmt.convert.repository import Repository
+from jaxnmt.convert.tokenizers import HubTokenizer, read_tokenizers
 from jaxnmt.errors import UserError
 from jaxnmt.model_store import ModelFolder, ModelSettings
 from jaxnmt.rules.conventions import conventions_of
@@ -44,7 +42,7 @@ def import_model(
         raise UserError(f"{out} is not empty. Use a new folder for --out.")
     repository = Repository.open(mirror.fetch(place) if "://" in str(place) else place, revision)
     try:
-        shape, sides, weights = _convert(repository, languages, options)
+        shape, tokenizers, weights = _convert(repository, languages, options)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         # The files are a stranger's, and any key of theirs may be missing or of another kind.
         cause = f"its files lack {error}" if isinstance(error, KeyError) else error
@@ -63,10 +61,10 @@ def import_model(
     )
     folder = ModelFolder(out, settings)
     with tempfile.TemporaryDirectory(prefix="jaxnmt-") as scratch:
-        for language, side in zip(languages, sides, strict=True):
+        for language, tokenizer in zip(languages, tokenizers, strict=True):
             codes, vocabulary = segmenter_files(Path(scratch), language)
-            side.splitter.write(codes)
-            side.vocabulary.write(vocabulary)
+            tokenizer.splitter.write(codes)
+            tokenizer.vocabulary.write(vocabulary)
         folder.save(Path(scratch), weights, [])
     log.info("Imported %s. Its licence is %s.", origin.name, origin.licence or "not stated")
     return folder
@@ -74,20 +72,21 @@ def import_model(
 
 def _convert(
     repository: Repository, languages: tuple[str, str], options: PromptOptions
-) -> tuple[ResolvedModel, tuple[Side, Side], dict[str, np.ndarray]]:
+) -> tuple[ResolvedModel, tuple[HubTokenizer, HubTokenizer], dict[str, np.ndarray]]:
     """Returns the shape, the tokenisers and the weights, which are the last to be downloaded."""
     from jaxnmt.models.architectures import model_shape, with_arrays
 
-    config = repository.read_json(CONFIG)
-    family = family_of(config, repository.name)
-    shape, sides = shape_of(family, config), read_sides(repository, family)
-    prompt = choose_prompt(repository, family, sides[0], languages, options)
+    config, family = repository.config, repository.family
+    shape, tokenizers = shape_of(family, config), read_tokenizers(repository)
+    prompt = choose_prompt(repository, tokenizers[0], languages, options)
     checkpoint = Checkpoint(repository)
-    weights = embedding_weights(checkpoint, config, sides, prompt)
+    weights = embedding_weights(checkpoint, config, tokenizers, prompt)
     weights |= layer_weights(checkpoint, family, shape)
     shape = _completed(shape, prompt, weights)
-    with_arrays(model_shape(shape, (len(sides[0].vocabulary), len(sides[1].vocabulary))), weights)
-    return shape, sides, weights
+    with_arrays(
+        model_shape(shape, (len(tokenizers[0].vocabulary), len(tokenizers[1].vocabulary))), weights
+    )
+    return shape, tokenizers, weights
 
 
 def _completed(

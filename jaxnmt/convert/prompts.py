@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from jaxnmt.convert.families import Family
-from jaxnmt.convert.repository import CONFIG, Repository
-from jaxnmt.convert.tokenizers import TOKENIZER_CONFIG, Side
+from jaxnmt.convert.repository import Repository
+from jaxnmt.convert.tokenizers import TOKENIZER_CONFIG, HubTokenizer
 from jaxnmt.errors import UserError
 from jaxnmt.tokenize.languages import (
     base_language,
@@ -22,7 +21,7 @@ from jaxnmt.tokenize.pieces import WORD_START
 log = logging.getLogger(__name__)
 
 _SMALL100_CODE = "tokenization_small100.py"  # It is never run.
-_MARIAN_CODES = {"pob": "pt-BR"}  # OPUS's own, which is another language in ISO 639.
+_MARIAN_CODES = {"pob": "pt-BR"}  # OPUS's code, which is another language in ISO 639.
 _TASK = re.compile(r"translation_([a-z]+)_to_([a-z]+)")
 
 
@@ -34,7 +33,7 @@ class Prompt(NamedTuple):
 
 
 class PromptOptions(NamedTuple):
-    """A user's own words for a T5's task, and tags in the place of the nearest ones."""
+    """The user's prefix for a T5, and language tags to use in place of the nearest ones."""
 
     prefix: str | None = None
     source_tag: str | None = None
@@ -43,52 +42,49 @@ class PromptOptions(NamedTuple):
 
 def choose_prompt(
     repository: Repository,
-    family: Family,
-    side: Side,
+    source_tokenizer: HubTokenizer,
     languages: tuple[str, str],
     options: PromptOptions,
 ) -> Prompt:
-    """Returns the prompt for a direction, or refuses a language that the model lacks.
-
-    `side` is the source's tokeniser.
-    """
-    name, (source, target), words = repository.name, languages, options.prefix
+    """Returns the prompt for a direction, or refuses a language that the model lacks."""
+    name, family, tags = repository.name, repository.family, source_tokenizer.tags
+    (source, target), words = languages, options.prefix
 
     def source_tag() -> str:
-        return _tag(name, side.tags, source, options.source_tag, "--source-tag")
+        return _tag(name, tags, source, options.source_tag, "--source-tag")
 
     def target_tag() -> str:
-        return _tag(name, side.tags, target, options.target_tag, "--target-tag")
+        return _tag(name, tags, target, options.target_tag, "--target-tag")
 
-    if options.source_tag and family != "m2m100" or options.target_tag and not side.tags:
+    if options.source_tag and family != "m2m100" or options.target_tag and not tags:
         raise UserError(f"{name} takes no such tag. Leave that out.")
     if family == "t5":
-        if words is None and side.tags:  # MADLAD is told only the target.
-            _tag(name, side.tags, source, None, None)
+        if words is None and tags:  # MADLAD is told only the target.
+            _tag(name, tags, source, None, None)
             words = target_tag()
         words = _task(repository, source, target) if words is None else words
-        return Prompt(tuple(side.splitter.split(words)))
+        return Prompt(tuple(source_tokenizer.splitter.split(words)))
     if words is not None:
         raise UserError(f"{name} is no T5, and so takes no prefix. Leave that out.")
     settings = repository.read_json(TOKENIZER_CONFIG)
     if family == "marian":  # Only a model with several target languages has tags, for those.
         _check_marian(repository, "reads", settings.get("source_lang"), source)
         is_only_target = is_same_language(str(settings.get("target_lang")), target)
-        if side.tags and (options.target_tag or _nearest(side.tags, target) or not is_only_target):
+        if tags and (options.target_tag or _nearest(tags, target) or not is_only_target):
             return Prompt((target_tag(),))
         _check_marian(repository, "writes", settings.get("target_lang"), target)
         return Prompt()
     if settings.get("legacy_behaviour"):
         raise ValueError("its tokeniser has legacy_behaviour, which puts the tags last")
     if "SMALL100" in str(settings.get("tokenizer_class")) or repository.has(_SMALL100_CODE):
-        _tag(name, side.tags, source, None, None)
+        _tag(name, tags, source, None, None)
         return Prompt((target_tag(),))
     return Prompt((source_tag(),), target_tag())
 
 
 def _task(repository: Repository, source: str, target: str) -> str:
-    """T5 lists its tasks, and mT5 was taught none."""
-    listed: Mapping[str, Any] = repository.read_json(CONFIG).get("task_specific_params") or {}
+    """Returns the prefix that T5 lists for a direction, or makes one for mT5, which lists none."""
+    listed: Mapping[str, Any] = repository.config.get("task_specific_params") or {}
     tasks = {match.groups(): x for name, x in listed.items() if (match := _TASK.fullmatch(name))}
     for (first, second), task in tasks.items():
         if is_same_language(first, source) and is_same_language(second, target):
@@ -108,7 +104,7 @@ def _task(repository: Repository, source: str, target: str) -> str:
 
 
 def _check_marian(repository: Repository, verb: str, declared: str | None, wanted: str) -> None:
-    """A side is declared as one language, or as a group whose members only the card lists."""
+    """Refuses a language other than the declared one, or outside the group that the card lists."""
     if declared and _is_one_language(declared):
         known = [declared]
     else:
@@ -133,7 +129,7 @@ def _is_one_language(code: str) -> bool:
 def _tag(
     name: str, tags: Mapping[str, str], language: str, named: str | None, option: str | None
 ) -> str:
-    """The tag that is named, or else the nearest, which is printed if there is an `option`."""
+    """Returns the named tag, or else the nearest, which is logged if an `option` can change it."""
     if named:
         found = [code for code, tag in tags.items() if named in (code, tag.lstrip(WORD_START))]
     else:
@@ -167,17 +163,17 @@ def _nearest(codes: Iterable[str], language: str) -> list[str]:
 
     def distance(code: str) -> tuple[int, ...]:
         spelled, asked = standard_code(_MARIAN_CODES.get(code, code)), standard_code(language)
-        own, wanted = langcodes.get(spelled), langcodes.get(asked)
+        offered, wanted = langcodes.get(spelled), langcodes.get(asked)
         return (
             usual_script(spelled) != usual_script(language),
             base_language(spelled) != base_language(language),
-            0 if own.territory == wanted.territory else 1 + bool(own.territory),
+            0 if offered.territory == wanted.territory else 1 + bool(offered.territory),
             langcodes.tag_distance(asked, spelled),
-            not own.script,
+            not offered.script,
         )
 
     def is_related(code: str) -> bool:
-        own, wanted = base_language(_MARIAN_CODES.get(code, code)), base_language(language)
-        return own == wanted or family(own) == wanted or family(wanted) == own
+        offered, wanted = base_language(_MARIAN_CODES.get(code, code)), base_language(language)
+        return offered == wanted or family(offered) == wanted or family(wanted) == offered
 
     return sorted((x for x in codes if is_code(x) and is_related(x)), key=distance)

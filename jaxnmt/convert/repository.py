@@ -7,7 +7,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import huggingface_hub
 import yaml
@@ -17,6 +17,10 @@ from jaxnmt.errors import UserError
 from jaxnmt.model_store import Origin
 
 CONFIG = "config.json"
+
+Family = Literal["marian", "m2m100", "t5"]  # NLLB is an M2M100, and mT5 and MADLAD are T5s.
+
+_FAMILIES: dict[str, Family] = {"marian": "marian", "m2m_100": "m2m100", "t5": "t5", "mt5": "t5"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,6 +72,21 @@ class Repository:
             if isinstance(content := json.loads(path.read_bytes()), dict):
                 return content
         raise damaged(path, "it is no JSON object")
+
+    @functools.cached_property
+    def config(self) -> dict[str, Any]:
+        """The keys of the model's `config.json`."""
+        return self.read_json(CONFIG)
+
+    @property
+    def family(self) -> Family:
+        """The family that the model belongs to. An unknown one is refused."""
+        if (kind := str(self.config.get("model_type"))) not in _FAMILIES:
+            raise UserError(
+                f"{self.name} has model_type {kind}, which cannot be imported. Give a Marian "
+                "(OPUS-MT), M2M100, NLLB, T5, mT5 or MADLAD model."
+            )
+        return _FAMILIES[kind]
 
     @functools.cached_property
     def card(self) -> dict[str, Any]:

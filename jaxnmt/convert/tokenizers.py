@@ -8,7 +8,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from jaxnmt.convert.families import Family
 from jaxnmt.convert.repository import Repository, damaged
 from jaxnmt.tokenize import units
 from jaxnmt.tokenize.pieces import WORD_START, SentencePieces, unit_of
@@ -23,7 +22,7 @@ _NO_TEXT = re.compile(rf"</?s>|<pad>|<unk>|<mask>|{WORD_START}?<extra_id_\d+>|ma
 
 
 @dataclasses.dataclass(frozen=True)
-class Side:
+class HubTokenizer:
     """One language's tokeniser. `rows` has each piece's row in the published embeddings."""
 
     splitter: SentencePieces
@@ -58,14 +57,19 @@ class Side:
         return Vocabulary(dict.fromkeys([*units.RESERVED, *self.unit_rows]))
 
 
-def read_sides(repository: Repository, family: Family) -> tuple[Side, Side]:
+def read_tokenizers(repository: Repository) -> tuple[HubTokenizer, HubTokenizer]:
     """Returns the source's tokeniser and the target's."""
+    family = repository.family
     if family == "marian":
         is_separate = repository.read_json(TOKENIZER_CONFIG).get("separate_vocabs")
-        source, target = "vocab.json", "target_vocab.json" if is_separate else "vocab.json"
+        target_file = "target_vocab.json" if is_separate else "vocab.json"
         return (
-            Side(_splitter(repository, "source.spm"), _listed_rows(repository, source)),
-            Side(_splitter(repository, "target.spm"), _listed_rows(repository, target)),
+            HubTokenizer(
+                _splitter(repository, "source.spm"), _listed_rows(repository, "vocab.json")
+            ),
+            HubTokenizer(
+                _splitter(repository, "target.spm"), _listed_rows(repository, target_file)
+            ),
         )
     file = "spiece.model" if family == "t5" else "sentencepiece.bpe.model"
     described = repository.read_json(_TOKENIZERS_FILE)
@@ -79,10 +83,10 @@ def read_sides(repository: Repository, family: Family) -> tuple[Side, Side]:
         rows = _numbered(splitter.pieces)
     else:
         rows = _fairseq_rows(repository, splitter)
-    side = Side(splitter, rows)
-    is_nllb = family != "t5" and any("_" in code for code in side.tags)
+    target = HubTokenizer(splitter, rows)
+    is_nllb = family != "t5" and any("_" in code for code in target.tags)
     # NLLB was trained on normalised punctuation, and has no curly quotes.
-    return Side(splitter.with_plain_punctuation(), rows) if is_nllb else side, side
+    return HubTokenizer(splitter.with_plain_punctuation(), rows) if is_nllb else target, target
 
 
 def _splitter(repository: Repository, file: str) -> SentencePieces:

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from benchmarks.harness import print_table
-from jaxnmt.corpus.alignment import Misalignment, find_slips
+from jaxnmt.corpus.alignment import Misalignment, find_misalignments
 from jaxnmt.demo.grammar import sentence_pairs
 from jaxnmt.storage.files import read_aligned
 
@@ -34,7 +34,7 @@ PLACES, AROUND = 8, 1500
 
 
 def slips(pairs: Pairs) -> list[Misalignment]:
-    return list(find_slips((number, *pair) for number, pair in enumerate(pairs, 1)))
+    return list(find_misalignments((number, *pair) for number, pair in enumerate(pairs, 1)))
 
 
 def clean_orders(pairs: Pairs) -> Iterator[Pairs]:

@@ -157,7 +157,7 @@ def test_a_countrys_code_is_told_from_its_languages(jaxnmt, tmp_path):
     assert "source: kr" in insisted.lines and "whose code is ko" in insisted.err
 
 
-def test_a_corpus_that_slips_is_refused_unless_the_config_is_to_go_on(jaxnmt, tmp_path):
+def test_a_misaligned_corpus_is_refused_unless_the_config_is_to_go_on(jaxnmt, tmp_path):
     write_corpus(tmp_path / "a", slipped(pairs(1200), 600))
     assert "near line" in jaxnmt("init", "a.ko", "a.en").code
     config = written(jaxnmt, tmp_path, "a.ko", "a.en", "--misaligned", "drop")

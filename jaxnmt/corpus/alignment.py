@@ -1,9 +1,9 @@
-"""Finding where the two sides of a corpus slip out of line, from their sentences' lengths.
+"""Finding where the two sides of a corpus are misaligned, from their sentences' lengths.
 
 A long sentence has a long translation (Gale and Church, 1993), so in aligned text the sides'
 lengths rise and fall together. A weak correlation alone proves nothing: a corpus that is sorted
-by length has one too. So a window counts as crossed only if its sides agree far better when one
-is moved by some lines, or if both vary freely in length and do not agree at all.
+by length has one too. So a window counts as misaligned only if its sides agree far better when
+one is moved by some lines, or if both vary freely in length and do not agree at all.
 """
 
 import dataclasses
@@ -20,7 +20,7 @@ STEP = 100  # A window is two steps of pairs, and overlaps the next by one.
 MAX_SHIFT = 100
 _TREND = 15  # Lengths are taken relative to the mean of so many neighbours.
 _ALIGNED = 0.55  # The correlation from which a window is plainly aligned.
-_UNRELATED = (-0.5, 0.25)  # Where long and short lines take turns, a slip makes it negative.
+_UNRELATED = (-0.5, 0.25)  # Where long and short lines take turns, a shift makes it negative.
 _SHIFT_GAIN = 0.3  # Over the correlation as given, and over those at the next shifts.
 # Deviations of log lengths. Sorting by length leaves little, and patterns that agree by chance.
 _LEAST_SPREAD, _FREE_SPREAD = 0.13, 0.2
@@ -31,7 +31,7 @@ _MOST_UNCLEAR = 20  # So many windows with no sign either way end a stretch.
 
 @dataclasses.dataclass(frozen=True)
 class Misalignment:
-    """A stretch of crossed pairs, which starts near line `near`.
+    """A stretch of misaligned pairs, which starts near line `near`.
 
     It lies within the pairs `start` to `stop`, counted from 0, which leave a margin for doubt.
     `shift` is how many lines later the second side comes at first, or 0 if that is not known.
@@ -44,7 +44,7 @@ class Misalignment:
 
 
 class _Window(NamedTuple):
-    """`line` is the number of its middle line, and `start` and `stop` count pairs."""
+    """The verdict on pairs `start` to `stop`. `line` is the number of their middle line."""
 
     line: int
     start: int
@@ -55,70 +55,66 @@ class _Window(NamedTuple):
 
 
 def check_corpus(corpus: Corpus) -> tuple[int, dict[Misalignment, str]]:
-    """Reads a corpus through once. Returns its size, and a sentence on each crossed stretch.
+    """Reads a corpus through. Returns its size, and a sentence on each misalignment.
 
-    The stretches are counted in the whole corpus's pairs, are in order, and do not overlap.
+    Their stretches are counted in the whole corpus's pairs, are in order, and do not overlap.
     """
     found: dict[Misalignment, str] = {}
-    before = stop = 0
-
-    def inspect(part: Part, rows: Iterator[tuple]) -> None:
-        nonlocal before, stop
+    size = stop = 0
+    for part in corpus.parts:
         read = count()
-        slips = list(find_slips(row for row, _ in zip(rows, read, strict=False)))
-        after = before + next(read)
-        for slip in slips:
-            start, stop = max(before + slip.start, stop), min(before + slip.stop, after)
-            found[dataclasses.replace(slip, start=start, stop=stop)] = _describe(slip, part)
-        before = after
+        in_part = list(find_misalignments(row for row, _ in zip(part, read, strict=False)))
+        before, size = size, size + next(read)
+        for each in in_part:
+            start, stop = max(before + each.start, stop), min(before + each.stop, size)
+            found[dataclasses.replace(each, start=start, stop=stop)] = _describe(each, part)
+    corpus.check_has_text()
+    return size, found
 
-    return corpus.check(inspect), found
 
-
-def _describe(slip: Misalignment, part: Part) -> str:
+def _describe(misalignment: Misalignment, part: Part) -> str:
     names = " and ".join(map(display_name, part.paths))
     subject = names if len(part.paths) > 1 else f"The two sides of {names}"
-    if not slip.shift:
-        return f"{subject} slip out of line near line {slip.near:,}: their lengths no longer agree."
-    later, size = part.languages[slip.shift > 0], abs(slip.shift)
-    return (
-        f"{subject} slip out of line near line {slip.near:,}: from there, {later} comes {size} "
-        f"line{'s' * (size > 1)} later than its other side."
-    )
+    opening = f"{subject} are misaligned near line {misalignment.near:,}"
+    if not misalignment.shift:
+        return f"{opening}: their lengths no longer agree."
+    later, size = part.languages[misalignment.shift > 0], abs(misalignment.shift)
+    lines = "1 line" if size == 1 else f"{size} lines"
+    return f"{opening}: from there, {later} comes {lines} later than its other side."
 
 
-def find_slips(rows: Iterable[tuple[int, str, str]]) -> Iterator[Misalignment]:
-    """Yields the crossed stretches among one file's numbered pairs, in level memory."""
+def find_misalignments(rows: Iterable[tuple[int, str, str]]) -> Iterator[Misalignment]:
+    """Yields the misalignments among one file's numbered pairs, in constant memory."""
     doubtful: list[_Window] = []
     for window in _windows(rows):
         if not window.is_aligned:
             doubtful.append(window)
         signs = [each.shift or each.is_unrelated for each in doubtful[-_MOST_UNCLEAR:]]
         if window.is_aligned or (len(signs) == _MOST_UNCLEAR and not any(signs)):
-            yield from _slip(doubtful)
+            yield from _misalignment_in(doubtful)
             doubtful = []
-    yield from _slip(doubtful)
+    yield from _misalignment_in(doubtful)
 
 
-def _slip(windows: list[_Window]) -> Iterator[Misalignment]:
-    """The crossed part of a run of windows that are not plainly aligned, if it has one."""
-    crossed: set[int] = set()
+def _misalignment_in(windows: list[_Window]) -> Iterator[Misalignment]:
+    """Yields the misaligned part of a run of windows that are not plainly aligned, if it has one."""
+    flagged: set[int] = set()
     for index, window in enumerate(windows):
         shifts = [each.shift for each in windows[index : index + _FEWEST_SHIFTED]]
         if window.shift and shifts == [window.shift] * _FEWEST_SHIFTED:
-            crossed.update(range(index, index + _FEWEST_SHIFTED))
+            flagged.update(range(index, index + _FEWEST_SHIFTED))
         following = windows[index : index + _FEWEST_UNRELATED]
         if sum(each.is_unrelated for each in following) == _FEWEST_UNRELATED:
-            crossed.update(range(index, index + _FEWEST_UNRELATED))
-    if crossed:
-        # The windows that hold the slip's two ends are neither aligned nor plainly crossed.
-        first, last = windows[max(min(crossed) - 2, 0)], windows[: max(crossed) + 3][-1]
+            flagged.update(range(index, index + _FEWEST_UNRELATED))
+    if flagged:
+        # The windows that hold the stretch's two ends are neither aligned nor plainly misaligned.
+        first, last = windows[max(min(flagged) - 2, 0)], windows[: max(flagged) + 3][-1]
         start, stop = max(first.start - STEP, 0), last.stop + STEP
-        yield Misalignment(first.line, start, stop, windows[min(crossed)].shift)
+        yield Misalignment(first.line, start, stop, windows[min(flagged)].shift)
 
 
 def _windows(rows: Iterable[tuple[int, str, str]]) -> Iterator[_Window]:
-    """Pairs with a blank side are passed over. The last window ends at the last pair."""
+    """Yields overlapping windows, of which the last ends at the last pair. Blanks are skipped."""
     measured = (
         (index, line, len(first.encode()), len(second.encode()))
         for index, (line, first, second) in enumerate(rows)
@@ -129,13 +125,14 @@ def _windows(rows: Iterable[tuple[int, str, str]]) -> Iterator[_Window]:
         held = (held + more)[-2 * STEP :]
         if len(held) == 2 * STEP:
             lengths = np.array(held)[:, 2:].T
-            yield _Window(held[STEP][1], held[0][0], held[-1][0] + 1, *_judge(lengths))
+            yield _Window(held[STEP][1], held[0][0], held[-1][0] + 1, *_compare_sides(lengths))
 
 
-def _judge(lengths: np.ndarray) -> tuple[bool, bool, int]:
-    """Whether `[side, pair]` lengths are aligned or unrelated, and by how much they are shifted."""
+def _compare_sides(lengths: np.ndarray) -> tuple[bool, bool, int]:
+    """Returns whether `[side, pair]` lengths are aligned, whether unrelated, and their shift."""
     first, second = (_without_trend(np.log(side + 5.0)) for side in lengths)
-    as_given = _correlation(first, second)
+    norms = float(np.linalg.norm(first) * np.linalg.norm(second)) + 1e-6
+    as_given = float(first @ second / norms)
     if as_given >= _ALIGNED:
         return True, False, 0
     size, spread = len(first), min(first.std(), second.std())
@@ -143,7 +140,7 @@ def _judge(lengths: np.ndarray) -> tuple[bool, bool, int]:
         return False, False, 0
     shifted = np.correlate(second, first, "full")[size - 1 - MAX_SHIFT : size + MAX_SHIFT]
     overlap = 1 - np.abs(np.arange(-MAX_SHIFT, MAX_SHIFT + 1)) / size
-    shifted /= overlap * _norms(first, second)
+    shifted /= overlap * norms
     best = int(shifted.argmax())
     beside = np.delete(shifted, best)[max(best - 1, 0) : best + 1].mean()
     is_shifted = shifted[best] >= max(_ALIGNED, as_given + _SHIFT_GAIN, beside + _SHIFT_GAIN)
@@ -156,14 +153,6 @@ def _judge(lengths: np.ndarray) -> tuple[bool, bool, int]:
 
 
 def _without_trend(values: np.ndarray) -> np.ndarray:
-    """Or a change of domain would correlate the sides even where they are crossed."""
+    """Subtracts the running mean, which a change of domain moves even on misaligned sides."""
     padded = np.pad(values, _TREND // 2, mode="reflect")
     return values - np.convolve(padded, np.full(_TREND, 1 / _TREND), "valid")
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    return float(first @ second / _norms(first, second))
-
-
-def _norms(first: np.ndarray, second: np.ndarray) -> float:
-    return float(np.linalg.norm(first) * np.linalg.norm(second)) + 1e-6

@@ -1,10 +1,9 @@
 """From the entries of a config to the files behind them, and their lines."""
 
-import collections
 import dataclasses
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -92,28 +91,17 @@ class Corpus:
         """The files that are given as further references."""
         return [path for part in self.parts for side in _other_paths(part) for path in side]
 
-    def check(self, inspect: Callable[[Part, Iterator[tuple]], None] | None = None) -> int:
-        """Reads everything, so that a fault shows before long work starts. Returns the size.
+    def check(self) -> int:
+        """Reads everything, so that a fault shows before long work starts. Returns the size."""
+        size = sum(1 for part in self.parts for _ in part)
+        self.check_has_text()
+        return size
 
-        `inspect` is shown each part's rows as they are read.
-        """
-        size, has_text = 0, False
-
-        def counted(part: Part) -> Iterator[tuple]:
-            nonlocal size, has_text
-            for row in part:
-                size, has_text = size + 1, has_text or all(row[1:])
-                yield row
-
-        for part in self.parts:
-            rows = counted(part)
-            if inspect:
-                inspect(part, rows)
-            collections.deque(rows, maxlen=0)
-        if not has_text:
+    def check_has_text(self) -> None:
+        """Refuses a corpus in which every record has a blank side."""
+        if not any(all(record.sides) for record in self):
             names = ", ".join(map(str, self.paths[:4]))
             raise UserError(f"The corpus in {names} is empty. Give files with a sentence a line.")
-        return size
 
     def other_references(self, side: int) -> list[list[str]]:
         """Returns the further translations of one side. A pair that lacks one has a blank line."""

@@ -4,15 +4,15 @@ import re
 import pytest
 from support import CORPORA, needs_corpora, pairs, prepare, slipped, small_config, write_corpus
 
-from jaxnmt.corpus.alignment import find_slips
+from jaxnmt.corpus.alignment import find_misalignments
 from jaxnmt.errors import UserError
 from jaxnmt.storage.files import read_aligned, read_stored_lines
 
 CLEAN = pairs(2000)
 
 
-def slips(rows):
-    return list(find_slips((number, *row) for number, row in enumerate(rows, 1)))
+def misalignments(rows):
+    return list(find_misalignments((number, *row) for number, row in enumerate(rows, 1)))
 
 
 def varied(count, seed=0):
@@ -34,23 +34,23 @@ def varied(count, seed=0):
     ],
 )
 def test_a_clean_corpus_is_never_refused_in_any_order(rows, key):
-    assert slips(rows + sorted(rows, key=key) + rows) == []
+    assert misalignments(rows + sorted(rows, key=key) + rows) == []
 
 
-def test_terms_blanks_and_one_repeated_pair_are_not_taken_for_a_slip():
+def test_terms_blanks_and_one_repeated_pair_are_not_taken_for_misalignment():
     rng = random.Random(0)
     terms = [("가" * rng.randint(1, 7), "a" * rng.randint(2, 20)) for _ in range(2000)]
     untranslated = [(ko, en * (rng.random() < 0.5)) for ko, en in CLEAN]
-    assert slips(terms + untranslated + CLEAN[:1] * 1000) == []
+    assert misalignments(terms + untranslated + CLEAN[:1] * 1000) == []
 
 
 @pytest.mark.parametrize("place", [0, 777, 1650])
 @pytest.mark.parametrize("lines", [1, 3, 40])
-def test_a_slip_is_found_near_its_line_with_its_size(place, lines):
-    (slip,) = slips(slipped(CLEAN, place, lines))
-    assert abs(slip.near - place) <= 300
-    assert slip.start <= place and slip.stop >= len(CLEAN)
-    assert slip.shift == lines
+def test_a_shift_is_found_near_its_line_with_its_size(place, lines):
+    (found,) = misalignments(slipped(CLEAN, place, lines))
+    assert abs(found.near - place) <= 300
+    assert found.start <= place and found.stop >= len(CLEAN)
+    assert found.shift == lines
 
 
 def test_a_shuffled_stretch_is_found_and_the_rest_is_spared():
@@ -58,42 +58,44 @@ def test_a_shuffled_stretch_is_found_and_the_rest_is_spared():
     rows[1500:2200] = [
         (a, b) for (a, _), (_, b) in zip(rows[1500:2200], varied(700, 1), strict=True)
     ]
-    (slip,) = slips(rows)
-    assert 1200 <= slip.start <= 1500 and 2200 <= slip.stop <= 2500
+    (found,) = misalignments(rows)
+    assert 1200 <= found.start <= 1500 and 2200 <= found.stop <= 2500
 
 
 @needs_corpora
-def test_real_text_is_refused_only_once_it_slips():
+def test_real_text_is_refused_only_once_it_is_misaligned():
     rows = list(
         zip(
             *read_aligned([CORPORA / "multi30k/train.de", CORPORA / "multi30k/train.en"]),
             strict=True,
         )
     )
-    assert slips(rows) == []
-    assert abs(slips(slipped(rows, 10_000))[0].near - 10_000) <= 300
+    assert misalignments(rows) == []
+    assert abs(misalignments(slipped(rows, 10_000))[0].near - 10_000) <= 300
 
 
 @pytest.fixture
-def crossed(tmp_path):
-    """A config whose second corpus is crossed from line 601 to 1,100, and its aligned pairs."""
+def misaligned(tmp_path):
+    """A config whose second corpus is misaligned from line 601 to 1,100, and its aligned pairs."""
     rows = pairs(1900, seed=3)
     first = write_corpus(tmp_path / "first", rows[:300])
     second = write_corpus(tmp_path / "second", slipped(rows[300:1400], 600) + rows[1400:])
     return lambda *more: small_config(tmp_path, f"data.train=['{first}', '{second}']", *more), rows
 
 
-def test_preparing_refuses_a_slip_by_its_files_and_line(tmp_path, crossed):
-    config, _ = crossed
-    with pytest.raises(UserError, match=r"second\.ko and .*en comes 1 line later") as refusal:
+def test_preparing_refuses_a_misalignment_by_its_files_and_line(tmp_path, misaligned):
+    config, _ = misaligned
+    with pytest.raises(
+        UserError, match=r"second\.ko and .*en are misaligned near .* en comes 1 line later"
+    ) as refusal:
         prepare(config(), tmp_path / "run")
     assert abs(int(re.search(r"near line (\d+)", str(refusal.value))[1]) - 600) <= 300
     kept = prepare(config("cleaning.misaligned=keep"), tmp_path / "run")
     assert "misaligned" not in kept.statistics[0].dropped
 
 
-def test_the_aligned_parts_can_be_kept_and_test_is_drawn_from_them(tmp_path, crossed):
-    config, rows = crossed
+def test_the_aligned_parts_can_be_kept_and_test_is_drawn_from_them(tmp_path, misaligned):
+    config, rows = misaligned
     prepared = prepare(config("cleaning.misaligned=drop", "data.test=100"), tmp_path / "run")
     listed = (row.split("\t") for row in read_stored_lines(prepared.folder / "dropped.tsv"))
     dropped = [(row[1][-9:], int(row[2])) for row in listed if row[0] == "misaligned"]
@@ -103,9 +105,9 @@ def test_the_aligned_parts_can_be_kept_and_test_is_drawn_from_them(tmp_path, cro
     assert set(test) <= set(rows)
 
 
-def test_a_crossed_dev_set_is_refused_or_else_kept_whole(tmp_path, caplog):
-    dev = f"data.dev={write_corpus(tmp_path / 'crossed', slipped(pairs(500, seed=3), 0))}"
-    with pytest.raises(UserError, match="crossed.ko"):
+def test_a_misaligned_dev_set_is_refused_or_else_kept_whole(tmp_path, caplog):
+    dev = f"data.dev={write_corpus(tmp_path / 'misaligned', slipped(pairs(500, seed=3), 0))}"
+    with pytest.raises(UserError, match="misaligned.ko"):
         prepare(small_config(tmp_path, dev), tmp_path / "run")
     prepared = prepare(small_config(tmp_path, dev, "cleaning.misaligned=drop"), tmp_path / "run")
     assert len(prepared.held_out("dev", "en")) == 500

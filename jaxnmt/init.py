@@ -32,7 +32,7 @@ Entries = dict[str, list[Entry]]  # By role.
 
 
 class Overrides(NamedTuple):
-    """What the user said. `columns` are the source's and the target's, with a comma between."""
+    """The flags of `init`. `columns` are the source's and the target's, with a comma between."""
 
     source: str | None = None
     target: str | None = None
@@ -77,7 +77,7 @@ def first_config(
             "model": {"architecture": overrides.architecture},
         }
     )
-    return _lines(config, _shown(data), _check(config))
+    return _lines(config, data, _check(config))
 
 
 def _check(config: Config) -> dict[str, int]:
@@ -93,7 +93,7 @@ def _check(config: Config) -> dict[str, int]:
 
 
 def _languages(found: Sequence[File], source: str | None, target: str | None) -> Languages:
-    """Unless it is named, the source is the language of `.src` files, or else not English."""
+    """Returns the source and the target. An unnamed source is `.src`'s, or else not English."""
     if source and target:
         if source == target:
             raise UserError(f"--source and --target are both {source}. Name two languages.")
@@ -121,7 +121,7 @@ def _languages(found: Sequence[File], source: str | None, target: str | None) ->
 
 
 def _language(file: File, languages: Languages) -> str | None:
-    """The language of a file that holds one side. `corpus.de-en` holds both."""
+    """Returns the language of a file that holds one side. `corpus.de-en` holds both."""
     if file.code and not names_both(file.code, languages):
         return language_of(file.code, languages)
     return None
@@ -155,7 +155,7 @@ def _text_entry(file: File, language: str) -> Entry:
 
 
 def _pairs_entry(file: File, languages: Languages, overrides: Overrides) -> Entry | None:
-    """The entry for a file that holds both languages. Any other is left out or refused."""
+    """Returns the entry for a file that holds both languages. Any other is left out or refused."""
     path, suffix = file.path, files.plain_suffix(file.path)
     may_be_table = suffix == ".txt" or names_both(suffix[1:], languages)
     if not path.is_file() or not (
@@ -207,19 +207,6 @@ def _leave_out(file: File, languages: Languages) -> None:
     log.warning("%s It is left out.", f"{file.path} is a folder." if file.path.is_dir() else cause)
 
 
-def _shown(data: Entries) -> Entries:
-    """The entries with addresses in the place of their local copies."""
-    return {
-        role: [
-            files.as_address(x)
-            if isinstance(x, str)
-            else {k: files.as_address(y) for k, y in x.items()}
-            for x in entries
-        ]
-        for role, entries in data.items()
-    }
-
-
 def _lines(config: Config, data: Entries, sizes: dict[str, int]) -> list[str]:
     drawn = min(max(sizes["train"] // HELD_OUT_SHARE, 1), MOST_HELD_OUT)
     pairs = sizes["train"] - drawn * sum(not data[role] for role in ("dev", "test"))
@@ -230,7 +217,8 @@ def _lines(config: Config, data: Entries, sizes: dict[str, int]) -> list[str]:
     def entry(role: str, purpose: str) -> str:
         if data[role]:
             unit = "lines" if role == "monolingual" else "pairs"
-            return f"  {role}: {_yaml(data[role])}    # {sizes[role]:,} {unit} {purpose}."
+            entries = files.as_address(_yaml(data[role]))  # Not the local copies of remote files.
+            return f"  {role}: {entries}    # {sizes[role]:,} {unit} {purpose}."
         if role == "monolingual":
             return f"  # monolingual: [news.{config.target}]    # Add text {purpose}."
         return f"  {role}: {drawn}    # So many pairs are drawn from train {purpose}."
@@ -256,5 +244,5 @@ def _lines(config: Config, data: Entries, sizes: dict[str, int]) -> list[str]:
 
 
 def _yaml(value: Any) -> str:
-    """JSON is YAML too, and quotes whatever a name holds."""
+    """Returns the value as JSON, which is YAML too, and quotes whatever a name holds."""
     return json.dumps(value, ensure_ascii=False)

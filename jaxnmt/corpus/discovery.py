@@ -51,7 +51,7 @@ Rows = list[dict[str, str]]
 
 
 class File(NamedTuple):
-    """A file that was not named itself lay in a folder, and may be no part of the corpus.
+    """A file that `init` found. Unless `is_named`, it lay in a folder and may be no corpus file.
 
     `code` is its language, if it holds one side. Its other side has the same `stem`.
     """
@@ -99,7 +99,7 @@ def find_files(patterns: Sequence[Path], wanted: Sequence[str | None], encoding:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """mtdata links to what is in `tests`, and with --merge it joins `train-parts`."""
+    """Returns a folder's files, less those that mtdata repeats in `tests` and, by --merge, parts."""
     inside = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     if not (folder / "train-parts").is_dir():
         return inside
@@ -111,7 +111,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _is_companion(path: Path) -> bool:
-    """`.id` is Indonesian, except beside the Tatoeba Challenge's `.src`."""
+    """Returns whether the file is metadata. `.id` is Indonesian, except beside Tatoeba's `.src`."""
     is_id = files.plain_suffix(path) == ".id" and _sibling(path, "src")
     return bool(is_id or _COMPANION.fullmatch(path.name))
 
@@ -138,7 +138,7 @@ def _identify(path: Path, is_named: bool, wanted: Sequence[str | None], encoding
 
 
 def _sides_codes(path: Path, wanted: Sequence[str | None], encoding: str) -> Sequence[str | None]:
-    """The languages of `.src` and `.trg`: as `.id` or the folder's name gives them, or the user."""
+    """Returns the languages of `.src` and `.trg`, from `.id`, the folder's name or the user."""
     if labels := _sibling(path, "id"):
         rows = Counter(tuple(line.split()[-2:]) for line in _first_lines(labels, encoding))
         codes = rows.most_common(1)[0][0] if rows else ()
@@ -152,7 +152,7 @@ def _sides_codes(path: Path, wanted: Sequence[str | None], encoding: str) -> Seq
 
 
 def _with_right_code(file: File, wanted: Sequence[str | None], encoding: str) -> File:
-    """A file may have its country's code, as `.kr` for Korean. The user may still insist on it."""
+    """Corrects a country's code, as `.kr` for Korean, unless the user has asked for that code."""
     if not file.code or file.code in wanted:
         return file
     if meant := languages.meant_language(file.code, _first_lines(file.path, encoding)):
@@ -204,7 +204,7 @@ def _cells(rows: Rows, key: str) -> list[str]:
 
 
 def _is_text(rows: Rows, key: str) -> bool:
-    """Numbers have no letters, and labels repeat."""
+    """Returns whether a column holds text: numbers have no letters, and labels repeat."""
     distinct = {cell for cell in _cells(rows, key) if any(map(str.isalpha, cell))}
     return 4 * len(distinct) > len(rows) and (len(distinct) > 1 or len(rows) == 1)
 

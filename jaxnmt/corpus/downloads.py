@@ -48,7 +48,7 @@ def is_url(name: str) -> bool:
 
 
 def _local(name: str) -> str:
-    """An address may end in `#member=PATH&sha256=HASH`. A member may be a stem."""
+    """Returns the local path of `URL#member=PATH&sha256=HASH`. A member may be a stem."""
     if not is_url(name):
         return name
     url, fragment = urldefrag(name)
@@ -76,7 +76,7 @@ def _local(name: str) -> str:
 
 
 def _fault(file: Path) -> str:
-    """Why a download cannot be a corpus, or "" if it can. Servers send errors with status 200."""
+    """Returns why a download is no corpus, or else "". Servers send errors with status 200."""
     if (start := read_start(file, _INSPECTED_BYTES)) is None:
         return f"is no {file.suffix} file"
     if not (text := start.decode("utf-8-sig", "replace").strip()):
@@ -114,7 +114,7 @@ def _fetch(url: str, sha256: str | None, file: Path) -> None:
 
 
 def _download(url: str, target: str, cache: Any) -> None:
-    """pooch's own downloader starts from nothing after a break. This one asks for the rest."""
+    """Downloads for pooch, and resumes after a break, which its built-in downloader cannot."""
     import requests
 
     part, version = Path(cache.path, ".part"), Path(cache.path, ".version")
@@ -139,7 +139,7 @@ def _download(url: str, target: str, cache: Any) -> None:
 
 
 def _unpack(archive: Path) -> Path | None:
-    """The folder that holds the archive's files, or None if it is no whole zip or tar archive."""
+    """Returns the folder of the archive's files, or None if it is no whole zip or tar archive."""
     folder = archive.with_name(f"unpacked-{archive.stat().st_mtime_ns}")
     scratch = folder.with_suffix(".partial")
     if not folder.exists():

@@ -1,4 +1,4 @@
-"""From the entries of a config to the files behind them, and their lines."""
+"""Corpora as streams of records, and the reading of a config's entries into them."""
 
 import dataclasses
 import shutil
@@ -23,6 +23,7 @@ from jaxnmt.tokenize.languages import language_of, matching_labels, names_both
 class AlignedFiles:
     """A file for each language: two for a parallel corpus, one for monolingual text.
 
+    Line n of one translates line n of the other, and iterating yields n and the lines.
     `other_paths` are each side's further references. With `outputs`, the last file is a machine's.
     """
 
@@ -107,14 +108,14 @@ class Corpus:
         """Returns the further translations of one side. A pair that lacks one has a blank line."""
         found = [part.other_references(side) for part in self.parts]
         texts: list[list[str]] = [[] for _ in range(max(map(len, found)))]
-        for part, own in zip(self.parts, found, strict=True) if texts else ():
+        for part, references in zip(self.parts, found, strict=True) if texts else ():
             blank = ["" for _ in part]
             for index, text in enumerate(texts):
-                text += own[index] if index < len(own) else blank
+                text += references[index] if index < len(references) else blank
         return texts
 
     def fingerprint(self) -> list:
-        """Returns what changes with the files or how they are read, and not with their places."""
+        """Returns a hash of the files' content and how they are read, without their paths."""
         readings = [[part.encoding, getattr(part, "columns", None)] for part in self.parts]
         references = [list(map(len, _other_paths(part))) for part in self.parts]
         return [digest(*self.paths), readings, *([references] if self.reference_paths else [])]
@@ -153,7 +154,7 @@ def names_table(name: str) -> bool:
 
 
 def _named_parts(name: str, languages: tuple[str, str], encoding: str, spool: Path) -> list[Part]:
-    """The name is a stem, or else a file that holds both languages. Either may be a glob."""
+    """Returns the parts of a stem, or else of a file with both languages. Either may be a glob."""
     suffix = files.plain_suffix(Path(name))
     if not names_table(name):
         sides = sides_of_stem(name, languages)
@@ -174,11 +175,9 @@ def _named_parts(name: str, languages: tuple[str, str], encoding: str, spool: Pa
 
 
 def _by_language(entry: Mapping[str, Names], languages: tuple[str, str]) -> list[Names]:
-    keys = [matching_labels(language, entry.keys() - {"table"}) for language in languages]
-    if sorted(keys[0] + keys[1]) != sorted(entry.keys() - {"table"}) or list(map(len, keys)) != [
-        1,
-        1,
-    ]:
+    labels = entry.keys() - {"table"}
+    keys = [matching_labels(language, labels) for language in languages]
+    if sorted(keys[0] + keys[1]) != sorted(labels) or any(len(found) != 1 for found in keys):
         source, target = languages
         raise UserError(
             f"A corpus has the keys {', '.join(entry)}. Write {{{source}: FILE, {target}: "
@@ -190,7 +189,7 @@ def _by_language(entry: Mapping[str, Names], languages: tuple[str, str]) -> list
 def _file_parts(
     named: list[Names], languages: tuple[str, str], encoding: str, spool: Path
 ) -> list[Part]:
-    """Each language has a file or a glob, or a list of files that are its several references."""
+    """Returns the parts where each language names a file, a glob, or a list of references."""
     sides = [(each,) if isinstance(each, str) else each for each in named]
     if not all(sides):
         raise UserError("A corpus has an empty list of files. Give one for each language.")

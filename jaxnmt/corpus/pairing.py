@@ -3,6 +3,7 @@
 import fnmatch
 import glob
 import re
+from collections.abc import Callable, Hashable
 from pathlib import Path
 
 from jaxnmt.errors import UserError
@@ -40,12 +41,11 @@ def _files_of_stem(stem: str, language: str, other: str) -> list[Path]:
 def _other_spellings(stem: str, language: str, other: str) -> dict[Path, Path]:
     by_stem: dict[Path, dict[str, Path]] = {}
     for path in files.expand(f"{glob.escape(stem)}.*") or files.expand(f"{stem}.*"):
-        if stem_of(path) == Path(stem) or fnmatch.fnmatchcase(
-            path.name, _with_extension(stem, path)
-        ):
+        pattern = Path(stem).name + path.name.removeprefix(stem_of(path).name)
+        if stem_of(path) == Path(stem) or fnmatch.fnmatchcase(path.name, pattern):
             by_stem.setdefault(stem_of(path), {}).setdefault(files.plain_suffix(path)[1:], path)
     found = {}
-    for own, paths in by_stem.items():
+    for base, paths in by_stem.items():
         codes = matching_labels(language, (x for x in paths if is_same_language(language, x)))
         if len(codes := [x for x in codes if x not in matching_labels(other, paths)]) > 1:
             raise UserError(
@@ -53,20 +53,13 @@ def _other_spellings(stem: str, language: str, other: str) -> dict[Path, Path]:
                 f"{{{language}: FILE, {other}: FILE}}."
             )
         if codes:
-            found[own] = paths[codes[0]]
+            found[base] = paths[codes[0]]
     return found
-
-
-def _with_extension(stem: str, path: Path) -> str:
-    return Path(stem).name + path.name.removeprefix(stem_of(path).name)
 
 
 def pair_by_stem(first: list[Path], second: list[Path]) -> list[tuple[Path, Path]]:
     """Returns the files that share a stem, and refuses one that has no other side."""
-    stems: list[list[tuple[str, ...]]] = [
-        [(str(stem_of(path)),) for path in side] for side in (first, second)
-    ]
-    return _pair_by_key(first, second, *stems)
+    return _pair_by_key(first, second, lambda _, path: stem_of(path))
 
 
 def pair_by_name(
@@ -79,11 +72,9 @@ def pair_by_name(
     first, second = sides
     if len(first) == len(second) == 1 and not all(map(_is_glob, patterns, sides)):
         return [(first[0], second[0])]
-    keys = [
-        [_matched_words(pattern, path, languages) for path in side]
-        for pattern, side in zip(patterns, sides, strict=True)
-    ]
-    return _pair_by_key(first, second, *keys)
+    return _pair_by_key(
+        first, second, lambda side, path: _matched_words(patterns[side], path, languages)
+    )
 
 
 def _is_glob(pattern: str, paths: list[Path]) -> bool:
@@ -109,18 +100,16 @@ def _names_language(word: str, languages: tuple[str, str]) -> bool:
 
 
 def _pair_by_key(
-    first: list[Path],
-    second: list[Path],
-    first_keys: list[tuple[str, ...]],
-    second_keys: list[tuple[str, ...]],
+    first: list[Path], second: list[Path], key: Callable[[int, Path], Hashable]
 ) -> list[tuple[Path, Path]]:
-    waiting: dict[tuple[str, ...], list[Path]] = {}
-    for key, path in zip(second_keys, second, strict=True):
-        waiting.setdefault(key, []).append(path)
+    """Returns the pairs of files with equal keys. `key` takes the side, 0 or 1, and a path."""
+    waiting: dict[Hashable, list[Path]] = {}
+    for path in second:
+        waiting.setdefault(key(1, path), []).append(path)
     pairs, alone = [], []
-    for key, path in zip(first_keys, first, strict=True):
-        if waiting.get(key):
-            pairs.append((path, waiting[key].pop(0)))
+    for path in first:
+        if partners := waiting.get(key(0, path)):
+            pairs.append((path, partners.pop(0)))
         else:
             alone.append(path)
     if alone := alone[:2] + [path for rest in waiting.values() for path in rest][:2]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+from sacrebleu import sentence_chrf
 
 from jaxnmt.config.sections import FilterConfig
 from jaxnmt.corpus.cleaning import dropped_line, length_ratio
@@ -26,8 +27,8 @@ _HARMLESS = {"unsure", "reordered"}  # These reasons are no failed check.
 class Translated:
     """Pairs in the config's order, of which people wrote the side in `original`.
 
-    A job also leaves a score for each, the reasons for which it needs a person, and perhaps its
-    translation back.
+    A job also leaves a score for each, the reasons for which it needs review, and perhaps its
+    round-trip translation.
     """
 
     original: str
@@ -56,7 +57,7 @@ class Filter:
         self._config, self._text, self._log = config, text, log
         self._original = [x.tokenizer.language for x in segmenters].index(text.original)
         self._alphabets = [
-            {*units.join(x.vocabulary.surfaces[len(units.RESERVED) :]), " "} for x in segmenters
+            {*units.join(x.vocabulary.units[len(units.RESERVED) :]), " "} for x in segmenters
         ]
 
     def keep(self, records: Iterable[Record]) -> Iterator[Record]:
@@ -97,14 +98,14 @@ class Filter:
             return "length_ratio"
         if is_unlikely:
             return "lowest_scores"
-        if back is not None and _chrf(back, original) < config.round_trip:
+        if back is not None and sentence_chrf(back, [original]).score < config.round_trip:
             return "round_trip"
         return None
 
     def _unlikely(self, scores: Path) -> np.ndarray:
         """Marks the share `lowest_scores` of the pairs that have the lowest log-probability.
 
-        It is taken for each character, or long lines would all be the least likely.
+        It is taken per character, or long lines would all be the least likely.
         """
         rows = zip(read_raw_lines(scores), self._text.pairs, strict=True)
         side = 1 - self._original
@@ -113,9 +114,3 @@ class Filter:
         unlikely = np.zeros(len(means), bool)
         unlikely[means.argsort(kind="stable")[:count]] = True
         return unlikely
-
-
-def _chrf(hypothesis: str, reference: str) -> float:
-    from sacrebleu import sentence_chrf
-
-    return sentence_chrf(hypothesis, [reference]).score

@@ -6,8 +6,8 @@ A code may be spelled in any standard way. `ko`, `kor`, `ko-KR` and `kor_Hang` a
 import functools
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+import langcodes
 import regex
 
 CYRILLIC_LANGUAGES = ("be", "bg", "mk", "ru", "uk")
@@ -44,24 +44,16 @@ _TO_LATIN = str.maketrans(dict(_ISO_9))
 _TO_CYRILLIC = str.maketrans({latin: cyrillic for cyrillic, latin in _ISO_9})
 
 
-class _Tag(NamedTuple):
-    """`script` and `region` are None unless the code spells them out."""
-
-    language: str
-    script: str | None = None
-    region: str | None = None
-
-
 @functools.lru_cache(4096)
-def _parse(code: str) -> _Tag:
-    import langcodes
-
+def _parse(code: str) -> langcodes.Language:
+    """Returns a code's language, and its script and territory if it spells them out."""
     try:
         tag = langcodes.Language.get(code).prefer_macrolanguage()
     except langcodes.LanguageTagError:
         start = re.split("[-_]", code)[0]
-        return _Tag(code.lower()) if start == code else _parse(start)
-    return _Tag(tag.language or code.lower(), tag.script, tag.territory)
+        return langcodes.Language.make(code.lower()) if start == code else _parse(start)
+    language = tag.language or code.lower()
+    return langcodes.Language.make(language, script=tag.script, territory=tag.territory)
 
 
 def base_language(code: str, *, standard: bool = True) -> str:
@@ -70,15 +62,13 @@ def base_language(code: str, *, standard: bool = True) -> str:
     Without `standard`, the only three-letter codes that are shortened are kor, eng, deu and rus.
     """
     if standard:
-        return _parse(code).language
+        return _parse(code).language or ""
     start = re.split("[-_]", code)[0]
     return _LITERAL_CODES.get(start, start)
 
 
 def standard_code(code: str) -> str:
     """Returns a code as BCP 47 spells it: `pt-BR` for `por_br`."""
-    import langcodes
-
     return langcodes.standardize_tag(code) if langcodes.tag_is_valid(code) else code
 
 
@@ -92,9 +82,9 @@ def is_same_language(first: str, second: str) -> bool:
     if not (is_code(first) and is_code(second)):
         return False
     one, other = _parse(first), _parse(second)
-    if one.language != other.language or len({one.region, other.region} - {None}) > 1:
+    if one.language != other.language or len({one.territory, other.territory} - {None}) > 1:
         return False
-    if all(tag.script or tag.region for tag in (one, other)):
+    if all(tag.script or tag.territory for tag in (one, other)):
         scripts = (usual_script(code).replace("Hang", "Kore") for code in (first, second))
         return len(set(scripts)) == 1
     return True
@@ -113,8 +103,6 @@ def names_both(text: str, languages: Sequence[str]) -> bool:
 
 def split_direction(text: str) -> tuple[str, str] | None:
     """Returns the two codes of a direction such as `en-pt-BR`, or None unless they are clear."""
-    import langcodes
-
     cuts = (found.start() for found in re.finditer("-", text[:40]))
     pairs = [(text[:cut], text[cut + 1 :]) for cut in cuts]
     found = [pair for pair in pairs if all(map(is_code, pair))]
@@ -151,9 +139,7 @@ _FILLER = re.compile(rf"^(?:{_FILLERS})[ _:-]+|[ _-]+(?:{_FILLERS})$")  # As in 
 
 @functools.cache
 def _names(language: str) -> set[str]:
-    """A language's name in English, in Korean and in itself, in lower case."""
-    import langcodes
-
+    """Returns a language's name in English, in Korean and in itself, in lower case."""
     tag = langcodes.Language.make(language)
     names = {tag.language_name(each).casefold() for each in ("en", "ko", language)}
     return names | {"한글"} if language == "ko" else names
@@ -161,21 +147,13 @@ def _names(language: str) -> set[str]:
 
 def english_name(code: str) -> str:
     """Returns the language's name, as in Korean."""
-    import langcodes
-
     return langcodes.Language.make(base_language(code)).language_name()
 
 
 @functools.lru_cache(4096)
 def usual_script(code: str) -> str:
     """Returns the ISO 15924 code of the script that the code names, or else of the commonest."""
-    import langcodes
-
-    return langcodes.Language.make(**_subtags(_parse(code))).maximize().script or "Latn"
-
-
-def _subtags(tag: _Tag) -> dict[str, str | None]:
-    return {"language": tag.language, "script": tag.script, "territory": tag.region}
+    return _parse(code).maximize().script or "Latn"
 
 
 def is_written_without_spaces(code: str) -> bool:
@@ -219,8 +197,6 @@ def _country_language(code: str) -> str | None:
 
     That is `ko` for `kr` and `ja` for `jp`, but None for `de` and `ru`.
     """
-    import langcodes
-
     if len(code) != 2:
         return None
     language = langcodes.Language.make(territory=code.upper()).maximize().language or code

@@ -16,7 +16,6 @@ from jaxnmt.tokenize import moses, units
 WORD_START = "▁"
 
 _RESERVED = frozenset(units.RESERVED)
-_BYTE_OF_UNIT = {unit: bytes([value]) for value, unit in enumerate(units.BYTES)}
 # Units lie between spaces, on the lines of text files.
 _UNSAFE = re.compile(rf"[\s{units.ATTACHES}\x00-\x1f\ufeff]")
 
@@ -64,7 +63,7 @@ class SentencePieces:
             moses.normalize(token) if self._setting else token
         )
         if "<0x" in token and not self._processor.is_byte(self._processor.piece_to_id(units.SPACE)):
-            return [part for x in pieces for part in (x if x in _BYTE_OF_UNIT else [x])]
+            return [part for x in pieces for part in (x if x in units.BYTE_OF_UNIT else [x])]
         return pieces
 
     def unmerge(self, piece: str, *, final: bool) -> list[str]:
@@ -81,7 +80,7 @@ def unit_of(piece: str) -> str | None:
     """Returns the unit that spells a piece, or None if it could be taken for something else."""
     if piece == WORD_START:
         return units.SPACE
-    if piece in _BYTE_OF_UNIT:  # The model has bytes of its own.
+    if piece in units.BYTE_OF_UNIT:  # The model has byte pieces.
         return piece
     unit = piece[1:] if piece.startswith(WORD_START) else units.ATTACHES + piece
     return None if _UNSAFE.search(piece) or unit in _RESERVED else unit
@@ -100,6 +99,6 @@ def join_units(spelled: Iterable[str]) -> str:
 @functools.lru_cache(2**17)
 def _surface(unit: str) -> bytes:
     if unit in _RESERVED:
-        return _BYTE_OF_UNIT.get(unit, b"")
+        return units.BYTE_OF_UNIT.get(unit, b"")
     text = unit[1:] if unit.startswith(units.ATTACHES) else f" {unit}"
     return text.replace(WORD_START, " ").encode()

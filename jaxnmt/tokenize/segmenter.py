@@ -36,8 +36,9 @@ Counts = Mapping[Tokenizer, Counter[str]]
 
 
 class Segmenter:
-    """Without a vocabulary, every unit counts as known: that is how one is first counted.
+    """Cuts one language's lines into units and ids, and joins them again.
 
+    Without a vocabulary, every unit counts as known, so that one can be learned from their counts.
     A word model's words all stay whole as well, and those that it lacks have the id UNK.
     """
 
@@ -47,12 +48,12 @@ class Segmenter:
         self.tokenizer, self.splitter = tokenizer, splitter
         self.has_unknown = type(splitter) is Words
         self.vocabulary = vocabulary or Vocabulary(units.RESERVED)
-        self._open = vocabulary is None or self.has_unknown
+        self._is_open = vocabulary is None or self.has_unknown
         self._split_token = functools.lru_cache(CACHED_WORDS)(self._split)
         self._spells_word = functools.lru_cache(CACHED_WORDS)(self._can_spell)
 
     def segment(self, line: str) -> str:
-        """A normalised line as units between spaces."""
+        """Returns a normalised line as units between spaces."""
         return self.split_tokens(self.tokenizer.tokenize(line))
 
     def split_tokens(self, tokens: str) -> str:
@@ -60,14 +61,14 @@ class Segmenter:
         return " ".join(map(self._split_token, tokens.split(" "))) if tokens else ""
 
     def sample(self, tokens: str, dropout: float, rng: random.Random) -> str:
-        """`split_tokens` with BPE-dropout."""
+        """Returns what `split_tokens` does, but with BPE-dropout."""
         assert isinstance(self.splitter, Codes)
         cut = functools.partial(self.splitter.sample, dropout=dropout, rng=rng)
         return " ".join(self._units(token, cut(token.strip(GLUE))) for token in tokens.split(" "))
 
     def undo(self, line: str) -> str:
         """Returns the text that a line of units spells."""
-        return self.tokenizer.detokenize(units.join(map(units.surface, line.split())))
+        return self.tokenizer.detokenize(units.join(line.split()))
 
     def encode(self, line: str) -> list[int]:
         """Returns the ids of a normalised line's units."""
@@ -79,7 +80,7 @@ class Segmenter:
 
     def decode(self, ids: Iterable[int]) -> str:
         """Returns the text that the ids spell."""
-        return self.tokenizer.detokenize(units.join(map(self.vocabulary.surfaces.__getitem__, ids)))
+        return self.undo(" ".join(self.vocabulary.units[x] for x in ids))
 
     def surprisal(self, line: str) -> float:
         """Returns how far a line is from the training text: roughly its cost to a unigram model.
@@ -100,7 +101,7 @@ class Segmenter:
         return is_kept and _BYTES.isdisjoint(spelled.split())
 
     def count_units(self, token_counts: Mapping[str, int]) -> Counter[str]:
-        """Returns how often each unit occurs in tokens that occur so often."""
+        """Returns how often each unit occurs, given how often each token does."""
         counts: Counter[str] = Counter()
         for token, count in token_counts.items():
             for unit in self._split(token).split():
@@ -116,7 +117,7 @@ class Segmenter:
     def _spell(
         self, pieces: list[str], attaches: bool, continues: bool, final: bool
     ) -> Iterator[str]:
-        """Known units for adjacent pieces, undoing merges as far as it takes."""
+        """Yields known units for adjacent pieces, undoing merges as far as it takes."""
         for index, piece in enumerate(pieces):
             last = index == len(pieces) - 1
             before, after = attaches and index == 0, continues or not last
@@ -129,7 +130,7 @@ class Segmenter:
                 yield from self._spell_character(piece, before, after)
 
     def _spell_character(self, character: str, attaches: bool, continues: bool) -> list[str]:
-        """A character that is unknown with these marks: another form of it, or else its bytes."""
+        """Returns another form of a character that is unknown with these marks, or its bytes."""
         before = [units.ATTACHES] * attaches
         for form in (continues, not continues):
             if unit := self._known(character, False, form):
@@ -139,11 +140,11 @@ class Segmenter:
 
     def _known(self, piece: str, attaches: bool, continues: bool) -> str | None:
         unit = units.spell(piece, attaches, continues)
-        return unit if self._open or unit in self.vocabulary else None
+        return unit if self._is_open or unit in self.vocabulary else None
 
 
 class PieceSegmenter(Segmenter):
-    """An imported model's. A piece that its vocabulary lacks is spelled in bytes."""
+    """An imported model's segmenter. A piece that its vocabulary lacks is spelled in bytes."""
 
     def split_tokens(self, tokens: str) -> str:
         """Returns a tokenised line as units between spaces. SentencePiece is given all of it."""
@@ -152,10 +153,6 @@ class PieceSegmenter(Segmenter):
     def undo(self, line: str) -> str:
         """Returns the text that a line of units spells."""
         return join_units(line.split())
-
-    def decode(self, ids: Iterable[int]) -> str:
-        """Returns the text that the ids spell."""
-        return join_units(map(self.vocabulary.units.__getitem__, ids))
 
     def _split(self, token: str) -> str:
         return " ".join(

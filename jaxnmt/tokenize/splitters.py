@@ -23,6 +23,8 @@ _HEADER = "#method:"
 
 
 class Splitter(Protocol):
+    """A way to cut a token into pieces: BPE's `Codes`, `SentencePieces`, or a class below."""
+
     def split(self, token: str) -> list[str]:
         """Returns pieces that join into the token."""
 
@@ -113,14 +115,14 @@ class Morphs(Words):
         model = morfessor.BaselineModel()
         model.load_data((1, word) for word in counts)
         # Morfessor shuffles with the global generator, and draws its progress unasked.
-        state, shown = random.getstate(), morfessor.utils.show_progress_bar
+        state, shows_progress = random.getstate(), morfessor.utils.show_progress_bar
         random.seed(1)
         morfessor.utils.show_progress_bar = False
         try:
             model.train_batch()
         finally:
             random.setstate(state)
-            morfessor.utils.show_progress_bar = shown
+            morfessor.utils.show_progress_bar = shows_progress
         return cls("", dict(model.get_constructions()))
 
     @functools.cached_property

@@ -17,6 +17,7 @@ ATTACHES = "￭"
 UNKNOWN = "<unk>"  # Only a word model has use for it, and writes it as UNK.
 SPECIALS = ("<pad>", UNKNOWN, "<s>", "</s>", "<synthetic>")  # In the order of `jaxnmt.batch`.
 BYTES = tuple(f"<0x{value:02X}>" for value in range(256))
+BYTE_OF_UNIT = {unit: bytes([value]) for value, unit in enumerate(BYTES)}
 SPACE = BYTES[ord(" ")]
 RESERVED = (*SPECIALS, ATTACHES, *BYTES)
 # What a model reads in place of a span. Tokenisers take these for words, and people hardly use
@@ -28,14 +29,13 @@ MARKER_UNITS = tuple(a + x + b for x in MARKERS for a in ("", ATTACHES) for b in
 _RESERVED = frozenset(RESERVED)
 # Control characters upset other tools, and a BOM is dropped at the start of a file.
 _UNSAFE = re.compile(rf"[{ATTACHES}\x00-\x1f\ufeff]|{CONTINUES}$")
-_FIXED = {unit: bytes([value]) for value, unit in enumerate(BYTES)} | dict.fromkeys(SPECIALS, b"")
-_FIXED[UNKNOWN] = b"UNK "
+_FIXED = BYTE_OF_UNIT | dict.fromkeys(SPECIALS, b"") | {UNKNOWN: b"UNK "}
 _NO_SPACE = b"\xff"  # It never occurs in UTF-8.
 _JOINT = re.compile(b" *" + _NO_SPACE)
 
 
 def spell(piece: str, attaches: bool, continues: bool) -> str | None:
-    """The unit for a piece of text, or None if it could be taken for something else."""
+    """Returns the unit for a piece of text, or None if it could be taken for something else."""
     if _UNSAFE.search(piece) or piece in _RESERVED:
         return None
     return ATTACHES * attaches + piece + CONTINUES * continues
@@ -46,8 +46,9 @@ def spell_in_bytes(piece: str) -> list[str]:
     return [BYTES[value] for value in piece.encode()]
 
 
-def surface(unit: str) -> bytes:
-    """What a unit adds to a line, for `join`."""
+@functools.lru_cache(2**17)
+def _surface(unit: str) -> bytes:
+    """Returns the bytes that a unit adds to a line."""
     if unit in _FIXED:
         return _FIXED[unit]
     text = unit.removeprefix(ATTACHES)
@@ -58,14 +59,14 @@ def surface(unit: str) -> bytes:
 
 
 def written_bytes(unit: str) -> int:
-    """How much a unit adds to a line, spaces aside."""
-    return len(surface(unit).strip(_NO_SPACE + b" "))
+    """Returns how many bytes a unit adds to a line, spaces aside."""
+    return len(_surface(unit).strip(_NO_SPACE + b" "))
 
 
-def join(surfaces: Iterable[bytes]) -> str:
-    """Returns the normalised line that units with these surfaces spell."""
+def join(units: Iterable[str]) -> str:
+    """Returns the normalised line that the units spell."""
     # A model can write bytes that are no character; they are left out.
-    return normalize(_JOINT.sub(b"", b"".join(surfaces)).decode(errors="ignore"))
+    return normalize(_JOINT.sub(b"", b"".join(map(_surface, units))).decode(errors="ignore"))
 
 
 class Vocabulary:
@@ -85,11 +86,6 @@ class Vocabulary:
     def has_markers(self) -> bool:
         """Whether a model of these units is taught to carry markers from source to target."""
         return self.units[len(RESERVED) : len(RESERVED) + len(MARKER_UNITS)] == MARKER_UNITS
-
-    @functools.cached_property
-    def surfaces(self) -> list[bytes]:
-        """What each unit adds to a line, by its id."""
-        return [surface(unit) for unit in self.units]
 
     @classmethod
     def from_counts(cls, counts: Mapping[str, int], *, markers: bool = False) -> "Vocabulary":

@@ -44,7 +44,7 @@ def dictionary_stride(shards: Shards, is_needed: bool) -> int:
 def learn_dictionary(shards: Shards, path: Path, is_needed: bool) -> None:
     """Writes each unit's likeliest translations. If not `is_needed`, a crash is only a warning.
 
-    eflomal samples from a seed of its own, so two dictionaries of one corpus differ a little.
+    eflomal takes no seed, so two dictionaries of one corpus differ a little.
     """
     try:
         with progress.task("Aligning words", None):

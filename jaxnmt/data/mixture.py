@@ -1,12 +1,12 @@
 """Corpora mixed at a fixed ratio into an endless, seekable stream of batches.
 
-Each corpus is an endless stream of its own, reshuffled every epoch. A block takes its share from
+Each corpus is a separate endless stream, reshuffled every epoch. A block takes its share from
 each, and is bucketed and shuffled from the seed and its number. So a position is two numbers,
 and going to it reads one block. Batches come in a few fixed shapes that need little padding.
 """
 
 import dataclasses
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, count
 from pathlib import Path
@@ -32,6 +32,8 @@ Reader = Callable[[Sequence[Sequence[Path]]], Iterator[Pairs]]
 
 @dataclasses.dataclass(frozen=True)
 class Part:
+    """One corpus of a mixture. Its sources may be `tagged` as synthetic, and get `noise`."""
+
     shards: Shards
     weight: int = 1
     tagged: bool = False
@@ -40,7 +42,7 @@ class Part:
 
 @dataclasses.dataclass
 class Position:
-    """A block, and how many of its batches are past."""
+    """A place in the stream: a block, and how many of its batches have been used."""
 
     block: int = 0
     batches: int = 0
@@ -63,17 +65,21 @@ class Mixture:
 
     def lengths(self) -> dict[Shape, float]:
         """Returns how often a pair needs each number of source and target positions."""
-        found: Counter[Shape] = Counter()
+        found: dict[Shape, float] = defaultdict(float)
         for part in self.parts:
             share = part.weight / len(part.shards)
             for (source, target), pairs in part.shards.lengths.items():
-                found[source + 1 + part.tagged, target + 1] += pairs * share  # type: ignore[assignment]
+                found[source + 1 + part.tagged, target + 1] += pairs * share
         return dict(found)
 
     def pairs_per_batch(self, shapes: Sequence[Shape]) -> float:
         """Returns the batch size in pairs, or its mean if batches are sized in tokens."""
-        tokens = self.batch_tokens
-        return mean_rows(self.lengths(), shapes, tokens) if tokens else self.batch_size
+        if not self.batch_tokens:
+            return self.batch_size
+        lengths = self.lengths()
+        fitting = _costs(np.array(shapes), np.array(list(lengths))).argmin(0)
+        rows = np.array([self._rows(shape) for shape in shapes])
+        return float(1 / np.average(1 / rows[fitting], weights=list(lengths.values())))
 
     def position_at(self, step: int) -> Position:
         """Returns the stream's position after `step` batches.
@@ -108,7 +114,7 @@ class Mixture:
         return Batch(*(np.full((self._rows(shape), length), PAD, np.int32) for length in shape))
 
     def _rows(self, shape: Shape) -> int:
-        return rows_within(self.batch_tokens, shape) if self.batch_tokens else self.batch_size
+        return _rows_within(self.batch_tokens, shape) if self.batch_tokens else self.batch_size
 
     @property
     def _block_pairs(self) -> int:
@@ -122,6 +128,8 @@ class Mixture:
 
 
 class _Stream:
+    """One part's endless, shuffled pairs, from pair number `position` on."""
+
     def __init__(self, part: Part, read: Reader, seed: tuple[int, int], position: int) -> None:
         self._position = position
         self._shards = _shuffled_shards(part, read, seed, position)
@@ -182,9 +190,9 @@ def choose_shapes(lengths: Mapping[Shape, float], count: int) -> list[Shape]:
 
     `lengths` says how often a pair needs each number of source and target positions.
     """
-    coarse: Counter[Shape] = Counter()
+    coarse: dict[Shape, float] = defaultdict(float)
     for (source, target), weight in lengths.items():
-        coarse[_round_up(source), _round_up(target)] += weight  # type: ignore[assignment]
+        coarse[_round_up(source), _round_up(target)] += weight
     cells = np.array(sorted(coarse))
     weights = np.array([coarse[source, target] for source, target in cells], float)
     largest = cells.max(0)
@@ -225,21 +233,14 @@ def form_token_batches(
     fitting, batches = _costs(np.array(shapes), needed).argmin(0), []
     for index in np.unique(fitting):
         shape, rows = shapes[index], rng.permutation(np.flatnonzero(fitting == index))
-        count = -(-len(rows) // rows_within(tokens, shape))
+        count = -(-len(rows) // _rows_within(tokens, shape))
         batches += [(each, shape) for each in np.array_split(rows, count)]
     return [batches[index] for index in rng.permutation(len(batches))]
 
 
-def rows_within(tokens: int, shape: Shape) -> int:
+def _rows_within(tokens: int, shape: Shape) -> int:
     """Returns how many pairs of this shape fit in so many tokens a side, and at least 1."""
     return max(1, tokens // max(shape))
-
-
-def mean_rows(lengths: Mapping[Shape, float], shapes: Sequence[Shape], tokens: int) -> float:
-    """Returns the mean number of pairs in a batch of so many tokens."""
-    fitting = _costs(np.array(shapes), np.array(list(lengths))).argmin(0)
-    rows = np.array([rows_within(tokens, shape) for shape in shapes])
-    return float(1 / np.average(1 / rows[fitting], weights=list(lengths.values())))
 
 
 def _costs(shapes: np.ndarray, needed: np.ndarray) -> np.ndarray:

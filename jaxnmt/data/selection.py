@@ -26,7 +26,7 @@ PRIOR_UNITS = 20  # A context must be seen this often before its bigrams weigh a
 
 
 def select_lines(config: Config, prepared: Prepared, text: Path, lines: int, path: Path) -> None:
-    """Writes `backtranslation.max_lines` of a text's `lines` to `path`, in their own order."""
+    """Writes `backtranslation.max_lines` of a text's `lines` to `path`, in their original order."""
     settings, language = config.backtranslation, text.suffix[1:]
     most, rng = settings.lines_for(len(prepared.shards)), np.random.default_rng(config.data.seed)
     log.info("Translating %s of the %s lines of %s text.", f"{most:,}", f"{lines:,}", language)
@@ -64,7 +64,7 @@ def _differences(
     stride, units = len(prepared.shards) // size, len(segmenter.vocabulary)
     real = islice(prepared.shards.lines(language), 0, size * stride, stride)
     near = Bigrams(map(segmenter.ids, real), units)
-    # Even and odd lines are each judged by a model of the others, so that none has seen itself.
+    # Even and odd lines are each scored by a model of the others, so that none has seen itself.
     drawn, halves = rng.random(lines) < 2 * size / lines, []
     for parity in (1, 0):
         sample = compress(read_raw_lines(text), drawn & (np.arange(lines) % 2 == parity))

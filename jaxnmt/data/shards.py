@@ -31,8 +31,9 @@ DROPOUT_SAMPLES = 16  # With BPE-dropout, each shard is also stored cut in so ma
 
 @dataclasses.dataclass(frozen=True)
 class Shards:
-    """`lengths` counts the pairs of each two lengths in units, in the order of `languages`.
+    """A segmented parallel corpus on disk, with `sizes` pairs in each shard.
 
+    `lengths` counts the pairs of each two lengths in units, in the order of `languages`.
     With BPE-dropout, the epochs go round each shard's `samples`, which `lengths` then counts.
     """
 
@@ -47,7 +48,7 @@ class Shards:
         return sum(self.sizes)
 
     def path(self, index: int, language: str, epoch: int | None = None) -> Path:
-        """Without an epoch, the plain segmentation."""
+        """Returns a shard's file for an epoch, or without one its plain segmentation."""
         sample = epoch % self.samples if self.samples and epoch is not None else None
         return _shard_path(self.folder, index, language, sample)
 
@@ -57,7 +58,7 @@ class Shards:
             yield from read_stored_lines(self.path(index, language))
 
     def towards(self, target: str) -> "Shards":
-        """The same pairs, with `target` as the second language."""
+        """Returns the same pairs, with `target` as the second language."""
         if target == self.languages[1]:
             return self
         lengths = {pair[::-1]: count for pair, count in self.lengths.items()}

@@ -97,7 +97,7 @@ def find_misalignments(rows: Iterable[tuple[int, str, str]]) -> Iterator[Misalig
 
 
 def _misalignment_in(windows: list[_Window]) -> Iterator[Misalignment]:
-    """Yields the misaligned part of a run of windows that are not plainly aligned, if it has one."""
+    """Yields the misaligned part, if any, of a run of windows that are not plainly aligned."""
     flagged: set[int] = set()
     for index, window in enumerate(windows):
         shifts = [each.shift for each in windows[index : index + _FEWEST_SHIFTED]]

@@ -99,7 +99,7 @@ def find_files(patterns: Sequence[Path], wanted: Sequence[str | None], encoding:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """Returns a folder's files, less those that mtdata repeats in `tests` and, by --merge, parts."""
+    """Returns a folder's files. mtdata links to `tests`, and its --merge joins `train-parts`."""
     inside = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     if not (folder / "train-parts").is_dir():
         return inside

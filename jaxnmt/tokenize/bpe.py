@@ -21,7 +21,7 @@ _WORD_END = "</w>"
 
 @dataclasses.dataclass(frozen=True)
 class Codes:
-    """Merges in order. Without a header, the end of a word is a symbol of its own."""
+    """Merges in order. Without a header, the end of a word is a separate symbol."""
 
     merges: tuple[tuple[str, str], ...]
     has_header: bool = True

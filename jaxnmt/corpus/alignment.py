@@ -8,7 +8,8 @@ one is moved by some lines, or if both vary freely in length and do not agree at
 
 import dataclasses
 from collections.abc import Iterable, Iterator
-from itertools import count, islice
+from itertools import count, groupby, islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -55,20 +56,20 @@ class _Window(NamedTuple):
 
 
 def check_corpus(corpus: Corpus) -> tuple[int, dict[Misalignment, str]]:
-    """Reads a corpus through. Returns its size, and a sentence on each misalignment.
+    """Reads a corpus through once. Returns its size, and a sentence on each misalignment.
 
     Their stretches are counted in the whole corpus's pairs, are in order, and do not overlap.
     """
     found: dict[Misalignment, str] = {}
     size = stop = 0
-    for part in corpus.parts:
-        read = count()
-        in_part = list(find_misalignments(row for row, _ in zip(part, read, strict=False)))
+    for index, group in groupby(corpus.checked_rows(), itemgetter(0)):
+        part, read = corpus.parts[index], count()
+        rows = (row for (_, row), _ in zip(group, read, strict=False))
+        in_part = list(find_misalignments(rows))
         before, size = size, size + next(read)
         for each in in_part:
             start, stop = max(before + each.start, stop), min(before + each.stop, size)
             found[dataclasses.replace(each, start=start, stop=stop)] = _describe(each, part)
-    corpus.check_has_text()
     return size, found
 
 

@@ -94,13 +94,16 @@ class Corpus:
 
     def check(self) -> int:
         """Reads everything, so that a fault shows before long work starts. Returns the size."""
-        size = sum(1 for part in self.parts for _ in part)
-        self.check_has_text()
-        return size
+        return sum(1 for _ in self.checked_rows())
 
-    def check_has_text(self) -> None:
-        """Refuses a corpus in which every record has a blank side."""
-        if not any(all(record.sides) for record in self):
+    def checked_rows(self) -> Iterator[tuple[int, tuple]]:
+        """Yields each row with its part's index, and at the end refuses a corpus with no text."""
+        has_text = False
+        for index, part in enumerate(self.parts):
+            for row in part:
+                has_text = has_text or all(row[1:])
+                yield index, row
+        if not has_text:
             names = ", ".join(map(str, self.paths[:4]))
             raise UserError(f"The corpus in {names} is empty. Give files with a sentence a line.")
 

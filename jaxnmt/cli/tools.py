@@ -131,7 +131,7 @@ def segment(
 ) -> None:
     """Cut text into a model's subword units, or join them again."""
     from jaxnmt.model_store import ModelFolder
-    from jaxnmt.translate.preprocess import segment_lines
+    from jaxnmt.tokenize.segmenter import segment_lines
 
     refuse_overwriting([output], [input], [model])
     segmenter = ModelFolder.open(model).segmenter(language.lower())

@@ -1,11 +1,10 @@
 """The stage that chooses which monolingual lines are worth translating."""
 
-import functools
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain, compress, islice, pairwise
+from collections.abc import Iterable
+from itertools import compress, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +12,9 @@ import numpy as np
 from jaxnmt.batch import BOS, EOS
 from jaxnmt.config.sections import Config
 from jaxnmt.data.prepare import Prepared
-from jaxnmt.data.shards import SHARD_LINES
 from jaxnmt.runtime import progress
-from jaxnmt.runtime.workers import map_blocks
-from jaxnmt.storage.files import blocks, read_raw_lines, write_lines
-from jaxnmt.tokenize.segmenter import StoredSegmenter
+from jaxnmt.storage.files import read_raw_lines, write_lines
+from jaxnmt.tokenize.segmenter import BLOCK_LINES, segment_lines
 
 log = logging.getLogger(__name__)
 
@@ -68,20 +65,12 @@ def _differences(
     drawn, halves = rng.random(lines) < 2 * size / lines, []
     for parity in (1, 0):
         sample = compress(read_raw_lines(text), drawn & (np.arange(lines) % 2 == parity))
-        halves.append(Bigrams(_encoded(stored, sample), units))
+        halves.append(Bigrams(map(segmenter.ids, segment_lines(stored, sample)), units))
     differences = np.empty(lines, np.float32)
     with progress.task(f"Choosing {language} text", lines) as update:
-        for row, ids in enumerate(_encoded(stored, read_raw_lines(text))):
+        for row, line in enumerate(segment_lines(stored, read_raw_lines(text))):
+            ids = segmenter.ids(line)
             differences[row] = near.cross_entropy(ids) - halves[row % 2].cross_entropy(ids)
-            if row % SHARD_LINES == 0:
+            if row % BLOCK_LINES == 0:
                 update(row)
     return differences
-
-
-def _encoded(stored: StoredSegmenter, lines: Iterable[str]) -> Iterator[list[int]]:
-    work = functools.partial(_encode, stored)
-    return chain.from_iterable(map_blocks(work, blocks(lines, SHARD_LINES)))
-
-
-def _encode(stored: StoredSegmenter, lines: list[str]) -> list[list[int]]:
-    return list(map(stored.load().encode, lines))

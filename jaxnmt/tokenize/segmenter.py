@@ -6,11 +6,13 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import product, repeat
+from itertools import chain, product, repeat
 from pathlib import Path
 
 from jaxnmt.batch import UNK
 from jaxnmt.config.sections import SegmentationConfig
+from jaxnmt.runtime.workers import map_blocks
+from jaxnmt.storage.files import blocks
 from jaxnmt.storage.manifests import digest
 from jaxnmt.tokenize import units
 from jaxnmt.tokenize.bpe import Codes
@@ -28,6 +30,7 @@ from jaxnmt.tokenize.splitters import (
 from jaxnmt.tokenize.tokenizer import CACHED_WORDS, GLUE, Tokenizer, unglue
 from jaxnmt.tokenize.units import Vocabulary
 
+BLOCK_LINES = 8192  # What a worker process segments at a time.
 # Learning's time and memory follow the number of distinct words. The rarest change few merges.
 MAX_LEARNING_WORDS = 200_000
 _BYTES = frozenset(units.BYTES) - {units.SPACE}
@@ -190,6 +193,19 @@ def _load(stored: StoredSegmenter) -> Segmenter:
     splitter = read_splitter(codes)
     kind = PieceSegmenter if isinstance(splitter, SentencePieces) else Segmenter
     return kind(stored.tokenizer, splitter, Vocabulary.read(vocabulary))
+
+
+def segment_lines(
+    stored: StoredSegmenter, lines: Iterable[str], *, undo: bool = False
+) -> Iterator[str]:
+    """Returns each line cut into units, or with `undo` joined into text again, on every core."""
+    work = functools.partial(_segment_block, stored, undo)
+    return chain.from_iterable(map_blocks(work, blocks(lines, BLOCK_LINES)))
+
+
+def _segment_block(stored: StoredSegmenter, undo: bool, lines: list[str]) -> list[str]:
+    segmenter = stored.load()
+    return list(map(segmenter.undo if undo else segmenter.segment, lines))
 
 
 def learn_segmenters(

@@ -4,10 +4,8 @@ It needs no JAX, and runs in worker processes.
 """
 
 import dataclasses
-import functools
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +13,6 @@ import numpy as np
 
 from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import LONGEST, MAX_UNITS, SearchConfig
-from jaxnmt.data.shards import SHARD_LINES
 from jaxnmt.errors import UserError
 from jaxnmt.rules.glossary import Glossary
 from jaxnmt.rules.masking import Masked, StandIns, mask, with_unspellable, with_values
@@ -23,8 +20,7 @@ from jaxnmt.rules.messages import Message, Passage, cut_message, with_numbers
 from jaxnmt.rules.sentences import halve, split_sentences
 from jaxnmt.rules.spans import Sentence, Span, find_syntax, with_spans
 from jaxnmt.rules.spelling import escapes_apostrophes, plainly_spelled, recase, take_accelerator
-from jaxnmt.runtime.workers import map_blocks
-from jaxnmt.storage.files import blocks, normalize
+from jaxnmt.storage.files import normalize
 from jaxnmt.tokenize.languages import is_wrong_script
 from jaxnmt.tokenize.segmenter import Segmenter, StoredSegmenter
 from jaxnmt.tokenize.tokenizer import MAX_TOKEN_CHARACTERS
@@ -243,16 +239,3 @@ def encode_raw(stored: StoredSegmenter, lines: list[str]) -> tuple[Sentences, li
     ids = [segmenter.encode(normalize(line)[:_MAX_CHARACTERS].rstrip()) for line in lines]
     truncated = [row for row, sentence in enumerate(ids) if len(sentence) > LONGEST]
     return Sentences.from_lists([x[:LONGEST] for x in ids]), truncated
-
-
-def segment_lines(
-    stored: StoredSegmenter, lines: Iterable[str], *, undo: bool = False
-) -> Iterator[str]:
-    """Returns each line cut into units, or with `undo` joined into text again, on every core."""
-    work = functools.partial(_segment_block, stored, undo)
-    return chain.from_iterable(map_blocks(work, blocks(lines, SHARD_LINES)))
-
-
-def _segment_block(stored: StoredSegmenter, undo: bool, lines: list[str]) -> list[str]:
-    segmenter = stored.load()
-    return list(map(segmenter.undo if undo else segmenter.segment, lines))

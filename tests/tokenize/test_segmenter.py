@@ -8,9 +8,8 @@ from support import needs_java, pairs
 from jaxnmt.batch import TAG
 from jaxnmt.config.sections import SegmentationConfig
 from jaxnmt.storage.files import normalize
-from jaxnmt.tokenize.segmenter import learn_segmenters
+from jaxnmt.tokenize.segmenter import learn_segmenters, segment_lines
 from jaxnmt.tokenize.tokenizer import GLUE, Tokenizer
-from jaxnmt.translate.preprocess import segment_lines
 
 MARKERS = "so@@ near @-@ </s> <unk> <pad> <s> <synthetic> <0x41> ▁a ￭b c￭ @@ @@@ x</w>y"
 AWKWARD = {

@@ -1,15 +1,14 @@
-"""Tries the alignment check on clean corpora in many orders, and on copies that are made to slip.
+"""Tries the alignment check on clean corpora in many orders, and on copies that are misaligned.
 
 python -m benchmarks.alignment corpus/train.ko,corpus/train.en other.de,other.en
 """
 
-import argparse
 import random
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from benchmarks.harness import print_table
+from benchmarks import harness
 from jaxnmt.corpus.alignment import Misalignment, find_misalignments
 from jaxnmt.demo.grammar import sentence_pairs
 from jaxnmt.storage.files import read_aligned
@@ -33,7 +32,7 @@ SHIFTS = (1, -1, 2, -5, 20, 100, 251)
 PLACES, AROUND = 8, 1500
 
 
-def slips(pairs: Pairs) -> list[Misalignment]:
+def misalignments(pairs: Pairs) -> list[Misalignment]:
     return list(find_misalignments((number, *pair) for number, pair in enumerate(pairs, 1)))
 
 
@@ -44,7 +43,7 @@ def clean_orders(pairs: Pairs) -> Iterator[Pairs]:
     yield from (sorted(pairs, key=key) for key in SORT_KEYS)  # type: ignore[arg-type]
 
 
-def slipped(pairs: Pairs, place: int, shift: int) -> Pairs:
+def misaligned(pairs: Pairs, place: int, shift: int) -> Pairs:
     """One side loses `shift` lines at `place`."""
     sides = [list(side) for side in zip(*pairs, strict=True)]
     del sides[shift > 0][place : place + abs(shift)]
@@ -52,13 +51,13 @@ def slipped(pairs: Pairs, place: int, shift: int) -> Pairs:
 
 
 def measure(name: str, pairs: Pairs) -> list[str]:
-    refused = [bool(slips(order)) for order in clean_orders(pairs)]
+    refused = [bool(misalignments(order)) for order in clean_orders(pairs)]
     errors, left, rng = [], 0, random.Random(1)
     for shift in SHIFTS * PLACES:
         place = rng.randrange(len(pairs) - 500 - abs(shift))
         start = max(place - AROUND, 0)
-        crossed = slipped(pairs[start : place + AROUND], place - start, shift)
-        if found := slips(crossed):
+        crossed = misaligned(pairs[start : place + AROUND], place - start, shift)
+        if found := misalignments(crossed):
             errors.append(abs(start + found[0].near - place))
             rows = range(place - start, len(crossed))
             left += sum(not any(x.start <= row < x.stop for x in found) for row in rows)
@@ -74,7 +73,7 @@ def measure(name: str, pairs: Pairs) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = harness.parser(__doc__)
     parser.add_argument("corpora", nargs="*", metavar="FILE,FILE")
     corpora = {"demo": list(islice(sentence_pairs(1), 8000))}
     for name in parser.parse_args().corpora:
@@ -82,9 +81,15 @@ def main() -> None:
         pairs = zip(*read_aligned([first, second]), strict=True)
         corpora[f"{first.parent.name}/{first.name}, {second.name}"] = list(pairs)
     corpora["all, one after another"] = list(chain.from_iterable(corpora.values()))
-    headings = ["corpus", "pairs", "clean orders refused", "slips found", "within 300 lines"]
+    headings = [
+        "corpus",
+        "pairs",
+        "clean orders refused",
+        "misalignments found",
+        "within 300 lines",
+    ]
     headings += ["largest error", "crossed pairs that `drop` keeps"]
-    print_table(headings, (measure(name, pairs) for name, pairs in corpora.items()))
+    harness.print_table(headings, (measure(name, pairs) for name, pairs in corpora.items()))
 
 
 if __name__ == "__main__":

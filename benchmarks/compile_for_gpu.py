@@ -9,7 +9,6 @@
 Nothing runs and nothing is autotuned, so the counts are the compiler's, and are not times.
 """
 
-import argparse
 import dataclasses
 import json
 import math
@@ -29,7 +28,7 @@ import jax
 import numpy as np
 from jax.experimental import topologies
 
-from benchmarks import hlo
+from benchmarks import harness, hlo
 from jaxnmt.batch import Batch
 from jaxnmt.config.layout import Layout
 from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining, resolve_model
@@ -206,7 +205,7 @@ def _array(*shape: int, dtype: Any = np.int32) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(shape, dtype)
 
 
-Programs = Iterator[tuple[str, Callable[[], jax.stages.Lowered]]]
+Programs = Iterator[tuple[str, partial[jax.stages.Lowered]]]
 
 
 def counted_programs(card: Card) -> Programs:
@@ -307,9 +306,7 @@ def compiles(name: str, lower: Callable[[], jax.stages.Lowered]) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = harness.parser(__doc__)
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--all", action="store_true", help="check that every program compiles")
     what.add_argument("--json", action="store_true", help="print the figures as JSON")
@@ -326,7 +323,7 @@ def main() -> None:
     if not (chosen := {name: lower for name, lower in programs if options.only in name}):
         sys.exit(f"No program's name holds {options.only!r}.")
 
-    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as threads:
+    with ThreadPoolExecutor(min(harness.cores(), 8)) as threads:
         if options.all:
             passed = sum(threads.map(compiles, chosen, chosen.values()))
             print(f"{passed} of {len(chosen)} programs compile for the {CARDS[options.card].name}.")

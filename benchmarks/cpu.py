@@ -8,7 +8,6 @@ The corpus folder holds train, dev and test in both languages. The first use ins
 and trains a model with each toolkit; later uses find them in the work folder and only time them.
 """
 
-import argparse
 import dataclasses
 import re
 import statistics
@@ -20,6 +19,7 @@ from benchmarks.toolkits.marian import Marian
 from benchmarks.toolkits.opennmt import OpenNMT
 from benchmarks.toolkits.ours import Ours
 from benchmarks.toolkits.task import Mode, Task, Toolkit, install_peers, prepare
+from jaxnmt.config.resolve import resolve_model
 from jaxnmt.config.sections import load_config
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.metrics.scores import scorer_for
@@ -53,10 +53,9 @@ class Benchmark:
                 run = harness.run(toolkit.time_training(task, self.work / toolkit.name, steps))
                 runs[toolkit].append((toolkit.training_speed(run.log), run))
         sources, targets = (_positions(task.folder / f"train.{side}") for side in ("src", "tgt"))
-        operations = 3 * _operations(
-            task, (sources - task.pairs) / targets, 1
-        )  # Backward costs twice forward.
-        peak = harness.matrix_peak(local_device().training_precision)
+        # Backward costs twice forward.
+        operations = 3 * _operations(task, (sources - task.pairs) / targets, 1)
+        peak = _matrix_peak(local_device().training_precision)
         return _rows(title, runs, {}, operations / peak)
 
     def search(self, task: Task, mode: Mode) -> list[list[str]]:
@@ -80,7 +79,7 @@ class Benchmark:
         operations = _operations(
             task, _positions(sources) - lines, width * _positions(outputs[able[0]])
         )
-        share = operations / lines / harness.matrix_peak("int8" if mode == "fast" else "float32")
+        share = operations / lines / _matrix_peak("int8" if mode == "fast" else "float32")
         bleu = {toolkit: self._bleu(task, path) for toolkit, path in outputs.items()}
         return _rows(f"{SEARCHES[mode]}, sentences/s", runs, bleu, share)
 
@@ -92,9 +91,10 @@ class Benchmark:
         runs = defaultdict(list)
         for _ in range(1 + self.rounds):
             for toolkit, source in zip(self.toolkits, (raw, units), strict=False):
+                assert isinstance(toolkit, Ours | OpenNMT)
                 run = harness.run(toolkit.translate(task, self.work / toolkit.name, source))
                 runs[toolkit].append((60 / run.seconds, run))
-        later = {toolkit: own[1:] for toolkit, own in runs.items()}
+        later = {toolkit: timings[1:] for toolkit, timings in runs.items()}
         return _rows("the command on 10 lines, uses a minute", later, {}, None)
 
     def _bleu(self, task: Task, path: Path) -> float:
@@ -107,13 +107,39 @@ def _positions(path: Path) -> int:
     return sum(len(line.split()) + 1 for line in read_stored_lines(path))
 
 
+def _matrix_peak(precision: str) -> float:
+    """Returns the best rate of a few large products, in operations a second."""
+    import jax
+    import jax.numpy as jnp
+
+    def rate(size: int) -> float:
+        a = jnp.ones((size, size), precision)
+        summed = "int32" if precision == "int8" else "float32"
+        product = jax.jit(lambda a, b: jnp.dot(a, b, preferred_element_type=summed))
+        return 2 * size**3 / harness.median_seconds(lambda: product(a, a).block_until_ready(), 9)
+
+    return max(map(rate, (512, 1024, 2048)))
+
+
 def _operations(task: Task, sources: float, targets: float) -> float:
-    return harness.forward_operations(task.config.model, task.vocabulary_sizes[1], sources, targets)
+    """Counts the operations of the plain model's matrix products, for so many positions."""
+    model, vocabulary = resolve_model(task.config.model), task.vocabulary_sizes[1]
+    size, layers = model.hidden_size, model.layers
+    if model.architecture == "transformer":
+        layer = 8 * size**2 + 4 * size * model.feed_forward_size
+        encoder = model.encoder_layers * layer + layers * 4 * size**2
+        return sources * encoder + targets * (
+            layers * (layer + 4 * size**2) + 2 * size * vocabulary
+        )
+    gates, others = (3, (2, 20)) if model.architecture == "bahdanau_gru" else (4, (4, 10))
+    encoder = (3 * gates * model.encoder_layers + others[0]) * size**2
+    decoder = (4 * gates * layers + others[1]) * size**2 + 2 * size * vocabulary
+    return sources * encoder + targets * decoder
 
 
 def _rows(title: str, runs: dict, bleu: dict, share: float | None) -> list[list[str]]:
     """The ratio is ours to the fastest peer. `share` is that of the peak at a speed of 1."""
-    speeds = [statistics.median(speed for speed, _ in own) for own in runs.values()]
+    speeds = [statistics.median(speed for speed, _ in timings) for timings in runs.values()]
     rows = [
         [
             "",
@@ -121,11 +147,11 @@ def _rows(title: str, runs: dict, bleu: dict, share: float | None) -> list[list[
             f"{speed:,.0f}" if speed > 100 else f"{speed:.1f}",
             "",
             f"{bleu[toolkit]:.1f}" if toolkit in bleu else "",
-            f"{statistics.median(run.seconds for _, run in own):.1f}",
-            f"{statistics.median(run.megabytes for _, run in own):,.0f}",
+            f"{statistics.median(run.seconds for _, run in timings):.1f}",
+            f"{statistics.median(run.megabytes for _, run in timings):,.0f}",
             "",
         ]
-        for (toolkit, own), speed in zip(runs.items(), speeds, strict=True)
+        for (toolkit, timings), speed in zip(runs.items(), speeds, strict=True)
     ]
     rows[0][0], rows[0][3] = title, f"**{speeds[0] / max(speeds[1:]):.2f}×**"
     rows[0][-1] = f"{speeds[0] * share:.0%}" if share else ""
@@ -133,9 +159,7 @@ def _rows(title: str, runs: dict, bleu: dict, share: float | None) -> list[list[
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = harness.parser(__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--work", type=Path, required=True)
@@ -153,7 +177,7 @@ def main() -> None:
     prepared = prepare(config, work / Ours.name)
     task = Task.export(work / "text", config, arguments, prepared)
     python = install_peers(options.peers.resolve())
-    steps = dict.fromkeys([Ours(), OpenNMT(python)], config.training.steps)
+    steps: dict[Toolkit, int] = dict.fromkeys([Ours(), OpenNMT(python)], config.training.steps)
     if options.marian_steps != 0:
         steps[Marian(python)] = options.marian_steps or config.training.steps
     if set(options.only) - {"training", "vocabulary"}:

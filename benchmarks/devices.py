@@ -3,11 +3,10 @@
     python -m benchmarks.devices [--devices 8 1] [--model MODEL --text FILE]
 
 Unless others are given, the model is a tiny one, and the text is generated for it.
-A turn is one step of one slot. A device's share is its turns, against an even share of all turns.
+A device's share is the steps that its slots took, against an even share of all steps.
 The devices share the machine's cores, so the job's time says nothing and is not shown.
 """
 
-import argparse
 import logging
 import logging.handlers
 import multiprocessing
@@ -28,7 +27,6 @@ from jaxnmt.storage.files import write_lines
 from jaxnmt.storage.manifests import digest
 
 HEADINGS = ("devices", "lines", "queues", "least share", "most share", "slots full", "output")
-TINY_MODEL = harness.ROOT / "tests" / "stored" / "format-1" / "model"
 LINES = 220_000
 SENTENCES_ON_A_LINE = {1: 0.82, 2: 0.15, 4: 0.03}  # So that they fill queues of several lengths.
 
@@ -49,27 +47,23 @@ def row(model: Path, text: Path, devices: int) -> list[str]:
         "JAXNMT_SIMULATE": "accelerator",
     }
     tune_for_jax()
-    log, handler = (
-        logging.getLogger("jaxnmt.search"),
-        logging.handlers.BufferingHandler(sys.maxsize),
-    )
+    log = logging.getLogger("jaxnmt.search")
+    handler = logging.handlers.BufferingHandler(sys.maxsize)
     log.addHandler(handler)
     log.setLevel(logging.DEBUG)
     with tempfile.TemporaryDirectory() as job:
         jaxnmt.backtranslate(model, text, job, split_sentences=False)  # Long lines stay long.
         output = digest(*sorted(Path(job).glob("chunks/*.tsv")))[:12]
-    device, sentences, busy, turns = np.array([record.args[0] for record in handler.buffer]).T
-    shares = np.bincount(device, turns, devices) / turns.sum() * devices
-    counts = (f"{each:,}" for each in (devices, sentences.sum(), len(turns)))
-    fractions = (f"{each:.0%}" for each in (shares.min(), shares.max(), busy.sum() / turns.sum()))
+    device, sentences, busy, steps = np.array([record.args[0] for record in handler.buffer]).T
+    shares = np.bincount(device, steps, devices) / steps.sum() * devices
+    counts = (f"{each:,}" for each in (devices, sentences.sum(), len(steps)))
+    fractions = (f"{each:.0%}" for each in (shares.min(), shares.max(), busy.sum() / steps.sum()))
     return [*counts, *fractions, output]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--model", type=Path, default=TINY_MODEL)
+    parser = harness.parser(__doc__)
+    parser.add_argument("--model", type=Path, default=harness.TINY_MODEL)
     parser.add_argument("--text", type=Path)
     parser.add_argument("--devices", type=int, nargs="+", default=[8, 1])
     options = parser.parse_args()

@@ -5,9 +5,7 @@
 The real commands train it for a few steps on made-up words, resume it, and translate with it.
 """
 
-import argparse
 import random
-import sys
 from pathlib import Path
 
 from benchmarks import harness
@@ -28,9 +26,7 @@ def write_corpus(folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = harness.parser(__doc__)
     parser.add_argument("--work", type=Path, required=True)
     work = parser.parse_args().work
     write_corpus(work)
@@ -42,13 +38,13 @@ def main() -> None:
         "search.unknown_words=dictionary",
         "training.keep_last=0",
     ]
-    jaxnmt, model = [sys.executable, "-m", "jaxnmt"], work / "run" / "models" / "baseline.en-de"
+    model = work / "run" / "models" / "baseline.en-de"
     data = [f"data.{name}={work / name}" for name in ("train", "dev")]
-    train = [*jaxnmt, "train", CONFIG, "--out", work / "run", *data, *settings]
+    train = [*harness.JAXNMT, "train", CONFIG, "--out", work / "run", *data, *settings]
     commands = {
         "3 steps, with validation and saving": [*train, "training.steps=3"],
         "resuming for 1 more": [*train, "training.steps=4"],
-        "translating with beam 12": [*jaxnmt, "translate", model, "-i", work / "dev.en"],
+        "translating with beam 12": [*harness.JAXNMT, "translate", model, "-i", work / "dev.en"],
     }
     rows = ([name, f"{harness.run(x).megabytes:,.0f}"] for name, x in commands.items())
     harness.print_table(["work", "peak MB"], rows)

@@ -20,7 +20,7 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
@@ -29,6 +29,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.5")  # PyTorch needs 
 import jax
 import numpy as np
 
+from benchmarks import harness
 from benchmarks.copying.ours import Copier
 from benchmarks.copying.pytorch_process import PeerProcess
 from benchmarks.copying.task import BEAM, Task, lstm_task, transformer_task
@@ -45,7 +46,7 @@ ROUNDS = 3
 HEADINGS = ["model", "work", "jaxnmt", "PyTorch", "ratio", "notes", "elapsed"]
 
 
-def median_seconds(timers: Sequence[Callable[[], float]]) -> list[float]:
+def medians_in_turn(timers: Sequence[Callable[[], float]]) -> list[float]:
     """Calls the timers in turn for a few rounds, and returns the median of each."""
     rounds = [[timer() for timer in timers] for _ in range(ROUNDS)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
@@ -59,7 +60,7 @@ def training_row(task: Task, ours: Copier, peer: PeerProcess) -> list[str]:
     tokens = sum(int((batch.target != PAD).sum()) for batch in task.timed)
     padding = 1 - tokens / sum(batch.target.size for batch in task.timed)
     note = f"{padding:.0%} padding; {peer.call('describe')}"
-    return [task.name, "training, tokens/s", *speeds(tokens, *median_seconds(timers)), note]
+    return [task.name, "training, tokens/s", *speeds(tokens, *medians_in_turn(timers)), note]
 
 
 def search_row(task: Task, ours: Copier, peer: PeerProcess) -> list[str]:
@@ -67,13 +68,13 @@ def search_row(task: Task, ours: Copier, peer: PeerProcess) -> list[str]:
     found = ours.translate()  # These first searches are also the warm-up.
     peer_found = [peer.call("translate", size) for size in PEER_BATCH_SIZES]
     timers = [partial(peer.call, "time_search", size) for size in PEER_BATCH_SIZES]
-    seconds, *peer_seconds = median_seconds([ours.time_search, *timers])
+    seconds, *peer_seconds = medians_in_turn([ours.time_search, *timers])
     best, sources = int(np.argmin(peer_seconds)), task.sources
     length = statistics.fmean(map(len, found))
     note = (
-        f"{share_equal(found, peer_found[best]):.1%} the same; "
+        f"{harness.share_equal(found, peer_found[best]):.1%} the same; "
         f"{length:.1f} units long, the sources {sources.lengths.mean():.1f}; "
-        f"{share_equal(found, sources.to_lists()):.1%} exact copies; "
+        f"{harness.share_equal(found, sources.to_lists()):.1%} exact copies; "
         f"PyTorch in batches of {PEER_BATCH_SIZES[best]:,}"
     )
     cells = speeds(len(sources), seconds, peer_seconds[best])
@@ -86,11 +87,6 @@ def speeds(amount: int, seconds: float, peer_seconds: float) -> list[str]:
     return [f"{amount / seconds:,.0f}", f"{amount / peer_seconds:,.0f}", f"{ratio:.2f}×"]
 
 
-def share_equal(first: list[list[int]], second: list[list[int]]) -> float:
-    """Returns the share of places at which the two have the same sentence."""
-    return statistics.fmean(a == b for a, b in zip(first, second, strict=True))
-
-
 def compile_together(copiers: Sequence[Copier], peers: Sequence[PeerProcess]) -> None:
     """Compiles all of our programs at once, and waits for PyTorch's too, so that none is timed."""
     jobs = [job for each in copiers for job in (each.compile_step, each.compile_search)]
@@ -99,14 +95,8 @@ def compile_together(copiers: Sequence[Copier], peers: Sequence[PeerProcess]) ->
     wait([peer.compiled for peer in peers])
 
 
-def print_row(cells: Sequence[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = harness.parser(__doc__)
     parser.add_argument(
         "--models",
         choices=TASKS,
@@ -141,14 +131,15 @@ def main() -> None:
     compile_together(copiers, peers)
     print(f"Compiled after {elapsed()}.\n")
 
-    print_row(HEADINGS)
-    print_row(["---"] * len(HEADINGS))
-    for (task, _), ours, peer in zip(work, copiers, peers, strict=True):
-        peer.compiled.result()  # A failure is raised only here, after the earlier models' rows.
-        peer.call("take_weights", ours.learn())
-        for row in (training_row, search_row):
-            print_row([*row(task, ours, peer), elapsed()])
-        peer.close()
+    def rows() -> Iterator[list[str]]:
+        for (task, _), ours, peer in zip(work, copiers, peers, strict=True):
+            peer.compiled.result()  # A failure is raised only here, after the earlier models' rows.
+            peer.call("take_weights", ours.learn())
+            for row in (training_row, search_row):
+                yield [*row(task, ours, peer), elapsed()]
+            peer.close()
+
+    harness.print_table(HEADINGS, rows())
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ import argparse
 import json
 import os
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -51,15 +50,12 @@ def peers(options: argparse.Namespace, task: dict[str, Any], file: Path) -> Iter
 def ours(model: str, lines: list[str], beam: int) -> Iterator[Result]:
     translator = jaxnmt.Translator.load(model, beam_size=beam)
     for title in ("jaxnmt, with compiling", "jaxnmt"):
-        start = time.perf_counter()
-        translations = translator.translate(lines)
-        yield title, time.perf_counter() - start, translations
+        translations, seconds = harness.timed(lambda: translator.translate(lines))
+        yield title, seconds, translations
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = harness.parser(__doc__)
     parser.add_argument("name", help="on the hub, or a folder")
     parser.add_argument("text", type=Path)
     parser.add_argument("languages", nargs=2, metavar="CODE", help="the source and the target")
@@ -73,7 +69,8 @@ def main() -> None:
 
     lines = [line for line in read_lines(options.text) if line][: options.lines]
     with tempfile.TemporaryDirectory() as scratch:
-        model = jaxnmt.import_model(options.name, *options.languages, Path(scratch, "model"))
+        source, target = options.languages
+        model = jaxnmt.import_model(options.name, source, target, Path(scratch, "model"))
         prefix = "".join(ModelFolder.open(Path(model)).settings.shape.layout.prefix)
         task = {"lines": lines, "prefix": prefix.replace(WORD_START, " ")}
         results = [

@@ -3,7 +3,6 @@
 python -m benchmarks.memory --pairs 20000 --scored 5000
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, cycle, islice
 from pathlib import Path
 
-from benchmarks.harness import print_table
+from benchmarks import harness
 from jaxnmt.demo.grammar import sentence_pairs
 from jaxnmt.storage.files import write_lines
 
@@ -88,7 +87,7 @@ def peak_megabytes(program: str, *arguments: object) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = harness.parser(__doc__)
     parser.add_argument("--pairs", type=int, default=20_000)
     parser.add_argument("--scored", type=int, default=5000)
     parser.add_argument("--only", nargs="*", help="Extensions, or evaluate.")
@@ -110,7 +109,7 @@ def main() -> None:
             return [name, f"{size:,}", *(measure(name, Path(folder), x) for x in (size, 10 * size))]
 
     headings = ["what", "lines", "MB", "MB at ten times the size"]
-    print_table(headings, map(row, options.only or [*writers, "evaluate"]))
+    harness.print_table(headings, map(row, options.only or [*writers, "evaluate"]))
 
 
 if __name__ == "__main__":

@@ -1,22 +1,21 @@
 """What the rules of `translate` do to a model's output, and what they cost.
 
-python -m benchmarks.rules MODEL test.ko test.en [--lines 998:] [--out FILE]
+    python -m benchmarks.rules MODEL test.ko test.en [--lines 998:] [--out FILE]
 
 The text is translated with all the rules off, and then on. Their cost is the CPU time of all that
 comes before and after the search, less that of only segmenting the text and joining it again. It is
 given as a share of the whole translation's CPU time, after compiling.
 """
 
-import argparse
+import functools
 import statistics
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from sacrebleu import sentence_chrf
 
 import jaxnmt
+from benchmarks import harness
 from jaxnmt.cli.process import tune_for_jax
 from jaxnmt.config.sections import TEXT_RULES
 from jaxnmt.rules.checks import check
@@ -26,18 +25,11 @@ from jaxnmt.translate.postprocess import select_nbest
 from jaxnmt.translate.preprocess import Block, encode_block
 from jaxnmt.translate.review import describe_reasons, open_review
 
-T = TypeVar("T")
-
-
-def timed(work: Callable[[], T]) -> tuple[T, float]:
-    """Returns a function's result, and the CPU seconds that it took."""
-    start = time.process_time()
-    return work(), time.process_time() - start
-
 
 def cost_of_rules(translator: jaxnmt.Translator, sources: list[str]) -> tuple[float, float]:
     """Returns the CPU seconds of the rules, and of the whole translation."""
     settings = translator.settings
+    timed = functools.partial(harness.timed, clock=time.process_time)
     source, target = settings.source.load(), settings.target.load()
     block, reading = timed(lambda: encode_block(settings, False, Block(0, sources)))
     (beams,), searching = timed(lambda: list(translator.search([block])))
@@ -48,20 +40,23 @@ def cost_of_rules(translator: jaxnmt.Translator, sources: list[str]) -> tuple[fl
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = harness.parser(__doc__)
     for name in ("model", "source", "reference"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--lines", default=":", help="A slice, counted from 0.")
+    parser.add_argument(
+        "--lines", type=harness.line_range, default=":", help="A slice, counted from 0."
+    )
     parser.add_argument("--out", type=Path, help="Write the review there.")
     parser.add_argument("--no-time", action="store_true", help="Leave out the cost.")
-    given = parser.parse_args()
+    options = parser.parse_args()
     tune_for_jax()
-    rows = slice(*(int(each) if each else None for each in given.lines.split(":")))
-    sources, references = (x[rows] for x in read_aligned([given.source, given.reference]))
+    sources, references = (
+        x[options.lines] for x in read_aligned([options.source, options.reference])
+    )
     for rules in (False, True):
-        translator = jaxnmt.Translator.load(given.model, **dict.fromkeys(TEXT_RULES, rules))
+        translator = jaxnmt.Translator.load(options.model, **dict.fromkeys(TEXT_RULES, rules))
         languages = translator.settings.languages
-        with open_review(given.out if rules else None) as review:
+        with open_review(options.out if rules else None) as review:
             found = [best for (best,) in translator.translate_lines(sources, review)]
         texts = [each.text for each in found]
         scores = jaxnmt.evaluate(texts, references, languages[1])
@@ -79,7 +74,7 @@ def main() -> None:
     inserted, doubtful = counts["inserted"] / len(found), review.listed / len(found)
     print(f"Inserted in {inserted:.1%}, listed {doubtful:.1%}")
     print(f"Mean chrF: {listed:.1f} listed, {others:.1f} others ({describe_reasons(counts)})")
-    if not given.no_time:
+    if not options.no_time:
         spent, whole = cost_of_rules(translator, sources)
         print(f"The rules take {spent:.2f} of {whole:.1f} CPU seconds, {spent / whole:.1%}")
 

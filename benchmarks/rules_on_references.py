@@ -1,18 +1,18 @@
 """What the rules of `translate` do to people's translations, and what `check` finds in them.
 
-python -m benchmarks.rules_on_references en-de test.en test.de [--lines 999:1997] [--show]
+    python -m benchmarks.rules_on_references en-de test.en test.de [--lines 999:1997] [--show]
 
 Each translation is given to the rules as if a model had written it. `check` is then tried on the
 translations as they are, with one number changed, and cut to a third.
 """
 
-import argparse
 import random
 import re
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks import harness
 from jaxnmt.rules.checks import check
 from jaxnmt.rules.masking import mask
 from jaxnmt.rules.restoring import restore
@@ -51,16 +51,17 @@ def share(name: str, hits: list[bool]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = harness.parser(__doc__)
     parser.add_argument("direction")
     parser.add_argument("files", nargs=2, type=Path)
-    parser.add_argument("--lines", default=":", help="A slice, counted from 0.")
+    parser.add_argument(
+        "--lines", type=harness.line_range, default=":", help="A slice, counted from 0."
+    )
     parser.add_argument("--show", action="store_true", help="Print what is changed or listed.")
-    given = parser.parse_args()
-    if not (languages := split_direction(given.direction)):
+    options = parser.parse_args()
+    if not (languages := split_direction(options.direction)):
         parser.error("Name two languages, as in en-de.")
-    rows = slice(*(int(each) if each else None for each in given.lines.split(":")))
-    pairs = list(zip(*read_aligned(given.files), strict=True))[rows]
+    pairs = list(zip(*read_aligned(options.files), strict=True))[options.lines]
 
     spanned = [(a, b) for a, b in pairs if find_spans(a) or has_numeral(a)]
     written = [(a, b, through_rules(a, b, languages)) for a, b in spanned]
@@ -68,7 +69,7 @@ def main() -> None:
     rng = random.Random(1)
     wrong = [(a, changed) for a, b in pairs if (changed := with_wrong_number(b, rng))]
     print(
-        given.direction,
+        options.direction,
         share("changed", [old != new for _, old, new in written]),
         share("in their digits", [digits(old) != digits(new) for _, old, new in written]),
         share("listed", list(map(bool, reasons))),
@@ -76,10 +77,10 @@ def main() -> None:
         share("thirds found", [bool(check(a, b[: len(b) // 3], languages)) for a, b in pairs]),
         sep="; ",
     )
-    for row in (x for x in written if given.show and x[1] != x[2]):
+    for row in (x for x in written if options.show and x[1] != x[2]):
         print("CHANGED", *row, sep="\n  ")
     for found, pair in zip(reasons, pairs, strict=True):
-        if given.show and found:
+        if options.show and found:
             print(", ".join(found), *pair, sep="\n  ")
 
 

@@ -8,7 +8,6 @@ A tiny model, so that any growth shows, trains for one epoch on shards of distin
 import argparse
 import dataclasses
 import sys
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -88,18 +87,16 @@ def resume(prepared: Prepared) -> list[str]:
             counted["shards"] += 1
             yield pairs
 
-    start = time.perf_counter()
-    next(mixture.batches(read, [(LENGTH + 1, LENGTH + 1)], mixture.position_at(LATE_STEP)))
-    return [
-        f"{counted['shards']} of {len(prepared.shards.sizes):,}",
-        f"{time.perf_counter() - start:.1f}",
-    ]
+    def late_batch() -> object:
+        shapes = [(LENGTH + 1, LENGTH + 1)]
+        return next(mixture.batches(read, shapes, mixture.position_at(LATE_STEP)))
+
+    seconds = harness.seconds(late_batch)
+    return [f"{counted['shards']} of {len(prepared.shards.sizes):,}", f"{seconds:.1f}"]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = harness.parser(__doc__)
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--train", action="store_true", help=argparse.SUPPRESS)

@@ -6,11 +6,9 @@ Large corpora are made from the small one. Each pair gets a made-up name, drawn 
 are distinct and the vocabulary keeps growing.
 """
 
-import argparse
 import random
 import shutil
 import sys
-import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -24,7 +22,6 @@ from jaxnmt.data.mixture import Mixture, Part, choose_shapes
 from jaxnmt.storage.files import read_aligned, read_stored_lines, write_lines
 from jaxnmt.translate.translator import Translator
 
-JAXNMT = [sys.executable, "-m", "jaxnmt"]
 MERGES = 8000
 SYLLABLES = {
     chr(0xAC00 + 588 * first + 28 * vowel): consonant + sound
@@ -70,7 +67,9 @@ def preparing(configs: dict[int, Path]) -> Iterator[list[str]]:
     """The smallest corpus is prepared three times each way, in turn, and the medians are shown."""
 
     def ours(config: Path) -> harness.Run:
-        return harness.run([*JAXNMT, "prepare", config, "--out", fresh(config.with_name("run"))])
+        return harness.run(
+            [*harness.JAXNMT, "prepare", config, "--out", fresh(config.with_name("run"))]
+        )
 
     (size, config), *larger = sorted(configs.items())
     plain = [
@@ -94,9 +93,8 @@ def feeding(path: Path) -> Iterator[list[str]]:
     read = ShardReader([each.load().vocabulary for each in prepared.segmenters.values()])
     mixture = Mixture([Part(prepared.shards)], 128, seed=1)
     shapes, steps = choose_shapes(mixture.lengths(), 12), 8000
-    start = time.perf_counter()
-    tokens = sum(int((x.target != PAD).sum()) for x in islice(mixture.batches(read, shapes), steps))
-    seconds = time.perf_counter() - start
+    batches = islice(mixture.batches(read, shapes), steps)
+    tokens, seconds = harness.timed(lambda: sum(int((x.target != PAD).sum()) for x in batches))
     work = f"the feed: {tokens / seconds:,.0f} target tokens/s"
     yield [work, f"{128 * steps:,}", f"{seconds:.1f}", ""]
 
@@ -108,19 +106,16 @@ def backtranslating(configs: dict[int, Path], model: Path, beam: int) -> Iterato
     lines = read_stored_lines(config.with_name(name))
     sources = Sentences.from_lists(list(map(translator.settings.source.load().encode, lines)))
     translator.searcher(sources[:20_000])
-    start = time.perf_counter()
-    translator.searcher(sources)
-    yield [f"the search alone, beam {beam}", f"{size:,}", f"{time.perf_counter() - start:.1f}", ""]
+    seconds = harness.seconds(lambda: translator.searcher(sources))
+    yield [f"the search alone, beam {beam}", f"{size:,}", f"{seconds:.1f}", ""]
     for size, config in configs.items():
         files = ["-i", config.with_name(name), "--out", fresh(config.with_name("job"))]
-        run = harness.run([*JAXNMT, "backtranslate", model, *files, "--beam", beam])
+        run = harness.run([*harness.JAXNMT, "backtranslate", model, *files, "--beam", beam])
         yield row(f"`backtranslate`, beam {beam}", size, run)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = harness.parser(__doc__)
     parser.add_argument("corpus", type=Path, help="a stem, with .ko and .en")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--model", type=Path, help="to back-translate with")

@@ -1,12 +1,12 @@
 """Our side of the GPU benchmark: the product's training step and search, on a copying task."""
 
 import dataclasses
-import time
 from collections.abc import Iterable
 
 import jax
 import numpy as np
 
+from benchmarks import harness
 from benchmarks.copying.task import BEAM, Task
 from jaxnmt.batch import EOS, Batch
 from jaxnmt.config.sections import SearchConfig
@@ -60,9 +60,8 @@ class Copier:
 
     def time_training(self) -> float:
         """Returns the seconds that the timed batches take."""
-        start, batches = time.perf_counter(), self._task.timed
-        self._train(batches, [self._task.training.learning_rate] * len(batches))
-        return time.perf_counter() - start
+        rates = [self._task.training.learning_rate] * len(self._task.timed)
+        return harness.seconds(lambda: self._train(self._task.timed, rates))
 
     def translate(self) -> list[list[int]]:
         """Returns the best translation of each source."""
@@ -70,9 +69,7 @@ class Copier:
 
     def time_search(self) -> float:
         """Returns the seconds that `translate` takes."""
-        start = time.perf_counter()
-        self.translate()
-        return time.perf_counter() - start
+        return harness.seconds(self.translate)
 
     def _train(self, batches: list[Batch], rates: Iterable[float]) -> None:
         for index, (batch, rate) in enumerate(zip(batches, rates, strict=True)):

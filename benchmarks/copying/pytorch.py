@@ -1,12 +1,13 @@
 """PyTorch's side of the GPU benchmark: its training and its search, on a copying task."""
 
-import time
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from benchmarks import harness
 from benchmarks.copying import pytorch_search
 from benchmarks.copying.pytorch_device import DEVICE, autocast
 from benchmarks.copying.pytorch_lstm import LSTM
@@ -14,7 +15,7 @@ from benchmarks.copying.pytorch_transformer import Transformer
 from benchmarks.copying.task import BEAM, Task
 from jaxnmt.batch import Batch
 
-MODELS = {"luong_lstm": LSTM, "transformer": Transformer}
+MODELS: dict[str, Callable[[Task], nn.Module]] = {"luong_lstm": LSTM, "transformer": Transformer}
 # cuDNN's attention builds a plan for each shape, and in a search nearly every step has a new one.
 SEARCH_ATTENTIONS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 USUAL_BATCH = 1024
@@ -54,9 +55,7 @@ class Peer:
 
     def time_training(self) -> float:
         """Returns the seconds that the timed batches take."""
-        start = time.perf_counter()
-        self._train(self._task.timed)
-        return time.perf_counter() - start
+        return harness.seconds(lambda: self._train(self._task.timed))
 
     def translate(self, batch_size: int) -> list[list[int]]:
         """Returns the best translation of each source."""
@@ -65,9 +64,7 @@ class Peer:
 
     def time_search(self, batch_size: int) -> float:
         """Returns the seconds that `translate` takes."""
-        start = time.perf_counter()
-        self.translate(batch_size)
-        return time.perf_counter() - start
+        return harness.seconds(lambda: self.translate(batch_size))
 
     def _train(self, batches: list[Batch]) -> float:
         """Returns the last batch's loss, and so waits until the device is done."""

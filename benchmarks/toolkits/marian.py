@@ -1,11 +1,11 @@
 """Marian 1.12. Its one encoder layer has the full size each way, so it stands for our two."""
 
 import dataclasses
-import os
 import re
 from pathlib import Path
 
-from benchmarks.toolkits.task import WARM_UP_STEPS, Mode, Task
+from benchmarks import harness
+from benchmarks.toolkits.task import TIMED_PEER, WARM_UP_STEPS, Mode, Task
 
 _SEARCHES = {
     "beam": "--beam-size 5 --normalize 1",
@@ -13,7 +13,7 @@ _SEARCHES = {
     "greedy": "--beam-size 1",
     "sampling": "--beam-size 1 --output-sampling full --seed 1",
 }
-_CORES = len(os.sched_getaffinity(0))
+_CORES = harness.cores()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,14 +43,7 @@ class Marian:
             --overwrite --no-reload
         """.split()
         files = ["--train-sets", data / "train.src", data / "train.tgt", *self._files(task, out)]
-        return [
-            self.python,
-            "-m",
-            "benchmarks.toolkits.timed_peer",
-            "marian-train",
-            *files,
-            *options,
-        ]
+        return [self.python, *TIMED_PEER, "marian-train", *files, *options]
 
     def time_training(self, task: Task, out: Path, steps: int) -> list:
         return self.train(task, out / "timed", WARM_UP_STEPS + steps)
@@ -67,15 +60,7 @@ class Marian:
             --cpu-threads {_CORES} --quiet --quiet-translation
         """.split()
         files = self._files(task, out, "--models")
-        return [
-            self.python,
-            "-m",
-            "benchmarks.toolkits.timed_peer",
-            "marian",
-            *texts,
-            *files,
-            *options,
-        ]
+        return [self.python, *TIMED_PEER, "marian", *texts, *files, *options]
 
     def _files(self, task: Task, out: Path, flag: str = "--model") -> list:
         vocabularies = [out / "units.src.txt", out / "units.tgt.txt"]

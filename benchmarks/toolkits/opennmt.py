@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from benchmarks.toolkits.task import WARM_UP_STEPS, Mode, Task
+from benchmarks.toolkits.task import TIMED_PEER, WARM_UP_STEPS, Mode, Task
 from jaxnmt.config.sections import Config
 
 _SEARCHES = {
@@ -66,15 +66,7 @@ class OpenNMT:
 
     def time_search(self, task: Task, out: Path, mode: Mode, batch_size: int) -> list:
         options = self._options(task, out, task.folder / "test.src", out / f"{mode}.txt", mode)
-        return [
-            self.python,
-            "-m",
-            "benchmarks.toolkits.timed_peer",
-            "opennmt",
-            *options,
-            "-batch_size",
-            batch_size,
-        ]
+        return [self.python, *TIMED_PEER, "opennmt", *options, "-batch_size", batch_size]
 
     def translate(self, task: Task, out: Path, source: Path) -> list:
         options = self._options(task, out, source, out / "few.txt", "beam")

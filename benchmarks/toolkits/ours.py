@@ -5,9 +5,12 @@ import pickle
 import re
 import sys
 import time
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
+from benchmarks import harness
 from benchmarks.toolkits.task import Mode, Task, prepare
 from jaxnmt.batch import PAD, Sentences
 from jaxnmt.cli.process import tune_for_jax
@@ -15,6 +18,8 @@ from jaxnmt.data.mixture import Mixture, Part
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.translate.translator import load_searcher, search_config
+
+Units = list[list[str]]  # Sentences, as their subword units.
 
 _SEARCHES: dict[Mode, dict] = {
     "beam": {"precision": "float32"},
@@ -34,7 +39,7 @@ class Ours:
         return out / "models" / "baseline.{}-{}".format(*task.config.languages)
 
     def train(self, task: Task, out: Path, steps: int) -> list:
-        return [sys.executable, "-m", "jaxnmt", "train", *task.arguments, "--out", out]
+        return [*harness.JAXNMT, "train", *task.arguments, "--out", out]
 
     def time_training(self, task: Task, out: Path, steps: int) -> list:
         return _call(out, "_time_training", task, out, steps)
@@ -46,7 +51,7 @@ class Ours:
         return _call(out, "_time_search", task, self.model(task, out), mode, out / f"{mode}.txt")
 
     def translate(self, task: Task, out: Path, source: Path) -> list:
-        return [sys.executable, "-m", "jaxnmt", "translate", self.model(task, out), "-i", source]
+        return [*harness.JAXNMT, "translate", self.model(task, out), "-i", source]
 
 
 def _call(out: Path, function: str, *arguments: object) -> list:
@@ -82,21 +87,28 @@ def _time_training(task: Task, out: Path, steps: int) -> None:
     print(f"tokens/s: {tokens / (time.perf_counter() - start)}")
 
 
-def _time_search(task: Task, model: Path, mode: Mode, output: Path) -> None:
-    folder = ModelFolder.open(model)
+def unit_translator(folder: ModelFolder, **search: Any) -> Callable[[Units], Units]:
+    """Returns a function that translates from units to units, with these search settings."""
     source, target = (folder.segmenter(each).load().vocabulary for each in folder.languages)
-    searcher = load_searcher([folder], search_config(folder, **_SEARCHES[mode]))
+    searcher = load_searcher([folder], search_config(folder, **search))
+
+    def translate(lines: Units) -> Units:
+        found = searcher(Sentences.from_lists([[source.ids[x] for x in line] for line in lines]))
+        return [[target.units[x] for x in ids] for ids in found.sentences.to_lists()]
+
+    return translate
+
+
+def _time_search(task: Task, model: Path, mode: Mode, output: Path) -> None:
+    translate = unit_translator(ModelFolder.open(model), **_SEARCHES[mode])
     lines = read_stored_lines(task.folder / "test.src")
 
-    def translate() -> list[str]:
-        sentences = Sentences.from_lists([[source.ids[x] for x in line.split()] for line in lines])
-        found = searcher(sentences).sentences.to_lists()
-        return [" ".join(target.units[x] for x in ids) for ids in found]
+    def translate_text() -> list[str]:
+        return list(map(" ".join, translate([line.split() for line in lines])))
 
-    translate()
-    start = time.perf_counter()
-    found = translate()
-    print(f"seconds: {time.perf_counter() - start}")
+    translate_text()
+    found, seconds = harness.timed(translate_text)
+    print(f"seconds: {seconds}")
     write_lines(output, found)
 
 

@@ -16,6 +16,7 @@ from jaxnmt.tokenize.units import SPECIALS
 Mode = Literal["beam", "fast", "greedy", "sampling"]
 
 WARM_UP_STEPS = 5
+TIMED_PEER = ["-m", "benchmarks.toolkits.timed_peer"]  # For the peers' Python.
 _REQUIREMENTS = (
     "torch==2.13.0 pyyaml six configargparse ctranslate2 fasttext-wheel pyahocorasick pyonmttok "
     "rapidfuzz spacy tensorboard sacrebleu pymarian"

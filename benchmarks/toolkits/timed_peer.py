@@ -1,17 +1,17 @@
 """Runs in the peers' environment, and times their search without its start-up."""
 
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
+
+from benchmarks import harness
 
 
 def timed(translate: Callable[[list[str]], list[str]], source: str, output: str) -> None:
     lines = Path(source).read_text().splitlines()
     translate(lines[:128])
-    start = time.perf_counter()
-    found = translate(lines)
-    print(f"seconds: {time.perf_counter() - start}")
+    found, seconds = harness.timed(lambda: translate(lines))
+    print(f"seconds: {seconds}")
     Path(output).write_text("".join(f"{line}\n" for line in found))
 
 

@@ -4,10 +4,8 @@ Its argument is a JSON file of the task, which it replaces with the seconds and 
 """
 
 import json
-import os
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,9 @@ from typing import Any
 import torch
 import transformers
 
-CORES = len(os.sched_getaffinity(0))
+from benchmarks import harness
+
+CORES = harness.cores()
 MOST_TOKENS = 300  # What T5's config allows a translation.
 
 Search = Callable[[list[list[int]]], list[list[int]]]
@@ -68,9 +68,8 @@ def main(path: Path) -> None:
         return tokenizer.batch_decode(found, skip_special_tokens=True)
 
     translate(task["lines"][:8])
-    start = time.perf_counter()
-    translations = translate(task["lines"])
-    path.write_text(json.dumps([time.perf_counter() - start, translations]))
+    translations, seconds = harness.timed(lambda: translate(task["lines"]))
+    path.write_text(json.dumps([seconds, translations]))
 
 
 if __name__ == "__main__":

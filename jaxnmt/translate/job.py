@@ -1,7 +1,7 @@
 """The batch job: text of any size, translated in chunks that any number of processes share.
 
 A chunk depends only on the model, the settings and its lines, and appears whole. So processes
-need no coordinator, and a killed one loses only what it had in hand.
+need no coordinator, and a killed one loses only the chunks in progress.
 """
 
 import dataclasses
@@ -97,9 +97,9 @@ class Job:
                 update(done := done + len(block.translations))
 
     def assemble(self, corpus: Corpus) -> Json:
-        """Joins the chunks into files whose line n answers the input's. Returns the counts."""
+        """Joins the chunks into files aligned line by line with the input. Returns the counts."""
         self.mirror.pull(self.folder / CHUNKS)
-        skipped, doubtful = {"blank": 0, "too_long": 0}, 0
+        skipped, flagged = {"blank": 0, "too_long": 0}, 0
         with (
             open_output(self.synthetic(self.languages[0])) as originals,
             open_output(self.synthetic(self.languages[1])) as translations,
@@ -114,11 +114,11 @@ class Job:
                     translations.write(f"{text}\n".encode())
                     scores.write(f"{score if text else 'nan'}\n".encode())
                     reasons.write(f"{found}\n".encode())
-                    doubtful += bool(found)
+                    flagged += bool(found)
                     if not text:
                         skipped[score] += 1
                         listed.write(f"{number}\t{score}\n".encode())
-        return {"lines": self.lines, "skipped": skipped, "with_reasons": doubtful}
+        return {"lines": self.lines, "skipped": skipped, "with_reasons": flagged}
 
     def _chunks_of(self, corpus: Corpus) -> Iterator[tuple[int, list[str]]]:
         return enumerate(blocks((record.sides[0] for record in corpus), self.chunk_lines))
@@ -132,11 +132,11 @@ class Job:
             return f"{done:,} of {len(self.chunks):,} chunks are done. Missing: {listed}"
         manifest = read_manifest(self.folder / MANIFEST, KIND)
         skipped, (first, second) = manifest["skipped"], map(self.synthetic, self.languages)
-        doubtful = manifest.get("with_reasons")
+        flagged = manifest.get("with_reasons")
         return (
             f"{self.lines:,} lines are in {first} and {second}. {skipped['blank']:,} blank and "
             f"{skipped['too_long']:,} over-long ones have no translation: see {SKIPPED}."
-        ) + (f" {doubtful:,} need a look: see {REASONS}." if doubtful else "")
+        ) + (f" {flagged:,} need a look: see {REASONS}." if flagged else "")
 
 
 def job_recipe(model: ModelFolder, corpus: Corpus, search: SearchConfig, chunk_lines: int) -> Json:

@@ -190,6 +190,7 @@ class _LineEncoder:
         return [each for sentence in sentences for each in self._encode_sentence(sentence, count)]
 
     def _encode_sentence(self, sentence: Sentence, count: int | None) -> list[_EncodedSentence]:
+        """Masks and encodes a sentence, or else each half of one that is too long."""
         config, spans = self._config, sentence.spans
         if (config.copy_wordless or spans) and not has_words(sentence.plain()):
             return [self._copied(sentence, sentence)]
@@ -197,20 +198,20 @@ class _LineEncoder:
         may_halve = config.split_sentences or spans  # Cutting it short would lose spans.
         if not (is_long and may_halve):
             cased = recase(sentence, self._segmenter) if config.recase else sentence
-            carried = self._with_copied_spans(cased) if config.protect and not is_long else cased
-            if carried is not cased and not has_words(carried.plain()):
-                return [self._copied(sentence, carried)]
-            masked = mask(carried, self._stand_ins.choose(carried, self._languages[1], count))
+            marked = self._with_copied_spans(cased) if config.protect and not is_long else cased
+            if marked is not cased and not has_words(marked.plain()):
+                return [self._copied(sentence, marked)]
+            masked = mask(marked, self._stand_ins.choose(marked, self._languages[1], count))
             ids = self._segmenter.encode(masked.text[:_MAX_CHARACTERS].rstrip())
             if len(ids) <= HALVE_OVER_UNITS or not may_halve:
                 return [_EncodedSentence(masked, ids)]
         return [each for half in halve(sentence) for each in self._encode_sentence(half, count)]
 
-    def _copied(self, sentence: Sentence, carried: Sentence) -> _EncodedSentence:
-        carried = with_values(carried, self._languages) if self._config.protect else carried
-        return _EncodedSentence(
-            Masked(sentence, carried.replace_spans(lambda x: x.text).rstrip()), []
-        )
+    def _copied(self, sentence: Sentence, marked: Sentence) -> _EncodedSentence:
+        """Returns a sentence that has no words to translate, and so is copied."""
+        marked = with_values(marked, self._languages) if self._config.protect else marked
+        text = marked.replace_spans(lambda x: x.text).rstrip()
+        return _EncodedSentence(Masked(sentence, text), [])
 
     def _with_copied_spans(self, sentence: Sentence) -> Sentence:
         """Marks what the model cannot spell. One trained with markers cannot copy numbers."""

@@ -93,7 +93,7 @@ class Translator:
         with ThreadPoolExecutor(1) as thread:  # JAX and Java each take seconds to start.
             searcher = thread.submit(load_searcher, folders, config)
             source.tokenizer.start()
-        loaded = searcher.result()  # It has checked the weights, which hold the next value too.
+        loaded = searcher.result()  # It has checked the weights file, which is read again next.
         unsure = min(UNSURE_BELOW if (x := each.unsure_below()) is None else x for each in folders)
         files = [file for folder in folders for file in folder.files]
         files += [Path(glossary)] if isinstance(glossary, str | os.PathLike) else []
@@ -214,11 +214,10 @@ class Translator:
     def _warn_of_language(
         self, blocks: Iterable[EncodedBlock], warn_of_any: bool
     ) -> Iterator[EncodedBlock]:
+        """Passes the blocks on, and warns of the first line that seems to be foreign."""
         has_warned, largest = False, 0
         for block in blocks:
-            largest = max(
-                largest, block.sentences_with_words
-            )  # The last block may be of a few lines.
+            largest = max(largest, block.sentences_with_words)  # The last block may be small.
             is_common = len(block.foreign_rows) > FOREIGN_SHARE * largest
             if block.foreign_rows and (is_common or warn_of_any) and not has_warned:
                 has_warned, (source, target) = True, map(english_name, self.settings.languages)
@@ -231,7 +230,7 @@ class Translator:
             yield block
 
     def _with_attention(self, sources: Sentences, found: list[Hypothesis]) -> Iterator[Hypothesis]:
-        """Attention is found again afterwards, so that the search need not carry it."""
+        """Adds attention weights. They are computed again, so the search need not keep them."""
         from jaxnmt.search.scoring import attention_of
 
         targets = Sentences.from_lists([each.ids for each in found])

@@ -1,6 +1,7 @@
-# Korean-English news, from public corpora that it downloads. The 94,000 pairs, with their own dev
-# and test sets, are Park, Hong and Cha's (2016), under CC BY-SA 3.0. The English text is WMT's News
-# Commentary.
+# Korean-English news, from public corpora that it downloads. It has never been run, and its
+# addresses are untested. The 94,000 pairs, with their dev and test sets, are Park, Hong and Cha's
+# (2016). Check their licence: their repository's README has given it as CC BY-NC-ND 3.0 US.
+# The English text is WMT's News Commentary.
 source: ko
 target: en
 data:
@@ -9,5 +10,5 @@ data:
   test: https://raw.githubusercontent.com/jungyeul/korean-parallel-corpora/master/korean-english-news-v1/korean-english-park.test.tar.gz#member=korean-english-park.test
   monolingual:
     - https://data.statmt.org/news-commentary/v16/training-monolingual/news-commentary-v16.en.gz
-cleaning: {misaligned: drop}    # The training set is reported to slip out of line near its end.
+cleaning: {misaligned: drop}    # The training set is reported to be misaligned near its end.
 backtranslation: {max_lines: 200000, select: true}

@@ -1,4 +1,4 @@
-# The plain model and schedule on which jaxnmt is compared with OpenNMT-py and Marian.
+# The model and schedule on which jaxnmt is compared with OpenNMT-py and Marian.
 # The defaults translate better: start from koen-small.yaml for real work.
 source: ko
 target: en

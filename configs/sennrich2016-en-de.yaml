@@ -1,4 +1,5 @@
 # Sennrich, Haddow and Birch (2016), English to German, at full size. It downloads WMT15.
+# It has never been run, and its addresses are untested.
 # The paper gives its training in days, so the steps here are estimates, and dev BLEU ends a run.
 # Run: jaxnmt compare CONFIG --out DIR
 source: en
@@ -30,7 +31,7 @@ training:
   label_smoothing: 0
   averaging: 0
   decay_on_plateau: false
-  min_bleu_gain: 0    # Any new best BLEU puts off the end, and the loss has no say.
+  min_bleu_gain: 0    # Early stopping goes by any gain in dev BLEU, and ignores dev loss.
   min_loss_gain: 1
   validate_every: 30000
   checkpoint_every: 5000

@@ -1,4 +1,5 @@
 # Xu, Ko and Seo (2018), for an accelerator. It downloads OpenSubtitles2018 and WMT16.
+# It has never been run, and its addresses are untested.
 # Settings that the paper leaves out follow its first author's code, hkhpub/nmt-ko-en.
 source: ko
 target: en
@@ -39,7 +40,7 @@ training:
   batch_size: 128
   learning_rate: 1e-4
   decay_on_plateau: false
-  min_bleu_gain: 0    # Any new best BLEU puts off the end, and the loss has no say.
+  min_bleu_gain: 0    # Early stopping goes by any gain in dev BLEU, and ignores dev loss.
   min_loss_gain: 1
   clip_norm: 5
   weight_decay: 0

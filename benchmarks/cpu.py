@@ -22,7 +22,7 @@ from benchmarks.toolkits.task import Mode, Task, Toolkit, install_peers, prepare
 from jaxnmt.config.resolve import resolve_model
 from jaxnmt.config.sections import load_config
 from jaxnmt.data.prepare import Prepared
-from jaxnmt.metrics.scores import scorer_for
+from jaxnmt.metrics.evaluation import Scoring, evaluate
 from jaxnmt.runtime.devices import local_device
 from jaxnmt.storage.files import read_stored_lines, write_lines
 
@@ -99,8 +99,9 @@ class Benchmark:
 
     def _bleu(self, task: Task, path: Path) -> float:
         target = self.prepared.segmenters[task.config.target].load()
-        scorer = scorer_for(self.prepared.held_out("test", task.config.target), target.tokenizer)
-        return scorer.scores(list(map(target.undo, read_stored_lines(path)))).bleu
+        references = self.prepared.held_out("test", task.config.target)
+        rows = zip(map(target.undo, read_stored_lines(path)), references, strict=True)
+        return evaluate(rows, 1, Scoring.for_model(target.tokenizer))[0].scores.bleu
 
 
 def _positions(path: Path) -> int:

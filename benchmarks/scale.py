@@ -68,7 +68,8 @@ def train(work: Path, pairs: int) -> None:
     config, prepared = corpus(work, pairs)
     mixture = Mixture([Part(prepared.shards)], BATCH_SIZE, config.training.seed)
     settings = choose_settings(config, mixture, local_device(), BATCH_SIZE)
-    described = ModelSettings.of(config, config.languages, settings.model)
+    source, target = prepared.tokenizers.values()
+    described = ModelSettings.of(source, target, settings.model, config.search)
     best = ModelFolder(work / "model", described)
     models = SavedModels(best, work / "last", config.training.keep_last, work, prepared.folder)
     places = {"checkpoints": work / "checkpoints", "curves": work / "curves"}

@@ -1,7 +1,6 @@
 """The Python API: plain values in and out, round the code that the commands call."""
 
 import contextlib
-import json
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -68,13 +67,11 @@ def run(
 ) -> dict[str, Any]:
     """Trains, back-translates and trains again. Returns what `out/results.json` holds."""
     from jaxnmt.experiment import pipeline
-    from jaxnmt.experiment.run_folder import RunFolder
     from jaxnmt.experiment.runner import Runner
 
     with _mirrored() as mirror:
         settings, folder = _config(config, overrides, mirror), mirror.output(out)
-        pipeline.run(settings, folder, Runner(mirror, redo=redo))
-        return json.loads(RunFolder(folder, ()).results.read_bytes())
+        return pipeline.run(settings, folder, Runner(mirror, redo=redo))
 
 
 def train(

@@ -2,8 +2,8 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
-import logging
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,7 +18,6 @@ from jaxnmt.config import schema
 from jaxnmt.config.presets import PRESETS
 from jaxnmt.config.resolve import ResolvedModel, resolve_model
 from jaxnmt.config.sections import (
-    Config,
     ModelConfig,
     SearchConfig,
     TokenizerName,
@@ -26,14 +25,13 @@ from jaxnmt.config.sections import (
 )
 from jaxnmt.errors import UserError
 from jaxnmt.storage.files import replacing
-from jaxnmt.storage.manifests import MANIFEST, digest, read_manifest, write_manifest
-from jaxnmt.storage.seals import (
-    SEALS,
-    broken_seals,
-    file_seal,
-    matches_seal,
-    read_seals,
-    settings_seal,
+from jaxnmt.storage.manifests import (
+    MANIFEST,
+    checksum,
+    digest,
+    json_digest,
+    read_manifest,
+    write_manifest,
 )
 from jaxnmt.tokenize.dictionary import DICTIONARY
 from jaxnmt.tokenize.languages import language_of
@@ -43,11 +41,12 @@ from jaxnmt.tokenize.tokenizer import Tokenizer
 if TYPE_CHECKING:
     from jaxnmt.models.protocol import Model
 
-log = logging.getLogger(__name__)
-
 WEIGHTS = "weights.safetensors"
 UNSURE = "unsure_below"  # It is among the weights, since training replaces that file alone.
 _KIND = "model"
+# The manifest has here each text file's checksum, and its own. The weights carry theirs, since
+# training replaces them alone.
+_CHECKSUMS = "sha256"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -68,7 +67,7 @@ class ModelSettings:
     source_tokenizer: TokenizerName
     target_tokenizer: TokenizerName
     reversible: bool
-    standard_codes: bool = False  # A manifest of the first release has no such key.
+    standard_codes: bool = False  # See `Tokenizer`.
     model: ModelConfig
     search: SearchConfig
     origin: Origin | None = None
@@ -81,21 +80,19 @@ class ModelSettings:
                 raise UserError(f"model.{key} is missing.")
 
     @classmethod
-    def of(cls, config: Config, languages: tuple[str, str], model: ModelConfig) -> "ModelSettings":
-        """Returns the settings of a config's model, from the first language to the second.
-
-        The text rules stay on, so that an older run, which has them off, takes none from its model.
-        """
-        source, target = (Tokenizer.of(each, config.segmentation) for each in languages)
+    def of(
+        cls, source: Tokenizer, target: Tokenizer, model: ModelConfig, search: SearchConfig
+    ) -> "ModelSettings":
+        """Returns the settings of a new model that reads and writes with these tokenisers."""
         return cls(
-            source=languages[0],
-            target=languages[1],
+            source=source.language,
+            target=target.language,
             source_tokenizer=source.name,
             target_tokenizer=target.name,
-            reversible=config.segmentation.reversible,
-            standard_codes=config.segmentation.standard_codes,
+            reversible=source.reversible,
+            standard_codes=source.standard_codes,
             model=model,
-            search=config.search.with_text_rules(),
+            search=search,
         )
 
     @classmethod
@@ -149,21 +146,26 @@ class ModelFolder:
                 f"{path / MANIFEST} is damaged, or from a newer jaxnmt: {error}"
             ) from None
         folder = cls(path, settings)
-        folder._check_files(read_seals(path, manifest))
+        folder._check_files(_read_checksums(path, manifest))
         return folder
 
-    def _check_files(self, seals: Mapping[str, str]) -> None:
-        broken = broken_seals(self.path, seals)
-        if missing := [each for each in (*self._files, *broken) if not each.is_file()]:
-            raise UserError(f"{missing[0]} is missing. Copy the whole model folder.")
-        if broken:
-            raise UserError(
-                f"{broken[0]} is damaged: its checksum is wrong. Copy it again. If you changed "
-                f"it yourself, delete its entry under `{SEALS}` in {MANIFEST}."
-            )
-        for file in self._files[1:]:  # With no seal, most cuts still show.
-            if file.name not in seals and not file.read_bytes().endswith(b"\n"):
+    def _check_files(self, checksums: Mapping[str, str]) -> None:
+        for file in (*self._files, *(self.path / name for name in checksums)):
+            if not file.is_file():
+                raise UserError(f"{file} is missing. Copy the whole model folder.")
+        for name, expected in checksums.items():
+            if checksum(self.path / name) != expected:
+                raise UserError(
+                    f"{self.path / name} is damaged: its checksum is wrong. Copy it again. If you "
+                    f"changed it yourself, delete its entry under `{_CHECKSUMS}` in {MANIFEST}."
+                )
+        for file in self._files[1:]:  # With no checksum, most cuts still show.
+            if file.name not in checksums and not file.read_bytes().endswith(b"\n"):
                 raise UserError(f"{file} is damaged: it ends inside a line. Copy it again.")
+
+    def check_weights(self) -> None:
+        """Refuses damaged weights by name. The same file is checked once a process."""
+        _check_weights(self, checksum(self.path / WEIGHTS))
 
     def save(
         self, segmenters: Path, weights: Mapping[str, np.ndarray], extras: Sequence[Path]
@@ -173,31 +175,34 @@ class ModelFolder:
         Only the weights change when a run saves again, so the folder is always whole.
         """
         texts = [file for each in self.languages for file in segmenter_files(segmenters, each)]
-        seals = self._copy_in([*texts, *extras])
+        checksums = self._copy_in([*texts, *extras])
         with replacing(self.path / WEIGHTS) as scratch:
-            safetensors.numpy.save_file(dict(weights), scratch, {"sha256": _checksum(weights)})
+            safetensors.numpy.save_file(
+                dict(weights), scratch, {"sha256": _array_checksum(weights)}
+            )
             shutil.copymode(self._files[-1], scratch)  # safetensors makes it private.
-        _write_manifest(self.path, self.settings.to_json(), seals)
+        _write_manifest(self.path, self.settings.to_json(), checksums)
 
     def update(self, extras: Sequence[Path]) -> None:
         """Copies files into a saved model, and gives it this object's `search` settings."""
-        seals = self._copy_in(extras)
+        checksums = self._copy_in(extras)
         settings, stored = _read_stored(self.path)
         wanted = settings | {"search": vars(self.settings.search)}
-        if settings and (wanted, seals) != (settings, stored):
-            _write_manifest(self.path, wanted, seals)
+        if settings and (wanted, checksums) != (settings, stored):
+            _write_manifest(self.path, wanted, checksums)
 
     def _copy_in(self, files: Sequence[Path]) -> dict[str, str]:
-        """Copies those files that differ, and returns the seals that the manifest should have."""
-        settings, seals = _read_stored(self.path)
-        new = {file.name: file_seal(file) for file in files}
-        holding = {name: seal for name, seal in seals.items() if new.get(name, seal) == seal}
-        if holding != seals:  # Or a kill would leave a new file under an old seal.
+        """Copies those files that differ. Returns the checksums that the manifest should have."""
+        settings, old = _read_stored(self.path)
+        new = {file.name: checksum(file) for file in files}
+        holding = {name: value for name, value in old.items() if new.get(name, value) == value}
+        if holding != old:  # Or a kill would leave a new file under an old checksum.
             _write_manifest(self.path, settings, holding)
         for file in files:
-            if not matches_seal(self.path / file.name, new[file.name]):
-                _copy(file, self.path / file.name)
-        return seals | new
+            copy = self.path / file.name
+            if not copy.is_file() or checksum(copy) != new[file.name]:
+                _copy(file, copy)
+        return old | new
 
     @property
     def languages(self) -> tuple[str, str]:
@@ -247,7 +252,7 @@ class ModelFolder:
                 metadata = stored.metadata() or {}
         except safetensors.SafetensorError as error:
             raise self._damaged(error) from None
-        if metadata.get("sha256") != _checksum(weights):
+        if metadata.get("sha256") != _array_checksum(weights):
             raise self._damaged("its checksum is wrong")
         return weights
 
@@ -295,30 +300,44 @@ def open_alike(paths: Sequence[Path]) -> list[ModelFolder]:
     return folders
 
 
-def restore_sealed_files(paths: Sequence[Path]) -> None:
-    """Replaces each model's damaged files with whole copies from the others, if any has one."""
-    for path in paths:
-        seals = _read_stored(path)[1]
-        for file in broken_seals(path, seals):
-            copies = (other / file.name for other in paths)
-            if whole := next((x for x in copies if matches_seal(x, seals[file.name])), None):
-                log.warning("%s is damaged. It is restored from %s.", file, whole)
-                _copy(whole, file)
+@functools.lru_cache(64)
+def _check_weights(folder: ModelFolder, version: str) -> None:
+    folder.read_weights()
+
+
+def _read_checksums(folder: Path, manifest: Mapping[str, Any]) -> dict[str, str]:
+    """Returns the checksums of the files beside a manifest, after checking the manifest's."""
+    checksums, settings = manifest.get(_CHECKSUMS, {}), manifest.get("settings")
+    if not (
+        isinstance(checksums, dict)
+        and isinstance(settings, dict)
+        and checksums.get(MANIFEST) in (None, _settings_checksum(settings))
+        and all(name.isprintable() and Path(name).name == name for name in checksums)
+    ):
+        raise UserError(
+            f"{folder / MANIFEST} is damaged, or was edited outside `search`. Copy it again."
+        )
+    return {name: value for name, value in checksums.items() if name != MANIFEST}
+
+
+def _settings_checksum(settings: Mapping[str, Any]) -> str:
+    """It leaves out `search`, which is a user's to edit."""
+    return json_digest({key: value for key, value in settings.items() if key != "search"})
 
 
 def _read_stored(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
-    """A manifest's settings and seals, which are empty if it is missing or damaged."""
+    """Returns a manifest's settings and checksums, which are empty if it is missing or damaged."""
     with contextlib.suppress(FileNotFoundError, UserError):
         manifest = read_manifest(path / MANIFEST, _KIND)
-        seals = read_seals(path, manifest)
-        return manifest["settings"], seals
+        checksums = _read_checksums(path, manifest)
+        return manifest["settings"], checksums
     return {}, {}
 
 
-def _write_manifest(path: Path, settings: Mapping[str, Any], seals: Mapping[str, str]) -> None:
-    sealed = dict(sorted({**seals, MANIFEST: settings_seal(settings)}.items()))
-    content = {"jaxnmt": __version__, "settings": settings, SEALS: sealed}
-    write_manifest(path / MANIFEST, _KIND, content, sealed=False)
+def _write_manifest(path: Path, settings: Mapping[str, Any], checksums: Mapping[str, str]) -> None:
+    listed = dict(sorted({**checksums, MANIFEST: _settings_checksum(settings)}.items()))
+    content = {"jaxnmt": __version__, "settings": settings, _CHECKSUMS: listed}
+    write_manifest(path / MANIFEST, _KIND, content, crc=False)
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -326,7 +345,7 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copyfile(source, scratch)
 
 
-def _checksum(weights: Mapping[str, np.ndarray]) -> str:
+def _array_checksum(weights: Mapping[str, np.ndarray]) -> str:
     total = hashlib.sha256()
     for name in sorted(weights):
         total.update(np.ascontiguousarray(weights[name]))

@@ -60,7 +60,7 @@ def english(count):
     return [en for _, en in pairs(count)]
 
 
-def slipped(rows, place, lines=1):
+def shifted(rows, place, lines=1):
     """The pairs, with some lines of their first side moved from `place` to the end."""
     first, second = map(list, zip(*rows, strict=True))
     first = first[:place] + first[place + lines :] + first[place : place + lines]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import ROOT, STORED_MODEL
 
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.compare.variants import load_variants
+from jaxnmt.experiment.variants import load_variants
 from jaxnmt.formats.tables import Table
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.manifests import Stage

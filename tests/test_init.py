@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from published import write_pairs
-from support import english, pairs, slipped, write_corpus
+from support import english, pairs, shifted, write_corpus
 
 from jaxnmt.config.sections import load_config
 from jaxnmt.data.inputs import open_inputs
@@ -158,7 +158,7 @@ def test_a_countrys_code_is_told_from_its_languages(jaxnmt, tmp_path):
 
 
 def test_a_misaligned_corpus_is_refused_unless_the_config_is_to_go_on(jaxnmt, tmp_path):
-    write_corpus(tmp_path / "a", slipped(pairs(1200), 600))
+    write_corpus(tmp_path / "a", shifted(pairs(1200), 600))
     assert "near line" in jaxnmt("init", "a.ko", "a.en").code
     config = written(jaxnmt, tmp_path, "a.ko", "a.en", "--misaligned", "drop")
     assert config.cleaning.misaligned == "drop"

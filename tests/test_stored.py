@@ -90,21 +90,14 @@ def test_a_run_that_started_from_a_model_is_not_trained_again(jaxnmt, stored):
     assert work_in(stored / "tuned-run").items() >= work.items()
 
 
-def test_a_run_drops_only_exact_copies_of_test_while_work_depends_on_that(jaxnmt, stored):
-    def drops(*overrides):
-        lines = jaxnmt("prepare", "finished-run.yaml", "--out", run, *overrides).lines
-        return [line for line in lines if line.startswith("Dropped from")]
-
-    run = stored / "finished-run"
-    shards = (run / "prepared/shards/00000.en").read_bytes()
-    for name in ("prepared", "monolingual"):
-        shutil.rmtree(run / name)
-    assert drops() == []
-    assert (run / "prepared/shards/00000.en").read_bytes() == shards
-    for name in ("training", "backtranslation"):
-        shutil.rmtree(run / name)
+def test_a_run_that_trained_on_a_near_copy_of_test_says_so_and_a_new_one_drops_it(jaxnmt, stored):
+    caveat = "trained on copies or near copies of"
+    assert caveat in jaxnmt("run", "finished-run.yaml", "--out", "finished-run").out
+    assert caveat in (stored / "finished-run/report.html").read_text("utf-8")
+    assert read_json(stored / "finished-run/results.json")["test_lines_in_training"] > 0
+    lines = jaxnmt("prepare", "finished-run.yaml", "--out", "new").lines
     expected = [f"Dropped from {name}: held_out 1." for name in ("train", "monolingual en")]
-    assert drops() == expected
+    assert [line for line in lines if line.startswith("Dropped from")] == expected
 
 
 def test_a_killed_run_goes_on_from_its_step_with_its_settings(jaxnmt, stored):

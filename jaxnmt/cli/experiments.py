@@ -70,7 +70,7 @@ def init(
         str | None, Option(metavar="A,B", help="A table's source and target, by heading or number.")
     ] = None,
     misaligned: Annotated[
-        str, Option(metavar="NAME", help="For pairs that slip out of line: refuse, drop or keep.")
+        str, Option(metavar="NAME", help="For misaligned pairs: refuse, drop or keep.")
     ] = "refuse",
     encoding: Encoding = "utf-8",
     output: Output = STREAM,
@@ -102,11 +102,11 @@ def run(
 ) -> None:
     """Train, back-translate, train again, and say whether that helped."""
     _start_jax(coordinator, process, distributed, dry_run)
-    from jaxnmt.cli.tables import print_corpora, print_results
+    from jaxnmt.cli.tables import print_all
     from jaxnmt.config.sections import load_config
     from jaxnmt.demo import corpus as demo
     from jaxnmt.experiment import pipeline
-    from jaxnmt.experiment.run_folder import RunFolder
+    from jaxnmt.experiment.report.run import summarize_run
 
     first, *rest = arguments or [""]
     is_demo = not arguments or (bool(re.match(r"[\w.]+=", first)) and not os.path.isfile(first))
@@ -118,14 +118,12 @@ def run(
         else:
             config = load_config(mirror.fetch(first), rest)
         results = pipeline.run(config, out, _runner(dry_run, redo), generated=is_demo)
-    folder = RunFolder(out, config.languages)
-    print_corpora(results.corpora, config.languages)
-    print_results(results)
-    print(f"The report is {as_address(folder.report)}")
+    print_all(summarize_run(results, config.languages, out))
+    print(f"The report is {as_address(out / 'report.html')}")
     if is_demo:
-        model = results.directions[0].choice.path
+        model = out / results["best"][0]["model"]
         sentence, path = shlex.quote(demo.EXAMPLE), shlex.quote(as_address(model))
-        print(_AFTER_THE_DEMO.format(sentence=sentence, command=_own_command(), model=path))
+        print(_AFTER_THE_DEMO.format(sentence=sentence, command=_this_command(), model=path))
 
 
 def prepare(
@@ -137,29 +135,13 @@ def prepare(
 ) -> None:
     """Clean, segment and shard the corpus, and print its statistics."""
     collect_garbage_rarely()
-    from jaxnmt.cli.tables import print_corpora
+    from jaxnmt.cli.tables import print_all
     from jaxnmt.config.sections import load_config
-    from jaxnmt.corpus.held_out import describe_shared
-    from jaxnmt.data.prepare import DROPPED
     from jaxnmt.experiment import pipeline
+    from jaxnmt.experiment.report.run import summarize_data
 
-    steps = pipeline.prepare(load_config(config, overrides or ()), out, _runner(dry_run, redo))
-    prepared, texts = steps.pairs.result, [step.result for step in steps.texts.values()]
-    recut = [step.result for step in steps.recut.values()]
-    counted = [x for each in (prepared, *recut) for x in each.statistics]
-    counted += [x.statistics for x in texts] + [x.result.statistics for x in steps.outside]
-    print_corpora(counted, steps.config.languages)
-    covered = [line for text in texts if text.coverage for line in text.coverage.describe()]
-    for line in (*covered, *describe_shared(prepared.count_test_lines_in_dev())):
-        print(line)
-    for folder in (step.stage.folder for step in steps.data):
-        if (folder / DROPPED).stat().st_size:
-            print(f"Dropped lines are listed in {as_address(folder / DROPPED)}")
-    sizes = (f"{len(x.load().vocabulary):,} {name}" for name, x in prepared.segmenters.items())
-    cause = f"{prepared.merges:,} merges give" if prepared.merges else "The vocabularies have"
-    print(f"{cause} {' and '.join(sizes)} units.")
-    for target, start in steps.starts.items():
-        print(f"{steps.direction(target)} trains in the units of {as_address(start.path)} instead.")
+    prepared = pipeline.prepare(load_config(config, overrides or ()), out, _runner(dry_run, redo))
+    print_all(summarize_data(prepared))
 
 
 def train(
@@ -193,23 +175,26 @@ def compare(
 ) -> None:
     """Train each variant under the config's `compare` key, and report on them all."""
     _start_jax(coordinator, process, distributed, dry_run)
-    from jaxnmt.cli.tables import print_comparison
-    from jaxnmt.experiment.compare.stages import compare
-    from jaxnmt.experiment.compare.variants import load_variants
-    from jaxnmt.experiment.run_folder import RunFolder
+    from jaxnmt.cli.tables import print_all
+    from jaxnmt.experiment.compare import compare
+    from jaxnmt.experiment.report.comparison import comparison_tables
+    from jaxnmt.experiment.variants import load_variants
 
-    print_comparison(compare(load_variants(config, overrides or ()), out, _runner(dry_run, redo)))
-    print(f"The report is {as_address(RunFolder(out, ()).report)}")
+    variants = load_variants(config, overrides or ())
+    results = compare(variants, out, _runner(dry_run, redo))
+    for title, table in comparison_tables(results, variants.languages[1]):
+        print_all([f"{title}\n", table])
+    print_all([*results["caveats"], f"The report is {as_address(out / 'report.html')}"])
 
 
 def _runner(dry_run: bool, redo: bool) -> "Runner":
     from jaxnmt.experiment.runner import Runner
 
-    def preview(lines: list[str]) -> NoReturn:
+    def print_plan(lines: list[str]) -> NoReturn:
         print(as_address("\n".join(lines)))
         raise Exit
 
-    return Runner(mirror, hosts, redo, preview if dry_run else None)
+    return Runner(mirror, hosts, redo, print_plan if dry_run else None)
 
 
 def _start_jax(
@@ -226,7 +211,7 @@ def _start_jax(
     warn_of_unused_card()
 
 
-def _own_command() -> str:
+def _this_command() -> str:
     """What to type to reach this jaxnmt, whose environment may not be active."""
     script = Path(sys.executable).with_name("jaxnmt")
     if shutil.which("jaxnmt") == str(script):

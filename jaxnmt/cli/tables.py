@@ -4,78 +4,46 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import rich.box
+import rich.console
+import rich.table
+import rich.text
 
-from jaxnmt.storage.files import as_address
+from jaxnmt.experiment.report.page import Table
 
 if TYPE_CHECKING:
-    from jaxnmt.data.prepare import Statistics
-    from jaxnmt.experiment.compare.results import Comparison
-    from jaxnmt.experiment.report.results import Results
-    from jaxnmt.metrics.rare_words import RareWordScores
-    from jaxnmt.metrics.scores import Scores
-
-_SCORE_HEADINGS = ("BLEU", "chrF", "BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4")
+    from jaxnmt.metrics.evaluation import Evaluation
 
 
-def print_corpora(corpora: Sequence["Statistics"], languages: Sequence[str]) -> None:
-    """Prints each corpus's counts of sentences and words, and what cleaning dropped."""
-    headings = ["corpus", "sentences", *(f"{x} words (per sentence)" for x in languages)]
-    rows = [[x.name, f"{x.lines:,}", *map(x.describe_words, languages)] for x in corpora]
-    _print_table(headings, rows, labels=1)
-    for corpus in corpora:
-        if corpus.dropped:
-            print(f"Dropped from {corpus.name}: {corpus.describe_dropped()}.")
+def print_all(blocks: Iterable[Table | str]) -> None:
+    """Prints tables and lines of text."""
+    for block in blocks:
+        if isinstance(block, str):
+            print(block)
+            continue
+        table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        for index, heading in enumerate(block.headings):
+            justify: rich.console.JustifyMethod = "right" if index in block.numbers else "left"
+            table.add_column(rich.text.Text(heading), justify=justify)
+        for row in block.rows:
+            table.add_row(*map(rich.text.Text, row))  # As Text, a name is never taken for markup.
+        rich.console.Console(width=10_000).print(table)  # No cell is cut to fit.
+        print()
 
 
-def print_scores(headings: Sequence[str], rows: Iterable[tuple[Sequence[str], "Scores"]]) -> None:
-    """Prints a table of BLEU and chrF, with each row's labels under `headings`."""
-    cells = [[*labels, *(f"{x:.2f}" for x in (s.bleu, s.chrf, *s.bleu_n))] for labels, s in rows]
-    _print_table([*headings, *_SCORE_HEADINGS], cells, labels=len(headings))
-
-
-def print_rare_words(rows: Iterable[tuple[str, "RareWordScores"]]) -> None:
-    """Prints each file's chrF3, and its F1 on all, rare and out-of-vocabulary words."""
-    cells = [[label, *(f"{x:.2f}" for x in dataclasses.astuple(s))] for label, s in rows]
-    _print_table(["file", "chrF3", "F1 all", "F1 rare", "F1 OOV"], cells, labels=1)
-
-
-def print_comparison(comparison: "Comparison") -> None:
-    """Prints a comparison's tables, and then its caveats."""
-    for table in comparison.tables:
-        print(f"{table.title}\n")
-        _print_table(table.headings, table.rows, labels=1)
-    for caveat in comparison.caveats:
-        print(caveat)
-
-
-def print_signatures(scores: "Scores", prefix: str = "") -> None:
-    """Prints the signatures that reproduce the BLEU and chrF scores."""
-    print(f"{prefix}BLEU: {scores.signature}\n{prefix}chrF: {scores.chrf_signature}")
-
-
-def print_results(results: "Results") -> None:
-    """Prints a run's scores, their signatures, the verdicts and caveats, and what to use."""
-    rows = [((d.name, s.name), s.scores) for d in results.directions for s in d.systems]
-    print_scores(["direction", "system"], rows)
-    for direction in results.directions:
-        print_signatures(direction.systems[0].scores, f"{direction.name} ")
-    verdicts = (verdict for each in results.directions for verdict in each.verdicts)
-    print("", *verdicts, *results.caveats, "", sep="\n")
-    for each in results.directions:
-        print(f"For {each.name}, use {as_address(each.choice.path)}, {each.reason}.")
-        print(f"  {each.rules_verdict}")
-        print(f"  Next: {each.advice}")
-
-
-def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for index, heading in enumerate(headings):
-        table.add_column(heading, justify="left" if index < labels else "right")
-    for row in rows:
-        table.add_row(*map(Text, row))  # As Text, a file's name is never taken for markup.
-    Console(width=10_000).print(table)  # No cell is cut to fit.
-    print()
+def print_evaluations(named: Sequence[tuple[str, "Evaluation"]]) -> None:
+    """Prints each file's scores, their signatures, and each later file's test against the first."""
+    scores, rare_words = [], []
+    for name, each in named:
+        values = each.scores.bleu, each.scores.chrf, *each.scores.bleu_n
+        scores.append([name, *(f"{x:.2f}" for x in values)])
+        if each.rare_words:
+            rare_words.append([name, *(f"{x:.2f}" for x in dataclasses.astuple(each.rare_words))])
+    headings = ["file", "BLEU", "chrF", "BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4"]
+    print_all([Table.of_numbers(headings, scores)])
+    if rare_words:
+        print_all([Table.of_numbers(["file", "chrF3", "F1 all", "F1 rare", "F1 OOV"], rare_words)])
+    first_name, first = named[0]
+    print(f"BLEU: {first.scores.signature}\nchrF: {first.scores.chrf_signature}")
+    for name, each in named[1:]:
+        print(f"{name} against {first_name}: {each.difference}")

@@ -162,7 +162,7 @@ def evaluate(
     ] = 50_000,
 ) -> None:
     """Score translations by BLEU and chrF, and test each later file against the first."""
-    from jaxnmt.cli.tables import print_rare_words, print_scores, print_signatures
+    from jaxnmt.cli.tables import print_evaluations
     from jaxnmt.metrics.evaluation import Scoring, evaluate_files
 
     scoring = Scoring(language, tokenize, lowercase, rare_rank)
@@ -172,13 +172,8 @@ def evaluate(
     named = list(zip(map(as_address, hypotheses), found, strict=True))
     if as_json:
         print(json.dumps([{"file": name, **each.to_json()} for name, each in named], indent=2))
-        return
-    print_scores(["file"], [([name], each.scores) for name, each in named])
-    if training_text:
-        print_rare_words((name, each.rare_words) for name, each in named if each.rare_words)
-    print_signatures(found[0].scores)
-    for name, each in named[1:]:
-        print(f"{name} against {named[0][0]}: {each.difference}")
+    else:
+        print_evaluations(named)
 
 
 def doctor() -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import json
 import math
 import types
 import typing
@@ -66,6 +67,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UserError(f"{path} holds no settings. Write them as `key: value` lines.")
     return merge({}, content)
+
+
+def dump_yaml(content: object) -> str:
+    """Returns the YAML of a value that JSON can hold, without its last line end."""
+    plain = json.loads(json.dumps(content))
+    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True).rstrip()
 
 
 def override(settings: Mapping[str, Any], assignments: Iterable[str]) -> dict[str, Any]:

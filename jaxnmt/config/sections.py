@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from jaxnmt.config import schema
 from jaxnmt.config.schema import Between
 from jaxnmt.errors import UserError
+from jaxnmt.storage.manifests import flatten
 
 MAX_UNITS = 512  # The longest sentence that a model reads or writes.
 LONGEST = MAX_UNITS - 1  # Without its EOS.
@@ -16,6 +17,13 @@ MAX_TOP_K = 256  # The most units among which top-k and top-p sampling draw.
 MAX_CANDIDATES = 20  # The translations of each unit that a dictionary holds.
 # The `search` keys for what is done to text round the search. With all off, a line is a sentence.
 TEXT_RULES = ("split_sentences", "protect", "copy_wordless", "recase", "cut_loops")
+# Each removed key, and what is now always done.
+REMOVED_KEYS = {
+    "cleaning.held_out_match": "near copies of dev and test are always dropped",
+    "cleaning.keep_short_copies": "a name that is the same on both sides is always kept",
+    "cleaning.standard_codes": "every standard spelling of a language's code is known",
+    "segmentation.standard_codes": "every standard spelling of a language's code is known",
+}
 
 Count = Annotated[int, Between(0, 1_000_000_000)]
 Positive = Annotated[int, Between(1, 1_000_000_000)]
@@ -65,11 +73,8 @@ class CleaningConfig:
     max_length_ratio: Amount = 6.0
     wrong_script: bool = True
     copies: bool = True
-    keep_short_copies: bool = True
     held_out: bool = True
-    held_out_match: Literal["loose", "exact"] = "loose"
     misaligned: Literal["refuse", "drop", "keep"] = "refuse"
-    standard_codes: bool = True
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -87,7 +92,6 @@ class SegmentationConfig:
     reversible: bool = True
     markers: bool = True
     tokenizers: dict[str, TokenizerName] | None = None
-    standard_codes: bool = True
 
     def __post_init__(self) -> None:
         for key in ("codes", "transliterate", "dropout"):
@@ -282,7 +286,7 @@ class BacktranslationConfig:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config:
-    """`unset` names the keys that the user left out, for which a run folder keeps its defaults."""
+    """`unset` names the keys that the user left out, which take their defaults."""
 
     source: str
     target: str
@@ -325,21 +329,15 @@ class Config:
         """Returns every setting, as a config file would give it."""
         return {key: x for key, x in dataclasses.asdict(self).items() if key != "unset"}
 
-    def with_defaults(self, defaults: Mapping[str, Any]) -> "Config":
-        """Returns the config with these sections' values for the keys that it leaves unset."""
-        kept = {
-            key: value
-            for key, value in _flat(defaults).items()
-            if key in self.unset or key.rpartition(".")[0] in self.unset
-        }
-        return build_config(schema.merge(self.to_json(), kept))
+    def unset_in(self, *sections: str) -> list[str]:
+        """Returns the dotted keys of these sections that are left to their defaults."""
+        return sorted(key for key in self.unset if key.partition(".")[0] in sections)
 
-
-def with_training(config: Config, **changes: Any) -> Config:
-    """Returns the config with these `training` keys changed."""
-    training = dataclasses.replace(config.training, **changes)
-    unset = config.unset - {f"training.{key}" for key in changes}
-    return dataclasses.replace(config, training=training, unset=unset)
+    def with_changes(self, section: str, **changes: Any) -> "Config":
+        """Returns the config with these keys of a section set."""
+        changed: Any = {section: dataclasses.replace(getattr(self, section), **changes)}
+        unset = self.unset - {f"{section}.{key}" for key in changes}
+        return dataclasses.replace(self, **changed, unset=unset)
 
 
 def model_names(models: Models | None) -> list[str]:
@@ -363,24 +361,30 @@ def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
 
 def build_config(settings: Mapping[str, Any]) -> Config:
     """Returns the checked config. A run's config.yaml is a config too, and so is a comparison's."""
+    if "versions" in settings:  # The user did not write it, and so has nothing to correct.
+        settings = without_removed_keys(settings)
+    given = flatten(schema.merge({}, settings))
+    for key in sorted(given.keys() & REMOVED_KEYS.keys()):
+        raise UserError(
+            f"{key} is gone: {REMOVED_KEYS[key]}. Delete the key. Finished work stays valid."
+        )
     others = ("chosen", "versions", "compare")
     config = schema.build(Config, {key: x for key, x in settings.items() if key not in others})
-    given, values = _flat(schema.merge({}, settings)), _flat(config.to_json())
+    values = flatten(config.to_json())
     unset = (key for key, value in values.items() if value is None or key not in given)
     return dataclasses.replace(config, unset=frozenset(unset))
+
+
+def without_removed_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns nested settings without the keys that no longer exist."""
+    kept = dict(settings)
+    for section, key in (each.split(".") for each in REMOVED_KEYS):
+        if isinstance(kept.get(section), Mapping):
+            kept[section] = {name: x for name, x in kept[section].items() if name != key}
+    return kept
 
 
 def default_settings() -> dict[str, Any]:
     """Returns this release's defaults, by section."""
     config = Config(source="ko", target="en", data=DataConfig(train=("-",), dev=("-",)))
-    sections = {key: x for key, x in config.to_json().items() if isinstance(x, dict)}
-    corpora = ("train", "dev", "test", "monolingual")
-    return sections | {"data": {k: x for k, x in sections["data"].items() if k not in corpora}}
-
-
-def _flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        is_section = isinstance(value, Mapping)
-        flat |= _flat(value, f"{prefix}{key}.") if is_section else {prefix + key: value}
-    return flat
+    return {key: x for key, x in config.to_json().items() if isinstance(x, dict) and key != "data"}

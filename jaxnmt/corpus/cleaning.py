@@ -63,15 +63,15 @@ class Cleaner:
                 yield record
 
     def keep_aligned(
-        self, corpus: Iterable[Record], slips: Iterable[Misalignment]
+        self, corpus: Iterable[Record], misalignments: Iterable[Misalignment]
     ) -> Iterator[Record]:
-        """Yields the records outside the slips, which are in order, and drops the others."""
+        """Yields the records outside the misalignments, which are in order. Drops the others."""
         records, position = iter(corpus), 0
-        for slip in slips:
-            yield from islice(records, slip.start - position)
-            for record in islice(records, slip.stop - slip.start):
+        for stretch in misalignments:
+            yield from islice(records, stretch.start - position)
+            for record in islice(records, stretch.stop - stretch.start):
                 self._drop("misaligned", record)
-            position = slip.stop
+            position = stretch.stop
         yield from records
 
     def _drop(self, rule: str, record: Record) -> None:
@@ -93,12 +93,12 @@ class Cleaner:
             if 0 < config.max_length_ratio < length_ratio(sides):
                 return "max_length_ratio"
             if sides[0].casefold() == sides[1].casefold():
-                if config.keep_short_copies and needs_no_translation(sides[0]):
+                if needs_no_translation(sides[0]):
                     checks_script = False
                 elif config.copies:
                     return "copies"
         for side, language, held_out in zip(sides, self._languages, self._held_out, strict=True):
-            if checks_script and is_wrong_script(side, language, standard=config.standard_codes):
+            if checks_script and is_wrong_script(side, language):
                 return "wrong_script"
             if side in held_out:
                 return "held_out"

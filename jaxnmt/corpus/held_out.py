@@ -1,8 +1,12 @@
 """Telling whether a line is in dev or test, though it may be spelled a little differently."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import regex
+
+from jaxnmt.storage.files import read_raw_lines
 
 _PUNCTUATION = regex.compile(r"[\p{P}`´]+")  # The two accents are often typed as quotes.
 
@@ -13,35 +17,48 @@ def loose_form(line: str) -> str:
 
 
 class HeldOutLines:
-    """A set of one language's lines. If `loose`, it holds every line of the same `loose_form`."""
+    """A set of one language's lines, which holds every other line of the same `loose_form`."""
 
-    def __init__(self, lines: Iterable[str], *, loose: bool) -> None:
-        self._form = loose_form if loose else str
-        self._forms = {self._form(line) for line in lines if line}
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._forms = {loose_form(line) for line in lines if line}
 
     def __contains__(self, line: object) -> bool:
-        return isinstance(line, str) and self._form(line) in self._forms
+        return isinstance(line, str) and loose_form(line) in self._forms
+
+
+def kept_forms(
+    pairs: Iterable[Sequence[str]], dropped: Path, barred: Sequence[HeldOutLines]
+) -> set[str]:
+    """Returns the loose forms of the barred lines that a corpus holds and cleaning did not drop.
+
+    `dropped` is the corpus's dropped.tsv, and `barred` has a set of lines for each side.
+    """
+
+    def count(rows: Iterable[Sequence[str]]) -> Counter[str]:
+        sides = (each for row in rows for each in zip(row, barred, strict=True))
+        return Counter(loose_form(line) for line, lines in sides if line in lines)
+
+    return set(count(pairs) - count(row.split("\t")[3:] for row in read_raw_lines(dropped)))
 
 
 def count_shared(dev: Sequence[Sequence[str]], test: Sequence[Sequence[str]]) -> int:
     """Returns how many pairs of test have a side in dev. Each is given as its two sides' lines."""
-    known = [HeldOutLines(side, loose=True) for side in dev]
+    known = [HeldOutLines(side) for side in dev]
     found = ([line in lines for line in side] for lines, side in zip(known, test, strict=True))
     return sum(map(any, zip(*found, strict=True)))
 
 
-def describe_shared(count: int) -> list[str]:
-    """Returns a caveat about `count_shared`'s result, or none if that is 0."""
-    if not count:
-        return []
-    return [
-        f"Test shares {count:,} of its lines with dev. Dev chooses the models, so scores on test "
-        "may be too high."
-    ]
-
-
-def describe_bias(scored_on: str, test_lines_in_dev: int) -> list[str]:
-    """Returns a caveat if any of the lines scored also chose the models."""
-    if scored_on == "dev":
-        return ["With no data.test, these are scores on dev, which chose the models."]
-    return describe_shared(test_lines_in_dev)
+def describe_overlap(in_dev: int, in_training: int = 0) -> list[str]:
+    """Returns a caveat for the lines of test that are in dev, and for those trained on."""
+    caveats = []
+    if in_training:
+        caveats.append(
+            f"The systems were trained on copies or near copies of {in_training:,} of test's "
+            "lines, so scores on test are too high. A new run with cleaning.held_out drops them."
+        )
+    if in_dev:
+        caveats.append(
+            f"Test shares {in_dev:,} of its lines with dev. Dev chooses the models, so scores on "
+            "test may be too high."
+        )
+    return caveats

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import hashlib
 import heapq
+import json
 import logging
 import os
 import tempfile
@@ -18,6 +19,7 @@ from jaxnmt.corpus.cleaning import Cleaner
 from jaxnmt.corpus.downloads import localize
 from jaxnmt.corpus.entries import Corpus, Record, monolingual_corpora, parallel_corpus
 from jaxnmt.errors import UserError
+from jaxnmt.storage.manifests import as_json
 from jaxnmt.tokenize.bpe import Codes
 from jaxnmt.tokenize.languages import (
     describe_mistaken_code,
@@ -47,6 +49,7 @@ class Inputs:
     monolingual: dict[str, Corpus]
     synthetic: dict[str, Corpus]
     codes: Codes | None
+    _checked: dict[str, tuple[int, list[Misalignment]]] = dataclasses.field(default_factory=dict)
 
     @property
     def paths(self) -> list[Path]:
@@ -60,45 +63,40 @@ class Inputs:
         return files + [Path(x) for x in (*named, *settings.baselines, *settings.jobs) if x]
 
     def check(self) -> int:
-        """Reads everything through, and returns the size of `train`."""
-        for corpus in self.monolingual.values():
-            corpus.check()
-        return self.check_pairs()
+        """Reads the real pairs and `synthetic` through. Returns the aligned size of `train`."""
+        for language in self.synthetic:
+            self.misalignments(language)
+        return self._checked_size
 
-    def check_pairs(self) -> int:
-        """Reads train, dev and test through, and returns the size of `train` less its slips."""
-        size, slips = self._checked_train
+    @functools.cached_property
+    def _checked_size(self) -> int:
+        dropped = sum(each.stop - each.start for each in self.misalignments("train"))
         self._warn_of_country_codes()
         for name, corpus in self.held_out.items():
             if isinstance(corpus, Corpus):
                 self._check_alignment(name, corpus)
                 self.check_sides(name, (record.sides for record in corpus))
                 self.other_references(name)
-        return size - sum(slip.stop - slip.start for slip in slips)
+        return self._checked["train"][0] - dropped
 
-    @property
-    def slips(self) -> list[Misalignment]:
-        """The crossed stretches of `train` that are to be dropped."""
-        return self._checked_train[1]
-
-    @functools.cached_property
-    def _checked_train(self) -> tuple[int, list[Misalignment]]:
-        return self.check_training_pairs("train", self.train)
-
-    def check_training_pairs(self, name: str, corpus: Corpus) -> tuple[int, list[Misalignment]]:
-        """Reads `train` or `synthetic` through. Returns its size, and the stretches to drop."""
-        if corpus.reference_paths:
-            raise UserError(
-                f"data.{name} has a list of references. Give each as a corpus of its own."
-            )
-        return self._check_alignment(name, corpus)
+    def misalignments(self, corpus: str) -> list[Misalignment]:
+        """Returns the stretches to drop from `train`, or from a language's synthetic pairs."""
+        if corpus not in self._checked:
+            name = "synthetic" if corpus in self.synthetic else "train"
+            pairs = self.synthetic.get(corpus, self.train)
+            if pairs.reference_paths:
+                raise UserError(
+                    f"data.{name} has a list of references. Give each as a corpus of its own."
+                )
+            self._checked[corpus] = self._check_alignment(name, pairs)
+        return self._checked[corpus][1]
 
     def _check_alignment(self, name: str, corpus: Corpus) -> tuple[int, list[Misalignment]]:
-        """The corpus's size and slips. The first is refused, unless the config says to go on."""
+        """Returns a corpus's size and misalignments, or refuses them, as the config says."""
         if (policy := self.config.cleaning.misaligned) == "keep":
             return corpus.check(), []
-        size, slips = check_corpus(corpus)
-        for slip, told in slips.items():
+        size, found = check_corpus(corpus)
+        for stretch, told in found.items():
             if policy == "refuse":
                 raise UserError(
                     f"{told} Realign them, or set cleaning.misaligned (--misaligned for init) to "
@@ -107,8 +105,8 @@ class Inputs:
             fate = (
                 f"stay, since {name} is never filtered" if name in self.held_out else "are dropped"
             )
-            log.warning("%s %s pairs %s.", told, f"{slip.stop - slip.start:,}", fate)
-        return size, list(slips)
+            log.warning("%s %s pairs %s.", told, f"{stretch.stop - stretch.start:,}", fate)
+        return size, list(found)
 
     def _warn_of_country_codes(self) -> None:
         for side, code in enumerate(self.config.languages):
@@ -121,9 +119,8 @@ class Inputs:
         """Refuses a dev or test set whose sides are swapped, since cleaning never sees it."""
         if not self.config.cleaning.wrong_script:
             return
-        standard = self.config.cleaning.standard_codes
         for language, lines in zip(self.config.languages, zip(*pairs, strict=True), strict=True):
-            if 2 * sum(is_wrong_script(x, language, standard=standard) for x in lines) > len(lines):
+            if 2 * sum(is_wrong_script(x, language) for x in lines) > len(lines):
                 raise UserError(
                     f"Most {language} lines of data.{name} are in another script. Put its sides "
                     "the right way round, or set cleaning.wrong_script=false."
@@ -138,7 +135,7 @@ class Inputs:
     def held_out_pairs(self) -> tuple[dict[str, list[Pair]], set[Pair]]:
         """Dev and test, and those of their pairs that were drawn from `train`."""
         wanted = sum(size for size in self.held_out.values() if isinstance(size, int))
-        drawn = self._draw(wanted) if wanted else []
+        drawn = self.draw(wanted)
         rest = iter(drawn)
         pairs = {
             name: [next(rest) for _ in range(each)]
@@ -148,8 +145,17 @@ class Inputs:
         }
         return pairs, set(drawn)
 
-    def _draw(self, count: int) -> list[Pair]:
-        """A uniform draw of clean, distinct pairs, which does not depend on the corpus's order."""
+    def held_out_lines(self, name: str, side: int) -> list[str]:
+        """Returns one side of `dev` or `test` with its further references, if there is the set."""
+        if name not in self.held_out:
+            return []
+        first = [pair[side] for pair in self.held_out_pairs[0][name]]
+        return first + [line for lines in self.other_references(name)[side] for line in lines]
+
+    def draw(self, count: int) -> list[Pair]:
+        """Returns a uniform draw of clean, distinct pairs, whatever the corpus's order."""
+        if not count:
+            return []
 
         def lot(record: Record) -> bytes:
             return hashlib.md5(
@@ -159,7 +165,7 @@ class Inputs:
         rules = dataclasses.replace(self.config.cleaning, duplicates=True)
         with open(os.devnull, "wb") as nowhere:
             cleaner = Cleaner(rules, self.config.languages, {}, nowhere)
-            clean = cleaner.keep(cleaner.keep_aligned(self.train, self.slips))
+            clean = cleaner.keep(cleaner.keep_aligned(self.train, self.misalignments("train")))
             drawn = heapq.nsmallest(count + 1, clean, key=lot)
         if len(drawn) <= count:
             raise UserError(
@@ -168,6 +174,25 @@ class Inputs:
                 "right way round."
             )
         return [record.sides for record in drawn[:count]]
+
+
+def identity(corpus: Corpus | int, stored: object, references: object = ()) -> object:
+    """Returns what a recipe holds of a corpus: hashes of its files, and of text and `references`.
+
+    The `stored` value is kept if either is the same. So unchanged files are not parsed, and text
+    that is saved in another encoding or format is no change. A set that is drawn is its size.
+    """
+    if isinstance(corpus, int):
+        return corpus
+    old_files, old_text = stored if isinstance(stored, list) else (None, None)
+    files = as_json(corpus.fingerprint())
+    if files == old_files:
+        return stored
+    text = hashlib.sha256()
+    for record in corpus:
+        text.update("\t".join([*record.sides, "\n"]).encode())
+    text.update(json.dumps(references).encode())
+    return stored if text.hexdigest() == old_text else [files, text.hexdigest()]
 
 
 def tokenizers(config: Config) -> list[Tokenizer]:

@@ -3,16 +3,16 @@
 import dataclasses
 import math
 import os
+import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, count, takewhile
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
-from jaxnmt.config.sections import Config
 from jaxnmt.corpus.cleaning import Cleaner
 from jaxnmt.corpus.entries import Record
-from jaxnmt.corpus.held_out import HeldOutLines, count_shared
+from jaxnmt.corpus.held_out import HeldOutLines
 from jaxnmt.data.coverage import CoverageCounter, TextCoverage
 from jaxnmt.data.inputs import Inputs, tokenizers
 from jaxnmt.data.shards import Shards, ShardWriter
@@ -25,7 +25,6 @@ from jaxnmt.tokenize.segmenter import StoredSegmenter, learn_segmenters, segment
 from jaxnmt.tokenize.tokenizer import Tokenizer
 
 DROPPED = "dropped.tsv"
-FORMER_TEST = "former-test"  # Lines of earlier test sets, without which the models were trained.
 
 
 @dataclasses.dataclass
@@ -59,14 +58,6 @@ class Statistics:
         return _by_rule(self.dropped)
 
 
-class References(NamedTuple):
-    """A held-out side, the run's tokeniser of its language, and any further translations."""
-
-    lines: list[str]
-    tokenizer: Tokenizer
-    others: list[list[str]]
-
-
 @dataclasses.dataclass(frozen=True)
 class Prepared:
     """The real corpus, ready to train on. `content` is a hash of the vocabularies and dev.
@@ -83,13 +74,14 @@ class Prepared:
     statistics: list[Statistics]
 
     @classmethod
-    def open(cls, config: Config, folder: Path, manifest: Json) -> "Prepared":
+    def open(cls, folder: Path, manifest: Json) -> "Prepared":
         """Returns what `prepare_pairs` left in a folder, given the results that it returned."""
+        by_language = {each["language"]: Tokenizer(**each) for each in manifest["tokenizers"]}
         return cls(
             folder,
             Shards.from_json(folder, manifest["shards"]),
-            {each.language: StoredSegmenter.at(folder, each) for each in tokenizers(config)},
-            {each.language: each for each in tokenizers(config)},
+            {language: StoredSegmenter.at(folder, each) for language, each in by_language.items()},
+            by_language,
             manifest["merges"],
             manifest["content"],
             [Statistics(**each) for each in manifest["statistics"]],
@@ -99,17 +91,19 @@ class Prepared:
         """Returns one side of `dev` or `test`."""
         return read_stored_lines(self.folder / f"{name}.{language}")
 
-    def references(self, name: str, language: str) -> References:
-        """Returns all that scoring needs of one side of `dev` or `test`."""
-        first, *others = map(read_stored_lines, _reference_paths(self.folder, name, language))
-        return References(first, self.tokenizers[language], others)
+    def references(self, name: str, language: str) -> list[list[str]]:
+        """Returns one side of `dev` or `test`, and then its further references."""
+        return list(map(read_stored_lines, _reference_paths(self.folder, name, language)))
 
-    def count_test_lines_in_dev(self) -> int:
-        """Returns how many pairs of test have a side, or a near copy of one, in dev."""
-        if not any(each.name == "test" for each in self.statistics):
-            return 0
-        dev, test = ([self.held_out(name, x) for x in self.segmenters] for name in ("dev", "test"))
-        return count_shared(dev, test)
+    def barred(self, *names: str) -> dict[str, HeldOutLines]:
+        """Returns each language's lines of these held-out sets, or else of both."""
+        found = {}
+        for language in self.tokenizers:
+            texts = (
+                x for name in names or ("dev", "test") for x in self.references(name, language)
+            )
+            found[language] = HeldOutLines(chain.from_iterable(texts))
+        return found
 
 
 def default_merges(pairs: int) -> int:
@@ -117,44 +111,28 @@ def default_merges(pairs: int) -> int:
     return int(min(max(round(28 * math.sqrt(pairs), -2), 200), 32_000))
 
 
-def pairs_recipe(inputs: Inputs) -> Json:
-    """Returns the settings and the hashes of input on which `prepare_pairs` depends."""
-    config = inputs.config
-    data = {
-        name: each if isinstance(each, int) else each.fingerprint()
-        for name, each in {"train": inputs.train, **inputs.held_out}.items()
-    }
-    codes = config.segmentation.codes
-    return {
-        "source": config.source,
-        "target": config.target,
-        "data": {"test": None, "seed": config.data.seed, **data},
-        "cleaning": {
-            **dataclasses.asdict(config.cleaning),
-            "min_words": [(config.cleaning.min_words or {}).get(x, 0) for x in config.languages],
-        },
-        "segmentation": {
-            **dataclasses.asdict(config.segmentation),
-            "tokenizers": [each.name for each in tokenizers(config)],
-            "whole_words": list(map(config.segmentation.whole_words_of, config.languages)),
-            "codes": codes and digest(Path(codes)),
-        },
-    }
+def write_held_out(inputs: Inputs, name: str, folder: Path) -> Statistics:
+    """Writes `dev` or `test`, and any further references, as they are. Returns their counts."""
+    languages, pairs = inputs.config.languages, inputs.held_out_pairs[0][name]
+    statistics = Statistics(name, dict.fromkeys(languages, 0))
+    for pair in pairs:
+        statistics.count(pair)
+    for side, others in enumerate(inputs.other_references(name)):
+        write_lines(folder / f"{name}.{languages[side]}", (pair[side] for pair in pairs))
+        for number, lines in enumerate(others, 2):
+            write_lines(folder / f"{name}.{number}.{languages[side]}", lines)
+    return statistics
 
 
-def prepare_pairs(inputs: Inputs, folder: Path, size: int) -> Json:
-    """Cleans, segments and shards the `size` real pairs. Returns what `Prepared.open` takes."""
-    config = inputs.config
-    statistics = []
-    for name, pairs in inputs.held_out_pairs[0].items():
-        statistics.append(Statistics(name, dict.fromkeys(config.languages, 0)))
-        for pair in pairs:
-            statistics[-1].count(pair)
-        others = inputs.other_references(name)
-        for side, language in enumerate(config.languages):
-            write_lines(folder / f"{name}.{language}", (pair[side] for pair in pairs))
-            for number, lines in enumerate(others[side], 2):
-                write_lines(folder / f"{name}.{number}.{language}", lines)
+def prepare_pairs(inputs: Inputs, folder: Path) -> Json:
+    """Cleans, segments and shards the real pairs. Returns what `Prepared.open` takes."""
+    config, size = inputs.config, inputs.check()
+    dev = write_held_out(inputs, "dev", folder)
+    # Both directions are trained, so either side is some system's source.
+    barred = {
+        language: HeldOutLines(x for y in inputs.held_out for x in inputs.held_out_lines(y, side))
+        for side, language in enumerate(config.languages)
+    }
 
     def learn(counts: list[Counter[str]], pairs: int) -> list[StoredSegmenter]:
         merges = inputs.codes or config.segmentation.merges or default_merges(pairs)
@@ -162,14 +140,16 @@ def prepare_pairs(inputs: Inputs, folder: Path, size: int) -> Json:
             by_tokenizer = dict(zip(tokenizers(config), counts, strict=True))
             return learn_segmenters(folder, by_tokenizer, config.segmentation, merges)
 
-    shards, train = _shard_pairs(inputs, folder, size, folder, tokenizers(config), learn)
+    shards, train = _shard_pairs(inputs, folder, size, barred, tokenizers(config), learn)
     segmenters = [StoredSegmenter.at(folder, each) for each in tokenizers(config)]
     splitter = segmenters[0].load().splitter
+    stored = ("language", "name", "reversible", "standard_codes")
     return {
         "shards": shards.to_json(),
+        "tokenizers": [{key: getattr(x, key) for key in stored} for x in tokenizers(config)],
         "merges": len(splitter.merges) if isinstance(splitter, Codes) else 0,
         "content": _content(folder, segmenters),
-        "statistics": [dataclasses.asdict(each) for each in (train, *statistics)],
+        "statistics": [dataclasses.asdict(each) for each in (train, dev)],
     }
 
 
@@ -177,10 +157,15 @@ def recut_pairs(
     inputs: Inputs, prepared: Prepared, segmenters: Sequence[StoredSegmenter], folder: Path
 ) -> Json:
     """Shards the real pairs again, in the units of a model. Returns what a manifest holds."""
-    size, cutters = len(prepared.shards), [each.tokenizer for each in segmenters]
-    shards, train = _shard_pairs(
-        inputs, folder, size, prepared.folder, cutters, lambda *_: segmenters
-    )
+    shards, train = prepared.shards, prepared.statistics[0]
+    cutters = [each.tokenizer for each in segmenters]
+    theirs = [(x.tokenizer, x.content) for x in segmenters]
+    if theirs == [(x.tokenizer, x.content) for x in prepared.segmenters.values()]:
+        shutil.copytree(prepared.folder / "shards", folder / "shards", dirs_exist_ok=True)
+    else:
+        shards, train = _shard_pairs(
+            inputs, folder, len(shards), prepared.barred(), cutters, lambda *_: segmenters
+        )
     return {
         "shards": shards.to_json(),
         "content": _content(prepared.folder, segmenters),
@@ -192,7 +177,7 @@ def _shard_pairs(
     inputs: Inputs,
     folder: Path,
     size: int,
-    held_out: Path,
+    barred: Mapping[str, HeldOutLines],
     cutters: Sequence[Tokenizer],
     units: Callable[[list[Counter[str]], int], Sequence[StoredSegmenter]],
 ) -> tuple[Shards, Statistics]:
@@ -200,7 +185,7 @@ def _shard_pairs(
     config, writer = inputs.config, ShardWriter(folder)
     train = Statistics("train", dict.fromkeys(config.languages, 0))
     with open_output(folder / DROPPED) as log:
-        cleaner, records = _clean_pairs(inputs, held_out, log)
+        cleaner, records = _clean_pairs(inputs, barred, log)
         counts = writer.tokenize(train.counting(records), cutters, size)
         check_not_empty(train.lines, cleaner.dropped, "data.train")
         shards, too_long, train.words = writer.segment(units(counts, train.lines), config, log)
@@ -211,12 +196,12 @@ def _shard_pairs(
 
 
 def _clean_pairs(
-    inputs: Inputs, held_out: Path, log: IO[bytes]
+    inputs: Inputs, barred: Mapping[str, HeldOutLines], log: IO[bytes]
 ) -> tuple[Cleaner, Iterator[Record]]:
     config, drawn = inputs.config, inputs.held_out_pairs[1]
-    barred = held_out_lines(config, held_out) if config.cleaning.held_out else {}
-    cleaner = Cleaner(config.cleaning, config.languages, barred, log)
-    aligned = cleaner.keep_aligned(inputs.train, inputs.slips)
+    held_out = barred if config.cleaning.held_out else {}
+    cleaner = Cleaner(config.cleaning, config.languages, held_out, log)
+    aligned = cleaner.keep_aligned(inputs.train, inputs.misalignments("train"))
     return cleaner, cleaner.keep(record for record in aligned if record.sides not in drawn)
 
 
@@ -230,36 +215,17 @@ def clean_monolingual(
 ) -> tuple[Statistics, TextCoverage]:
     """Writes a language's cleaned text to `path`. Returns its counts and its coverage of dev."""
     statistics = Statistics(f"monolingual {language}", {language: 0})
-    side = inputs.config.languages.index(language)
+    side, barred = inputs.config.languages.index(language), prepared.barred()
     with open(os.devnull, "wb") as nowhere:
-        real = (each.sides[side] for each in _clean_pairs(inputs, prepared.folder, nowhere)[1])
+        real = (each.sides[side] for each in _clean_pairs(inputs, barred, nowhere)[1])
         coverage = CoverageCounter(language, prepared.held_out("dev", language), real)
     with open_output(path.with_name(DROPPED)) as log:
-        held_out = held_out_lines(inputs.config, prepared.folder)
-        cleaner = Cleaner(inputs.config.cleaning, [language], held_out, log)
+        cleaner = Cleaner(inputs.config.cleaning, [language], barred, log)
         kept = statistics.counting(cleaner.keep(inputs.monolingual[language]))
         write_lines(path, (each.sides[0] for each in coverage.counting(kept)))
     statistics.dropped = dict(cleaner.dropped)
     check_not_empty(statistics.lines, statistics.dropped, "data.monolingual")
     return statistics, coverage.result()
-
-
-def held_out_lines(config: Config, folder: Path) -> dict[str, HeldOutLines]:
-    """Returns the lines of each language that must not be trained on, from a prepared folder."""
-    # Both directions are trained, so either side is some system's source.
-    return {
-        language: HeldOutLines(
-            stored_lines(folder, language, "dev", "test", FORMER_TEST),
-            loose=config.cleaning.held_out_match == "loose",
-        )
-        for language in config.languages
-    }
-
-
-def stored_lines(folder: Path, language: str, *names: str) -> list[str]:
-    """Returns one language's lines of those of these held-out sets that a prepared folder has."""
-    paths = (path for name in names for path in _reference_paths(folder, name, language))
-    return [line for path in paths for line in read_stored_lines(path)]
 
 
 def _reference_paths(folder: Path, name: str, language: str) -> list[Path]:

@@ -80,7 +80,7 @@ class Shards:
         """Returns the shards that a folder's manifest describes."""
         lengths = {tuple(map(int, pair.split())): n for pair, n in stored["lengths"].items()}
         languages, sizes = tuple(stored["languages"]), tuple(stored["sizes"])
-        return cls(folder, languages, sizes, lengths, stored["content"], stored.get("samples", 0))
+        return cls(folder, languages, sizes, lengths, stored["content"], stored["samples"])
 
 
 class ShardWriter:

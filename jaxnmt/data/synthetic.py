@@ -8,7 +8,7 @@ from jaxnmt.config.sections import Config
 from jaxnmt.corpus.alignment import Misalignment
 from jaxnmt.corpus.cleaning import Cleaner
 from jaxnmt.data.filters import Filter, Translated
-from jaxnmt.data.prepare import DROPPED, Prepared, Statistics, check_not_empty, held_out_lines
+from jaxnmt.data.prepare import DROPPED, Prepared, Statistics, check_not_empty
 from jaxnmt.data.shards import Shards, ShardWriter
 from jaxnmt.storage.files import open_output
 from jaxnmt.tokenize.tokenizer import Tokenizer
@@ -19,19 +19,19 @@ def prepare_synthetic(
     prepared: Prepared,
     text: Translated,
     folder: Path,
-    slips: Sequence[Misalignment] = (),
+    misalignments: Sequence[Misalignment] = (),
 ) -> tuple[Shards, Statistics]:
     """Filters, cleans and shards synthetic pairs. Returns the shards, and what was kept."""
     segmenters = [prepared.segmenters[language] for language in config.languages]
     tokenizers = [_tokenizer(each.tokenizer, text) for each in segmenters]
     writer = ShardWriter(folder)
     # A given job may have translated dev or test, and another system may have seen either side.
-    barred = held_out_lines(config, prepared.folder)
+    barred = prepared.barred()
     barred = barred if text.is_outside else {text.original: barred[text.original]}
     with open_output(folder / DROPPED) as log:
         cleaner = Cleaner(config.cleaning, config.languages, barred, log)
         filters = Filter(config.backtranslation.filters, text, [x.load() for x in segmenters], log)
-        records = filters.keep(cleaner.keep_aligned(text.pairs, slips))
+        records = filters.keep(cleaner.keep_aligned(text.pairs, misalignments))
         writer.tokenize(cleaner.keep(records), tokenizers, text.pairs.check())
         shards, too_long, words = writer.segment(segmenters, config, log)
     dropped = dict(filters.dropped + cleaner.dropped + too_long)

@@ -1,1 +1,1 @@
-"""The stages of `jaxnmt run`, its results and its report."""
+"""`run`, `train`, `prepare` and `compare`: the run folder, its steps, their plan and the report."""

@@ -1,198 +1,216 @@
-"""`run`, `train` and `prepare`: the experiment's steps, planned and then done in order."""
+"""`run`, `train` and `prepare`, and the one driver that they share with `compare`."""
 
 import contextlib
-import functools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from jaxnmt.config import schema
 from jaxnmt.config.sections import Config
 from jaxnmt.data.inputs import open_inputs
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.addresses import localized
-from jaxnmt.experiment.given import defaults_of_starts, without_unfinished
-from jaxnmt.experiment.plan import Plan, with_needs
-from jaxnmt.experiment.record import folder_defaults, write_record
-from jaxnmt.experiment.report.page import write_report
-from jaxnmt.experiment.report.results import Results
-from jaxnmt.experiment.report.scoring import Contest, evaluate_systems
+from jaxnmt.experiment import external
+from jaxnmt.experiment.plan import Plan
+from jaxnmt.experiment.report.run import read_results, write_run_report
 from jaxnmt.experiment.run_folder import RunFolder, in_the_way
 from jaxnmt.experiment.runner import Runner
-from jaxnmt.experiment.steps.base import Given, Step
-from jaxnmt.experiment.steps.training import SharedBatch, System, Trained, Training
-from jaxnmt.experiment.systems import AUGMENTED, BASELINE, START, Homes, Steps
+from jaxnmt.experiment.steps.base import Step
+from jaxnmt.experiment.steps.data import Cleaning
+from jaxnmt.experiment.steps.training import SharedBatch, Trained, Training
+from jaxnmt.experiment.steps.translating import Testing
+from jaxnmt.experiment.systems import BASELINE, Experiment, RunPaths
 from jaxnmt.storage.manifests import Json
-from jaxnmt.translate.job import Job
 
 log = logging.getLogger(__name__)
 
-Command = Literal["run", "train", "prepare"]
+Command = Literal["run", "compare", "train", "prepare"]
+# Yields the steps that a command wants. It can ask which are finished, as more may follow.
+Goals = Callable[[Callable[[Step], bool]], Iterable[Step]]
 
 
-def three_steps(steps: Steps) -> dict[str, dict[str, System]]:
-    """Lays out Xu et al.'s experiment. Returns the baselines and the last systems, by target."""
-    config = steps.config
-    targets = config.target, config.source
+def run(config: Config, out: Path, runner: Runner, *, generated: bool = False) -> Json:
+    """Trains, back-translates, trains again and scores. Returns what results.json holds.
 
-    # 1. Train a model in each direction on the real pairs.
-    systems = baselines = {target: steps.baseline(target) for target in targets}
-    if not steps.text_languages:
-        return {BASELINE: baselines}
-
-    for round in range(1, config.backtranslation.rounds + 1):
-        # 2. Translate the monolingual text with those models.
-        made = {x: steps.back_translate(x, systems, round) for x in steps.text_languages}
-
-        # 3. Train each direction further, on the real and the synthetic pairs.
-        systems = {
-            x: steps.augmented(x, systems[x], made[steps.text_for(x)], round) for x in targets
-        }
-    return {BASELINE: baselines, AUGMENTED: systems}
-
-
-def run(config: Config, out: Path, runner: Runner, *, generated: bool = False) -> Results:
-    """Trains, back-translates, trains again and scores. `generated` marks the demo's results."""
-    with _opened(config, out, runner) as experiment:
-        steps, folder = experiment.steps, experiment.folder
-        wanted = [_contest(experiment, target) for target in steps.targets]
-        tests = [test for each in wanted for test in each.tests.values()]
-        if complaint := steps.unused_start(tests):
+    `generated` marks the demo's results.
+    """
+    with _opened(config, out, runner, "run") as experiment:
+        directions = list(map(experiment.evaluate, experiment.targets))
+        tests = [test for each in directions for test in each.tests.values()]
+        if complaint := experiment.unused_start(tests):
             log.warning("%s", complaint)
-        last = [each.raw or each.choice for each in wanted]
-        done = _carry_out(experiment, [*steps.data, *tests, *last], runner)
-        results = evaluate_systems(steps, wanted, done, generated)
-        if runner.hosts.is_first:
-            check_not_users(folder, "results", folder.results, folder.report)
-            results.write(folder.results)
-            write_report(folder.report, results, folder.record.read_text("utf-8"))
-    return results
+        goals = [*tests, *(each.raw or each.choice for each in directions)]
+        folder = experiment.paths.rest
 
+        def write_report() -> None:
+            write_run_report(experiment, directions, runner.done, generated)
 
-def _contest(experiment: "Experiment", target: str) -> Contest:
-    """Adds the tests of a direction's systems and of its starting model, and the choice of one."""
-    steps = experiment.steps
-    systems = {name: by_target[target] for name, by_target in experiment.systems.items()}
-    if target in steps.starts:
-        systems = {START: Given(steps.starts[target]), **systems}
-    tests = {
-        name: steps.test(f"{name}.{steps.direction(target)}", [system], experiment.folder)
-        for name, system in systems.items()
-    }
-    choice = steps.choose(target, systems)
-    return Contest(target, systems, tests, choice, steps.score_raw(target, choice))
+        carry_out("run", folder, [experiment], lambda _: goals, runner, write_report)
+        return read_results(folder)
 
 
 def train(config: Config, out: Path, runner: Runner) -> Trained:
     """Prepares, and trains the baseline from source to target, or in the one direction named."""
     with _opened(config, out, runner, "train") as experiment:
-        baseline = (steps := experiment.steps).train(BASELINE, steps.targets[0])
-        if complaint := steps.unused_start([baseline]):
+        baseline = experiment.train(BASELINE, experiment.targets[0])
+        if complaint := experiment.unused_start([baseline]):
             raise UserError(complaint)
-        _carry_out(experiment, [*steps.data, baseline], runner)
+        carry_out("train", experiment.paths.rest, [experiment], lambda _: [baseline], runner)
     return baseline.result
 
 
-def prepare(config: Config, out: Path, runner: Runner) -> Steps:
-    """Cleans, segments and shards the corpora. The results are in `pairs` and `texts`."""
+def prepare(config: Config, out: Path, runner: Runner) -> Experiment:
+    """Cleans, segments and shards the corpora. The results are in the experiment's `data`."""
     with _opened(config, out, runner, "prepare") as experiment:
-        steps = experiment.steps
-        _carry_out(experiment, steps.data, runner)
-    return steps
-
-
-class Experiment(NamedTuple):
-    """A config's steps. `config` is as the user gave it, with the folder's `defaults`."""
-
-    config: Config
-    defaults: Json
-    steps: Steps
-    systems: dict[str, dict[str, System]]
-    is_partial: bool
-
-    @property
-    def folder(self) -> RunFolder:
-        """The run folder."""
-        return self.steps.homes.rest
-
-    def record(self, done: Sequence[Step] = ()) -> None:
-        """Writes the folder's config.yaml, with what was chosen for the steps that are done."""
-        chosen = {x.title: x.chosen() for x in done if isinstance(x, Training)}
-        merges = {"merges": self.steps.pairs.result.merges} if done else {}
-        write_record(self.folder, self.config, self.defaults, chosen | merges)
+        carry_out("prepare", experiment.paths.rest, [experiment], lambda _: [], runner)
+    return experiment
 
 
 @contextlib.contextmanager
-def laid_out(
-    config: Config,
-    defaults: Json,
-    homes: Homes,
-    batch: SharedBatch,
-    runner: Runner,
-    command: Command = "run",
+def open_experiment(
+    config: Config, paths: RunPaths, batch: SharedBatch, runner: Runner, command: Command
 ) -> Iterator[Experiment]:
-    """Finds a config's inputs and builds its steps."""
-    local, is_partial = localized(config, runner.mirror), command != "run"
-    if is_partial:
-        local = without_unfinished(local, starts=command == "prepare")
-    taken = schema.merge(defaults, defaults_of_starts(local))
-    config, local = config.with_defaults(taken), local.with_defaults(taken)
+    """Finds a config's inputs, and lends its steps."""
+    local = external.localized(config, runner.mirror)
+    if command in ("train", "prepare"):
+        local = external.without_unfinished(local, starts=command == "prepare")
+    starts = external.open_starts(local)
+    config, local = (external.with_tokenizers_of_starts(x, starts) for x in (config, local))
     with open_inputs(local) as inputs:
-        steps = Steps(inputs, homes, batch, functools.partial(Job.open, mirror=runner.mirror))
-        if not is_partial:
-            steps.check_all_is_used()
-        yield Experiment(config, defaults, steps, three_steps(steps), is_partial)
+        experiment = Experiment(config, inputs, paths, batch, runner.mirror)
+        if command in ("run", "compare"):
+            experiment.check_all_is_used()
+        yield experiment
 
 
 @contextlib.contextmanager
-def _opened(
-    config: Config, out: Path, runner: Runner, command: Command = "run"
-) -> Iterator[Experiment]:
-    with runner.holding(out):
-        folder = RunFolder(out, config.languages)
-        homes, defaults = Homes(folder, folder, folder), folder_defaults(folder)
-        with laid_out(config, defaults, homes, SharedBatch(), runner, command) as experiment:
+def _opened(config: Config, out: Path, runner: Runner, command: Command) -> Iterator[Experiment]:
+    with runner.holding(out) as path:
+        folder = RunFolder(path, config.languages)
+        paths = RunPaths(folder, folder, folder)
+        with open_experiment(config, paths, SharedBatch(), runner, command) as experiment:
             # Every command knows these steps, so that none leaves a best model that is stale.
             for target in config.languages[::-1]:
-                _contest(experiment, target)
+                experiment.evaluate(target)
             yield experiment
 
 
-def _carry_out(experiment: Experiment, goals: Sequence[Step], runner: Runner) -> list[Step]:
-    """Plans the work that the goals need, and does it. Returns its steps."""
-    steps, folder, is_partial = experiment.steps, experiment.folder, experiment.is_partial
-    wanted, reports = with_needs(goals, steps.all), (folder.results, folder.report)
+def carry_out(
+    command: Command,
+    folder: RunFolder,
+    experiments: Sequence[Experiment],
+    goals: Goals,
+    runner: Runner,
+    write_report: Callable[[], None] | None = None,
+) -> None:
+    """Plans the experiments' data and the goals, does the work, and writes the report.
+
+    A command with no report is partial: it answers only for what it changes.
+    """
+    data = [step for each in experiments for step in each.data]
+    kind = "comparison" if command == "compare" else "results"
+    reports = [folder.plot] * (command == "compare") + [folder.results, folder.report]
     # `prepare` leaves the settings of a run's trained systems on record.
-    has_trained = any(isinstance(x, Training) and x.has_progress() for x in steps.all)
-    records = any(isinstance(x, Training) for x in wanted) or not has_trained
+    recorded = [] if command == "prepare" and folder.has_costly_work() else experiments
 
-    def fill(plan: Plan) -> None:
-        for path in filter(folder.is_users, [folder.record, folder.defaults, *reports]):
-            if not (is_partial and path in reports):
-                plan.refuse_users(path)
-        plan.add(steps.all, wanted)
-        if not is_partial:
-            plan.add_leftovers(folder, steps.inputs.paths)
-        plan.protect(steps.inputs.paths)
+    def users_reports() -> list[Path]:
+        return [path for path in reports if folder.is_users(path, kind)]
 
-    def begin(plan: Plan) -> None:
-        for path in reports if plan.changes_anything else ():
-            if not folder.is_users(path):
+    def plan_and_begin() -> None:
+        plan = _plan(folder, experiments, goals, runner, is_partial=not write_report)
+        for path in users_reports() if write_report else ():
+            plan.refuse(path)
+        if runner.print_plan:
+            runner.print_plan(plan.describe())
+        plan.check()
+        runner.keep_migration()
+        if plan.work:
+            for path in [each for each in reports if each not in users_reports()]:
                 path.unlink(missing_ok=True)
-        if records:
-            experiment.record()
+        _write_records(recorded, [])
+        runner.hosts.publish()  # The old results go before what they describe.
+        _clear_the_way(plan, runner)
 
-    runner.start(folder.path, fill, begin, is_partial=is_partial)
-    for step in wanted:
+    def finish() -> None:
+        _write_records(recorded, runner.done)
+        if write_report:
+            for path in users_reports():
+                raise UserError(in_the_way(path))
+            write_report()
+
+    runner.hosts.in_turn(plan_and_begin, lambda: None)
+    for step in data:
         runner.run(step)
-    if records and runner.hosts.is_first:
-        experiment.record(wanted)
-    return wanted
+    texts = {x.stage.folder: x.result for x in data if isinstance(x, Cleaning)}
+    for text in texts.values():
+        if warning := text.coverage and text.coverage.warning():
+            log.warning("%s", warning)
+    for step in goals(lambda _: True):
+        runner.run(step)
+    runner.hosts.in_turn(finish, lambda: None)
 
 
-def check_not_users(folder: RunFolder, kind: str, *paths: Path) -> None:
-    """Refuses to write over a file that the user has put here since the plan was made."""
-    for path in paths:
-        if folder.is_users(path, kind):
-            raise in_the_way(path)
+def _plan(
+    folder: RunFolder,
+    experiments: Sequence[Experiment],
+    goals: Goals,
+    runner: Runner,
+    *,
+    is_partial: bool,
+) -> Plan:
+    """Returns the plan, and refuses any faulty input that its work would read."""
+    plan = Plan(folder.path, redo=runner.redo, is_partial=is_partial)
+    for step in (step for each in experiments for step in each.data):
+        plan.add(step)
+    for step in goals(lambda step: plan.entries[step].action == "reuse"):
+        plan.add(step)
+    for experiment in experiments:
+        _check_inputs(experiment, plan)
+        if experiment.paths.rest.is_users(record := experiment.paths.rest.record):
+            plan.refuse(record)
+    plan.add_unwanted(step for each in experiments for step in each.steps.values())
+    inputs = [path for each in experiments for path in each.inputs.paths]
+    if not is_partial:
+        for each in (folder, *(experiment.paths.rest for experiment in experiments)):
+            plan.add_leftovers(each, inputs)
+    plan.protect(inputs)
+    return plan
+
+
+def _check_inputs(experiment: Experiment, plan: Plan) -> None:
+    steps = filter(plan.entries.__contains__, experiment.steps.values())
+    work = [step for step in steps if plan.entries[step].action != "reuse"]
+    if any(step in experiment.data or isinstance(step, Training) for step in work):
+        experiment.inputs.check()
+    for step in work:
+        if isinstance(step, Cleaning):
+            step.corpus.check()
+
+
+def _clear_the_way(plan: Plan, runner: Runner) -> None:
+    """Deletes what is to be removed. Stale work stays until its turn, when it may prove good."""
+    for entry in plan.listed:
+        entry.stage.tidy()
+        if entry.action == "remove":
+            runner.remove(entry.stage)
+    for step, entry in plan.entries.items():
+        if isinstance(step, Training) and entry.action not in ("remake", "remove"):
+            step.batch.kept.append(step)
+    # Systems are compared under one search, so a new test renews those made by older defaults.
+    work = [x for x, entry in plan.entries.items() if entry.action in ("go on", "make", "remake")]
+    trains = any(isinstance(step, Training) for step in work)
+    tests = [step for step in plan.entries if isinstance(step, Testing) and not step.is_raw]
+    renewed = {test.held_out for test in tests if trains or test in work}
+    for test in tests:
+        is_kept = plan.entries[test].action == "reuse"
+        if is_kept and test.held_out in renewed and test.result.search != test.search:
+            runner.remove(test.stage)
+
+
+def _write_records(experiments: Sequence[Experiment], done: Sequence[Step]) -> None:
+    """Writes each config.yaml, with what was chosen for the steps that are done."""
+    for experiment in experiments:
+        steps = experiment.steps.values()
+        chosen = {x.title: x.chosen() for x in steps if isinstance(x, Training) and x in done}
+        merges = {"merges": experiment.pairs.result.merges} if done else {}
+        stages = [step.stage for step in steps]
+        experiment.paths.rest.write_record(experiment.given, stages, chosen | merges)

@@ -1,217 +1,194 @@
 """The plan: what a command will reuse, make and remove, and what stands in its way.
 
-It is made before any work, and changes nothing in the run folder. A cheap step with changed
-settings may still give the same bytes, so where costly work depends on one, it is rehearsed in a
-scratch folder, and that work is judged by the result.
+It is made before any work, and changes nothing in the run folder. It takes a step to be stale if
+anything that the step needs will change. The runner examines each step again at its turn, and keeps
+it if what it needs has come out the same.
 """
 
-import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.run_folder import RunFolder
-from jaxnmt.experiment.steps.base import LOST, Step
-from jaxnmt.storage.manifests import Stage, as_json
+from jaxnmt.experiment.run_folder import RunFolder, RunStage, in_the_way
+from jaxnmt.experiment.steps.base import Step, UnusableWork
+from jaxnmt.storage.manifests import CHOSEN, NEEDS, changed_keys
 
-Action = Literal["reuse", "go on", "make", "remake", "remove"]
-_COSTLY_KINDS = ("training", "back-translation")
+# A step is checked at its turn if what it needs is lost, and is made again as it was.
+Action = Literal["reuse", "check", "go on", "make", "remake", "remove", "leave"]
 
 
 class Entry(NamedTuple):
-    """What is to be done with a stage, and why. If `loses_work`, that needs --redo."""
+    """What is to be done with a stage, and why. If it `differs`, what was made from it is stale."""
 
-    stage: Stage
+    stage: RunStage
     action: Action
     reason: str = ""
-    loses_work: bool = False
+    differs: bool = False
+    needs_redo: bool = False
 
 
-def with_needs(goals: Iterable[object], steps: Sequence[Step]) -> list[Step]:
-    """Returns those of `steps` that the goals need, in their order. Each follows its needs."""
-    wanted = {goal for goal in goals if isinstance(goal, Step)}
-    for step in reversed(steps):
-        if step in wanted:
-            wanted.update(step.needs, step.uses)
-    return [step for step in steps if step in wanted]
+def examine(step: Step) -> Entry:
+    """Compares a step whose needs are finished with its stage. Sets its result if it is done."""
+    stage = step.stage
+    if stage.has_model_alone():
+        return Entry(stage, "remake", "is gone, and its model would be replaced", True, True)
+    if not stage.has_progress():
+        return Entry(stage, "make", differs=stage.is_costly)
+    manifest = stage.manifest()
+    try:
+        recipe = step.recipe()
+        if (
+            manifest is None and not stage.is_costly
+        ):  # It cannot go on by another release's defaults.
+            recipe[CHOSEN] = []
+        if changes := changed_keys(stage.recipe(), recipe):
+            # A key with no section is a hash of input, which says less than a setting.
+            named = ", ".join([key for key in changes if "." in key] or changes)
+            reason = f"was made with a different {named}"
+            if changes == ["data.test"]:
+                reason = "was made from lines that are in the new data.test"
+            return Entry(stage, "remake", reason, True, stage.is_costly)
+        if corrupt := stage.corrupt_files():
+            if damaged := [path for path in corrupt if path.exists()]:
+                raise UnusableWork(f"{damaged[0]} is damaged: its checksum is wrong.")
+            return Entry(stage, "make")
+        result = None if manifest is None else step.load(manifest)
+    except UnusableWork as error:
+        reason = f"cannot be used. {str(error).rstrip('.')}"
+        return Entry(stage, "remake", reason, stage.is_costly, True)
+    if result is None:
+        return Entry(stage, "go on", differs=stage.is_costly)
+    step.result = result
+    return Entry(stage, "reuse")
 
 
-@dataclasses.dataclass
 class Plan:
     """`is_partial` is for `prepare` and `train`, which answer only for what they change."""
 
-    root: Path
-    scratch: Path
-    redo: bool
-    is_partial: bool
-    entries: dict[Path, Entry] = dataclasses.field(default_factory=dict)
-    in_the_way: list[str] = dataclasses.field(default_factory=list)
-    _finished: set[Step] = dataclasses.field(default_factory=set)
-    _changing: set[Step] = dataclasses.field(default_factory=set)
-    _causes: dict[Step, list[str]] = dataclasses.field(default_factory=dict)
-    _rehearsed: dict[Step, Stage] = dataclasses.field(default_factory=dict)
-    _folders: set[Path] = dataclasses.field(default_factory=set)
+    def __init__(self, root: Path, *, redo: bool, is_partial: bool) -> None:
+        self._root, self._redo, self._is_partial = root, redo, is_partial
+        self.entries: dict[Step, Entry] = {}
+        self._leftovers: list[Entry] = []
+        self._obstacles: list[str] = []
 
-    def add(self, steps: Sequence[Step], wanted: Sequence[Step]) -> None:
-        """Judges the wanted steps, and what the folder holds of the other `steps`."""
-        self._folders.update(step.stage.folder for step in steps)
-        costly = [step for step in steps if step.is_costly and step.has_progress()]
-        supporting = {need for step in with_needs(costly, steps) for need in step.needs}
-        for step in wanted:
-            self._judge(step, True, step in supporting)
-        if not self.is_partial or self.changes_anything:
-            places = {step.stage.folder for step in wanted}
-            for step in steps:
-                if step not in wanted and step.stage.folder not in places:
-                    self._judge(step, False, step in supporting)
+    def add(self, step: Step) -> None:
+        """Plans a step that the command wants, after all that it needs."""
+        if step not in self.entries:
+            for need in step.needs:
+                self.add(need)
+            self.entries[step] = self._entry(step)
+            if path := step.stage.users_files():
+                self.refuse(path)
 
-    def is_finished(self, step: Step) -> bool:
-        """Returns whether a step's result is known already."""
-        return step in self._finished
-
-    def _judge(self, step: Step, is_wanted: bool, supports_work: bool) -> None:
-        needs = step.needs if is_wanted else step.made_from()
-        changing = [self._name(x.stage.folder) for x in needs if x in self._changing]
-        is_ready = all(map(self.is_finished, step.needs))
-        inherited = [key for need in step.needs for key in self._causes.get(need, ())]
-        if is_ready and step.is_needless():
-            self._folders.discard(step.stage.folder)
-            self._causes[step] = inherited
-            return self._finish(step)
-        if not is_ready and not changing:
-            return None  # It is not wanted, and follows work that is left unfinished.
-        has_progress = step.has_progress()
-        changes = step.changes() if is_ready and has_progress else []
-        # A key with no section is a hash of input, whose cause lies further up.
-        settings = [key for key in changes if "." in key]
-        causes = sorted({*settings, *(inherited if changes != settings else ())}) or changes
-        if is_ready and has_progress and not changes and step.is_done():
-            self._causes[step] = inherited if not step.is_costly else []
-            self._enter(step, "reuse", is_shown=is_wanted)
-            return self._finish(step)
-        if not is_wanted and self.is_partial and changes and not inherited:
-            return None  # It was out of date before, and that is for `run` to say.
-        step.is_stale = has_progress and bool(changing or changes)
-        reason = _reason(changing, causes, step.is_costly) if step.is_stale else ""
-        if is_ready and supports_work and not step.is_costly:
-            self._causes[step] = causes
-            self._enter(step, "remake" if step.is_stale else "make", reason)
-            self._rehearse(step)
-        elif is_wanted:
-            action: Action = "remake" if step.is_stale else "go on" if has_progress else "make"
-            self._changing.add(step)
-            self._enter(step, action, reason)
-            step.check()
-        elif step.is_stale or changing:
-            self._changing.add(step)
-            self._enter(step, "remove", reason, is_shown=has_progress)
-        elif step.is_costly and has_progress and step.stage.manifest():
-            self._finish(step)  # It could train further, but will not.
-        return None
-
-    def _finish(self, step: Step) -> None:
-        step.read_result()
-        self._finished.add(step)
-
-    def _enter(self, step: Step, action: Action, reason: str = "", is_shown: bool = True) -> None:
-        if not is_shown:
+    def add_unwanted(self, steps: Iterable[Step]) -> None:
+        """Plans the removal of the config's other steps, as far as they are stale."""
+        if self._is_partial and not self.work:
             return
-        stage = step.stage
-        entry = Entry(stage, action, reason, step.is_stale and step.is_costly)
-        if step.has_output_alone() and not step.users_files():
-            entry = Entry(stage, "remake", "is gone, and its model would be replaced", True)
-        if self.entries.setdefault(stage.folder, entry).action == "reuse":  # Variants share some.
-            self.entries[stage.folder] = entry
-        if path := step.users_files():
-            self.refuse_users(path)
-
-    def _rehearse(self, step: Step) -> None:
-        trial = Stage(self.scratch / str(len(self._finished)), step.stage.kind)
-        step.check()
-        results = as_json(step.rehearse(trial.folder))
-        trial.begin(step.recipe())
-        trial.finish(results)
-        step.recorded, step.result = trial.recipe(), step.load(trial.folder, results)
-        self._rehearsed[step] = trial
-        self._finished.add(step)
+        wanted = {step.stage.folder for step in self.entries}
+        for step in steps:
+            if step in self.entries:
+                continue
+            entry, waiting = self._entry(step), self._waiting(step)
+            if waiting:
+                made_from = step.stage.recipe().get(NEEDS, [x.stage.name for x in waiting])
+                is_stale = any(x.differs and x.stage.name in made_from for x in waiting)
+            else:  # Work that was out of date before is for `run` to name.
+                is_stale = entry.action == "remake" and not self._is_partial
+            if entry.action != "reuse":
+                is_removed = (
+                    is_stale and entry.action == "remake" and entry.stage.folder not in wanted
+                )
+                entry = entry._replace(action="remove" if is_removed else "leave", differs=is_stale)
+            self.entries[step] = entry
+            if entry.action == "remove" and (path := step.stage.users_files()):
+                self.refuse(path)
 
     def add_leftovers(self, folder: RunFolder, inputs: Sequence[Path]) -> None:
-        """Marks for removal the folder's stages that are no step's, unless one holds an input."""
+        """Plans the removal of the stages that are no step's, unless one holds an input."""
+        known = {step.stage.folder for step in self.entries}
         for stage in folder.begun_stages():
-            if stage.folder not in self._folders and not _inside(stage, inputs):
-                loses_work = stage.kind in _COSTLY_KINDS and bool(stage.recipe())
+            if stage.folder not in known and not _inside(stage, inputs):
+                needs_redo = stage.is_costly and bool(stage.recipe())
                 reason = "is no part of this config"
-                self.entries[stage.folder] = Entry(stage, "remove", reason, loses_work)
+                self._leftovers.append(Entry(stage, "remove", reason, needs_redo=needs_redo))
+
+    def _waiting(self, step: Step) -> list[Entry]:
+        """Returns the entries of those needs of a step that are not finished."""
+        # A dictionary is copied into a system's models, and does not change their weights.
+        needs = [self.entries[x] for x in step.needs if x.stage.area != "dictionary"]
+        return [need for need in needs if need.action != "reuse"]
+
+    def _entry(self, step: Step) -> Entry:
+        if not (waiting := self._waiting(step)):
+            return examine(step)
+        stage, made_from = step.stage, step.stage.recipe().get(NEEDS, ())
+        new = [x for x in waiting if x.action == "make" and x.stage.name not in made_from]
+        changing = [x for x in waiting if x.differs or (stage.is_costly and x in new)]
+        reason = " and ".join(dict.fromkeys(map(self._inherited_reason, changing)))
+        if not stage.has_progress() and not stage.has_model_alone():
+            return Entry(stage, "make", reason, stage.is_costly or bool(changing))
+        if not changing:
+            return Entry(stage, "check")
+        return Entry(stage, "remake", reason, True, stage.is_costly)
+
+    def _inherited_reason(self, need: Entry) -> str:
+        """A cheap stage is no conflict itself, so its reason is passed on to those that are."""
+        if need.reason and not need.stage.is_costly:
+            return need.reason
+        return f"comes from {self._name(need)}, which will change"
+
+    def refuse(self, path: Path) -> None:
+        """Refuses to write where the user has a file."""
+        self._obstacles.append(in_the_way(path))
 
     def protect(self, inputs: Sequence[Path]) -> None:
         """Refuses any input that lies in a stage which is to change."""
-        for entry in self.entries.values():
-            for path in _inside(entry.stage, inputs) if entry.action != "reuse" else ():
-                self.in_the_way.append(
-                    f"{path} is an input, which this run would write over. Copy it elsewhere."
-                )
-
-    def refuse_users(self, path: Path) -> None:
-        """Refuses to write where the user has a file."""
-        self.in_the_way.append(f"{path} is yours, and a run would write over it. Move it.")
+        for path in (x for entry in self.work for x in _inside(entry.stage, inputs)):
+            self._obstacles.append(
+                f"{path} is an input, which this run would write over. Copy it elsewhere."
+            )
 
     @property
-    def changes_anything(self) -> bool:
-        """Whether there is any work to do."""
-        return any(entry.action != "reuse" for entry in self.entries.values())
+    def listed(self) -> list[Entry]:
+        """An entry for each stage. Variants share some, and then any work to do there counts."""
+        by_folder: dict[Path, Entry] = {}
+        for entry in (*self.entries.values(), *self._leftovers):
+            known = by_folder.get(entry.stage.folder)
+            if entry.action != "leave" and (not known or known.action == "reuse"):
+                by_folder[entry.stage.folder] = entry
+        return list(by_folder.values())
+
+    @property
+    def work(self) -> list[Entry]:
+        """The entries of the stages that may change."""
+        return [entry for entry in self.listed if entry.action != "reuse"]
 
     def describe(self) -> list[str]:
-        """Returns a line for each stage, and for each conflict."""
+        """Returns a line for each stage, and for each file in the way."""
         lines = []
-        for stage, action, reason, loses_work in self.entries.values():
-            word = "conflict" if loses_work and not self.redo else action
-            lines.append(f"{word:9}{self._name(stage.folder)} {reason}".rstrip())
-        return lines + [f"conflict {each}" for each in dict.fromkeys(self.in_the_way)]
+        for entry in self.listed:
+            word = "conflict" if entry.needs_redo and not self._redo else entry.action
+            reason = "" if entry.action == "make" else entry.reason
+            lines.append(f"{word:9}{self._name(entry)} {reason}".rstrip())
+        return lines + [f"conflict {each}" for each in dict.fromkeys(self._obstacles)]
 
     def check(self) -> None:
         """Refuses a plan with conflicts, and lists them all."""
-        lost = [x for x in self.entries.values() if x.loses_work and not self.redo]
-        lines = [f"{self._name(x.stage.folder)} {x.reason}." for x in lost]
-        if lines := [*dict.fromkeys(self.in_the_way), *lines]:
+        lost = [x for x in self.work if x.needs_redo and not self._redo]
+        lines = [f"{self._name(x)} {x.reason}." for x in lost]
+        if lines := [*dict.fromkeys(self._obstacles), *lines]:
             cure = "Give --redo to throw that work away, go back to what it was made with, or use"
             listed = "".join(f"\n  {line}" for line in lines)
             raise UserError(
-                f"Nothing was changed in {self.root}, as this command conflicts with what it holds:"
-                f"{listed}\n{cure if lost else 'Or use'} another --out."
+                f"Nothing was changed in {self._root}, as this command conflicts with what it "
+                f"holds:{listed}\n{cure if lost else 'Or use'} another --out."
             )
 
-    def clear_the_way(self, publish: Callable[[], None]) -> None:
-        """Deletes what is to go or is cheap and stale, and moves what was rehearsed into place.
-
-        Costly work stays until its turn, when what it was made from may prove to be the same. So
-        does the best model, which may be in use for the hours that its successor takes.
-        """
-        for step, trial in self._rehearsed.items():
-            step.adopt(trial, publish)
-        adopted = {step.stage.folder for step in self._rehearsed}
-        for stage, action, _, loses_work in self.entries.values():
-            stage.tidy()
-            is_cheap = action == "remake" and not loses_work and stage.folder not in adopted
-            if action == "remove" or (is_cheap and stage.kind != "choice"):
-                stage.clear()
-                publish()
-                stage.remove()
-
-    def _name(self, folder: Path) -> str:
-        return str(folder.relative_to(self.root))
+    def _name(self, entry: Entry) -> str:
+        return str(entry.stage.folder.relative_to(self._root))
 
 
-def _reason(changing: Sequence[str], causes: Sequence[str], is_costly: bool) -> str:
-    if changing:
-        return f"comes from {' and '.join(changing)}, which will change"
-    if causes == [LOST]:
-        return "has no whole model left"
-    if is_costly and causes == ["data.test"]:
-        return "was made from lines that are in the new data.test"
-    return f"was made with a different {', '.join(causes)}"
-
-
-def _inside(stage: Stage, paths: Sequence[Path]) -> list[Path]:
+def _inside(stage: RunStage, paths: Sequence[Path]) -> list[Path]:
     folders = [folder.resolve() for folder in stage.outputs]
     return [path for path in paths if any(map(path.resolve().is_relative_to, folders))]

@@ -3,108 +3,132 @@
 import contextlib
 import dataclasses
 import functools
+import logging
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
+from jaxnmt import migration
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.plan import Plan
-from jaxnmt.experiment.run_folder import in_the_way
+from jaxnmt.experiment.plan import examine
+from jaxnmt.experiment.run_folder import RunStage, in_the_way
 from jaxnmt.experiment.steps.base import Step
+from jaxnmt.experiment.steps.training import Training
 from jaxnmt.runtime.hosts import Hosts
 from jaxnmt.storage.claims import exclusive
+from jaxnmt.storage.manifests import NEEDS
 from jaxnmt.storage.mirror import Mirror
+
+log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass
 class Runner:
     """Where and how a command runs. With `redo`, stale work is thrown away and made again.
 
-    `preview` is for a dry run: it is given the plan's lines, and ends the command.
+    For a dry run, `print_plan` is given the plan's lines, and ends the command.
     """
 
     mirror: Mirror = dataclasses.field(default_factory=Mirror)
     hosts: Hosts = dataclasses.field(default_factory=Hosts)
     redo: bool = False
-    preview: Callable[[list[str]], NoReturn] | None = None
+    print_plan: Callable[[list[str]], NoReturn] | None = None
+    done: list[Step] = dataclasses.field(default_factory=list)
+    _migrated: migration.Replaced = dataclasses.field(default_factory=dict)
 
     @contextlib.contextmanager
-    def holding(self, folder: Path) -> Iterator[None]:
-        """Keeps other commands out of a run folder. A remote one is fetched first."""
-        pull = functools.partial(self.mirror.pull, folder)
-        self.hosts.publish, self.hosts.refresh = self.mirror.push, pull
-        writes = self.hosts.is_first and not self.preview
-        with exclusive(folder, self.mirror) if writes else contextlib.nullcontext():
-            self.hosts.wait()
+    def holding(self, folder: Path) -> Iterator[Path]:
+        """Lends a run folder in today's format, and keeps other commands out of it.
+
+        A remote one is fetched first. A dry run is lent a copy of one that must be migrated.
+        """
+        hosts, pull = self.hosts, functools.partial(self.mirror.pull, folder)
+        hosts.publish, hosts.refresh = self.mirror.push, pull
+        writes = hosts.is_first and not self.print_plan
+        with contextlib.ExitStack() as stack:
+            if writes:
+                stack.enter_context(exclusive(folder, self.mirror))
+            hosts.wait()
             pull()
-            self.hosts.wait()
-            yield
+            hosts.wait()
+            if hosts.is_first and migration.is_old(folder):
+                if not writes:
+                    folder = stack.enter_context(_copy_of_records(folder))
+                self._migrated = migration.migrate(folder)
+            try:
+                yield folder
+            finally:
+                migration.undo(self._migrated)
             if writes:
                 self.mirror.push()
-            self.hosts.wait()
+            hosts.wait()
 
-    def start(
-        self,
-        root: Path,
-        fill: Callable[[Plan], None],
-        begin: Callable[[Plan], None],
-        *,
-        is_partial: bool = False,
-    ) -> None:
-        """Has the first host `fill` a plan. If nothing conflicts, it calls `begin`."""
-
-        def plan_and_begin() -> None:
-            with tempfile.TemporaryDirectory(prefix="jaxnmt-") as scratch:
-                fill(plan := Plan(root, Path(scratch), self.redo, is_partial))
-                if self.preview:
-                    self.preview(plan.describe())
-                plan.check()
-                begin(plan)
-                self.hosts.publish()  # The old results go before what they describe.
-                plan.clear_the_way(self.hosts.publish)
-
-        self.hosts.in_turn(plan_and_begin, lambda: None)
+    def keep_migration(self) -> None:
+        """Makes a migration final, once the command is known to go ahead."""
+        migrated, self._migrated = self._migrated, {}
+        if migrated:
+            log.info("The folder's records are now in format 2, which earlier releases refuse.")
+        for path in filter(Path.exists, migrated):  # At an address too, a kill relies on the order.
+            self.mirror.put(path)
 
     def run(self, step: Step) -> None:
-        """Does what is left of a step's work, and sets its result."""
-        if step.is_needless():
-            return step.read_result()
+        """Does what is left of a step's work, after that of its needs, and sets its result."""
+        if step in self.done:
+            return
+        for need in step.needs:
+            self.run(need)
         stage, hosts = step.stage, self.hosts
+        if not hosts.in_turn(lambda: self._begin(step), lambda: self._is_finished(stage)):
+            results = step.make(hosts) if hosts.is_first or stage.is_costly else {}
+            hosts.in_turn(lambda: stage.finish(results), lambda: None)
+        step.result = step.load(stage.manifest() or {})
+        if isinstance(step, Training):
+            hosts.in_turn(step.update_models, lambda: None)
+        self.done.append(step)
 
-        def begin() -> None:
-            if path := step.users_files():
-                raise in_the_way(path)
-            if not step.has_progress() or self._is_outdated(step):
-                stage.clear()
-                hosts.publish()
-                step.begin()
-            elif not step.is_done():
-                stage.reopen()
+    def remove(self, stage: RunStage) -> None:
+        """Deletes a stage. At an address, its files go before the recipe that disowns them."""
+        stage.clear()
+        self.hosts.publish()
+        stage.remove()
 
-        def finish() -> None:
-            if stage.manifest() is None:
-                stage.finish(step.make(stage.folder))
-            step.refresh()
-
-        def is_finished() -> bool:
-            if not stage.recipe():
-                raise UserError(
-                    f"Host {hosts.index} does not see what host 0 wrote in {stage.folder}. Give "
-                    "an --out that all hosts share: a network disk, or an address such as gs://."
-                )
-            return stage.manifest() is not None
-
-        if not hosts.in_turn(begin, is_finished):
-            step.share(self)
-            hosts.wait()
-        return hosts.in_turn(finish, step.read_result)
-
-    def _is_outdated(self, step: Step) -> bool:
-        changes = step.changes()
-        if changes and step.is_costly and not self.redo:  # An input changed since the plan.
+    def _begin(self, step: Step) -> None:
+        stage = step.stage
+        if path := stage.users_files():
+            raise UserError(in_the_way(path))
+        entry = examine(step)
+        if entry.needs_redo and not self.redo:  # The plan could not know, or an input has changed.
             raise UserError(
-                f"{step.stage.folder} was made with a different {', '.join(changes)}. "
+                f"{stage.folder} {entry.reason}. "
                 "Give --redo to throw that work away, or use another --out."
             )
-        return bool(changes)
+        if entry.action == "go on":
+            stage.reopen()
+        elif entry.action != "reuse":
+            stage.clear()
+            self.hosts.publish()
+            stage.begin({NEEDS: [need.stage.name for need in step.needs]} | step.recipe())
+
+    def _is_finished(self, stage: RunStage) -> bool:
+        if not stage.recipe():
+            raise UserError(
+                f"Host {self.hosts.index} does not see what host 0 wrote in {stage.folder}. Give "
+                "an --out that all hosts share: a network disk, or an address such as gs://."
+            )
+        return stage.manifest() is not None
+
+
+@contextlib.contextmanager
+def _copy_of_records(folder: Path) -> Iterator[Path]:
+    """Lends a copy of a run folder, in which all but the JSON and YAML files are links."""
+
+    def copy(source: str, target: str) -> None:
+        if source.endswith((".json", ".yaml")):
+            shutil.copyfile(source, target)
+        else:
+            Path(target).symlink_to(Path(source).resolve())
+
+    with tempfile.TemporaryDirectory(prefix="jaxnmt-") as scratch:
+        yield shutil.copytree(folder, Path(scratch, "run"), copy_function=copy)

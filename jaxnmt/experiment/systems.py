@@ -1,24 +1,29 @@
-"""Building the steps of one config. Nothing here does their work."""
+"""One config's experiment, laid out as steps. Nothing here does their work."""
 
-import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from jaxnmt.config.sections import with_training
-from jaxnmt.data.dictionary import has_aligner
+from jaxnmt.config.sections import Config
+from jaxnmt.data.dictionary import check_aligner, has_aligner
 from jaxnmt.data.inputs import Inputs
-from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.given import Brought
-from jaxnmt.experiment.plan import with_needs
+from jaxnmt.experiment.external import ExternalModels
 from jaxnmt.experiment.run_folder import RunFolder
-from jaxnmt.experiment.steps.base import Given, Step
-from jaxnmt.experiment.steps.choosing import Choosing, ScoringRaw
-from jaxnmt.experiment.steps.data import Aligning, Cleaning, Preparing, Recutting, Selecting
-from jaxnmt.experiment.steps.synthetic import FromJob, FromOutside, Synthesizing, Translation
-from jaxnmt.experiment.steps.training import SharedBatch, System, Training
-from jaxnmt.experiment.steps.translating import BackTranslating, Testing
+from jaxnmt.experiment.steps.base import External, Step
+from jaxnmt.experiment.steps.data import (
+    Aligning,
+    Cleaning,
+    Jobs,
+    Preparing,
+    Recutting,
+    Selecting,
+    Synthesizing,
+    WritingTest,
+)
+from jaxnmt.experiment.steps.training import SharedBatch, Training
+from jaxnmt.experiment.steps.translating import BackTranslating, Choosing, System, Testing
+from jaxnmt.storage.mirror import Mirror
 from jaxnmt.translate.job import Job
 
 S = TypeVar("S", bound=Step)
@@ -26,8 +31,8 @@ S = TypeVar("S", bound=Step)
 START, BASELINE, AUGMENTED, BEST = "start", "baseline", "augmented", "best"
 
 
-class Homes(NamedTuple):
-    """The run folders of the baselines, of the first round's jobs, and of all else.
+class RunPaths(NamedTuple):
+    """The run folders of the real pairs and the baselines, of the first jobs, and of all else.
 
     They differ only where the variants of a comparison share work.
     """
@@ -37,53 +42,75 @@ class Homes(NamedTuple):
     rest: RunFolder
 
 
-class Steps:
-    """Each method adds steps to `all`, after those that they need, and returns the last.
+class Direction(NamedTuple):
+    """The systems into `target` and their `tests`, both by name, and the choice among them.
 
-    `inputs.config` has local paths alone. `open_job` opens a back-translation's folder.
+    `raw` is the chosen model's translation of dev without the text rules, if the run has any on.
+    """
+
+    target: str
+    systems: Mapping[str, System]
+    tests: Mapping[str, Testing]
+    choice: Choosing
+    raw: Testing | None
+
+
+class Experiment:
+    """`steps` has every step after those that it needs. `systems` are by name, then by target.
+
+    `config` has local paths alone, and `given` is the config with the user's addresses.
     """
 
     def __init__(
-        self, inputs: Inputs, homes: Homes, batch: SharedBatch, open_job: Callable[[Path], Job]
+        self, given: Config, inputs: Inputs, paths: RunPaths, batch: SharedBatch, mirror: Mirror
     ) -> None:
-        self.config, self.inputs, self.homes = inputs.config, inputs, homes
-        self._batch, self._open_job = batch, open_job
-        self._given = Brought.open(self.config, open_job)
-        self._once: dict[Path, Step] = {}
-        self.all: list[Step] = []
-        self.pairs = self._add(Preparing(homes.rest, inputs))
+        self.given, self.config, self.inputs, self.paths = given, inputs.config, inputs, paths
+        self.batch, self._mirror = batch, mirror
+        self._external = ExternalModels.open(self.config, mirror)
+        self.steps: dict[Path, Step] = {}
+        real = paths.baselines
+        self.pairs = self._add(Preparing(real.stage("prepared"), inputs))
+        self.test_set = self._add(WritingTest(real.stage("test-set"), inputs, self.pairs))
         # The starting models, and the pairs in their units, by target.
-        self.starts = {self.other(source): x for source, x in self._given.starts.items()}
-        self.recut = {
-            target: self._add(
-                Recutting(homes.rest.stage("recut", self.direction(target)), inputs, self.pairs, x)
-            )
-            for target, x in self.starts.items()
-        }
-        self.texts = {
-            language: self._add(
-                Cleaning(homes.rest.stage("monolingual", language), inputs, self.pairs)
-            )
-            for language in inputs.monolingual
-        }
-        # Pairs from outside need no model, so that a fault in them shows before any training.
-        wanted = self.targets if inputs.synthetic else ()
-        self.outside = list(
-            dict.fromkeys(x for each in wanted for x in self._synthetic(each, None))
-        )
+        self.starts = {self.other(source): x for source, x in self._external.starts.items()}
+        self.recut: dict[str, Recutting] = {}
+        for target, start in self.starts.items():
+            stage = real.stage("recut", self.direction(target))
+            self.recut[target] = self._add(Recutting(stage, inputs, self.pairs, start))
+        self.texts: dict[str, Cleaning] = {}
+        for language in inputs.monolingual:
+            stage = paths.jobs.stage("monolingual", language)
+            self.texts[language] = self._add(Cleaning(stage, inputs, self.pairs))
+        for target in self.targets if inputs.synthetic else ():
+            self._synthetic(target, None)
+        # These need no model, so they come first, and a fault in them shows before any training.
+        self.data = list(self.steps.values())
+        self.systems = self._three_steps()
+
+    def _three_steps(self) -> dict[str, dict[str, System]]:
+        """Lays out Xu et al.'s experiment. Returns the baselines and the last systems."""
+        targets = self.config.target, self.config.source
+
+        # 1. Train a model in each direction on the real pairs.
+        systems = baselines = {target: self._baseline(target) for target in targets}
+        if not self.text_languages:
+            return {BASELINE: baselines}
+
+        for round in range(1, self.config.backtranslation.rounds + 1):
+            # 2. Translate the monolingual text with those models.
+            jobs = {x: self._back_translate(x, systems, round) for x in self.text_languages}
+
+            # 3. Train each direction further, on the real and the synthetic pairs.
+            systems = {
+                x: self._augmented(x, systems[x], jobs[self.text_for(x)], round) for x in targets
+            }
+        return {BASELINE: baselines, AUGMENTED: systems}
 
     def _add(self, step: S) -> S:
-        """A step that is built twice, as each system's dictionary is, is added once."""
-        if self._once.setdefault(step.stage.folder, step) is step:
-            self.all.append(step)
-        return self._once[step.stage.folder]  # type: ignore[return-value]
+        """Adds a step and returns it, or returns the one that has its stage already."""
+        return self.steps.setdefault(step.stage.folder, step)  # type: ignore[return-value]
 
-    @property
-    def data(self) -> list[Step]:
-        """The steps that prepare the real pairs, the monolingual text and `data.synthetic`."""
-        return [self.pairs, *self.recut.values(), *self.texts.values(), *self.outside]
-
-    def pairs_for(self, target: str) -> Step[Prepared]:
+    def pairs_for(self, target: str) -> Preparing | Recutting:
         """Returns the real pairs, in the units of the systems into `target`."""
         return self.recut.get(target, self.pairs)
 
@@ -100,7 +127,7 @@ class Steps:
         """The languages into which `run` is to translate, with the config's target first.
 
         A run that brings its back-translation from outside has no need of the reverse direction,
-        unless that has text of its own to learn from.
+        unless that has monolingual text to learn from.
         """
         config = self.config
         if wanted := [x.lower() for x in config.directions]:
@@ -112,7 +139,7 @@ class Steps:
     @property
     def text_languages(self) -> list[str]:
         """The languages that have text to translate or translated already, the target first."""
-        found = {*self.texts, *self._given.jobs, *self.inputs.synthetic}
+        found = {*self.texts, *self._external.jobs, *self.inputs.synthetic}
         return [x for x in self.config.languages[::-1] if x in found]
 
     def text_for(self, target: str) -> str:
@@ -120,34 +147,38 @@ class Steps:
 
         That is the target, if it has any. Else it is the source, as in Xu et al.'s self-training.
         """
-        is_own = target in self.text_languages and not self.config.backtranslation.one_corpus
-        return target if is_own else self.text_languages[0]
+        has_text = target in self.text_languages and not self.config.backtranslation.one_corpus
+        return target if has_text else self.text_languages[0]
 
     def check_all_is_used(self) -> None:
         """Refuses back-translation settings that would have nothing to act on."""
-        for language, model in self._given.translators.items():
+        for language, model in self._external.translators.items():
             if self.texts and language not in self.texts:
                 raise UserError(
                     f"{model.path} in backtranslation.models translates from {language}, and "
                     f"data.monolingual has no {language} text. Give it, or the reverse model."
                 )
-            if language in self._given.jobs:
+            if language in self._external.jobs:
                 raise UserError(
                     f"backtranslation.models and backtranslation.jobs both translate the "
                     f"{language} text. Give one of them."
                 )
         filters = self.config.backtranslation.filters
-        is_all_outside = self.inputs.synthetic and not (self.texts or self._given.jobs)
+        is_all_outside = self.inputs.synthetic and not (self.texts or self._external.jobs)
         if is_all_outside and (filters.lowest_scores or filters.round_trip):
             raise UserError(
                 "The filters lowest_scores and round_trip judge only what jaxnmt has translated, "
                 "and not data.synthetic. Unset them."
             )
 
-    def unused_start(self, goals: Iterable[object]) -> str | None:
+    def unused_start(self, goals: Iterable[Step]) -> str | None:
         """Returns a complaint if there are starting models, and no goal needs any of them."""
-        trained = (x for x in with_needs(goals, self.all) if isinstance(x, Training))
-        if not self.starts or any(each.start for each in trained):
+
+        def uses_a_start(step: Step) -> bool:
+            is_started = isinstance(step, Training) and step.start is not None
+            return is_started or any(map(uses_a_start, step.needs))
+
+        if not self.starts or any(map(uses_a_start, goals)):
             return None
         target, start = next(iter(self.starts.items()))
         return (
@@ -155,126 +186,141 @@ class Steps:
             f"no {self.direction(target)} system is trained here."
         )
 
-    def baseline(self, target: str) -> System:
+    def _baseline(self, target: str) -> System:
         """Adds the training of a system on the real pairs alone, unless its model is given."""
-        given = self._given.baselines.get(self.other(target))
-        return Given(given) if given else self.train(BASELINE, target, home=self.homes.baselines)
+        given = self._external.baselines.get(self.other(target))
+        return External(given) if given else self.train(BASELINE, target)
 
-    def back_translate(
+    def _back_translate(
         self, language: str, systems: Mapping[str, System], round: int
-    ) -> Translation | None:
+    ) -> Jobs | None:
         """Adds the translating of a language's text, if it has any. `systems` are by target."""
-        config, rest, jobs = self.config, self.homes.rest, self._given.jobs
-        if language not in {*self.texts, *jobs}:
+        config, rest, given = self.config, self.paths.rest, self._external.jobs.get(language)
+        if language not in self.texts and not given:
             return None
         name = language if round == 1 else f"{language}.{round}"
 
         def translate(
-            home: RunFolder, name: str, source: str, text: Step | Given, method: str
+            folder: RunFolder, name: str, source: str, text: Step | External, method: str
         ) -> Step[Job]:
-            stage = home.stage("backtranslation", name)
-            search = dataclasses.replace(config.search, method=method)  # type: ignore[arg-type]
-            outside = self._given.translators.get(source) if round == 1 else None
-            system = Given(outside) if outside else systems[self.other(source)]
-            return self._add(BackTranslating(stage, system, text, search, self._open_job))
+            stage = folder.stage("backtranslation", name)
+            outside = self._external.translators.get(source) if round == 1 else None
+            system = External(outside) if outside else systems[self.other(source)]
+            settings = config.with_changes("search", method=method)
+            return self._add(BackTranslating(stage, settings, system, text, self._mirror))
 
-        text: Step | Given
-        job: Step[Job] | Given[Job]
-        if language in jobs:
-            text = job = Given(jobs[language])
+        text: Step | External
+        job: Step[Job] | External[Job]
+        if given:
+            text = job = External(given)
         else:
-            stage = self.homes.jobs.stage("selected", language)
+            stage = self.paths.jobs.stage("selected", language)
             text = self._add(Selecting(stage, config, self.pairs, self.texts[language]))
-        if round > 1 or language not in jobs:
-            home = self.homes.jobs if round == 1 else rest
-            job = translate(home, name, language, text, config.backtranslation.method)
+        if round > 1 or not given:
+            folder = self.paths.jobs if round == 1 else rest
+            job = translate(folder, name, language, text, config.backtranslation.method)
         if not config.backtranslation.filters.round_trip:
-            return Translation(job, None, round)
-        back = translate(rest, f"{name}.back", self.other(language), job, "greedy")
-        return Translation(job, back, round)
+            return Jobs(job, None, round)
+        return Jobs(
+            job, translate(rest, f"{name}.back", self.other(language), job, "greedy"), round
+        )
 
-    def augmented(
-        self, target: str, last: System, made: Translation | None, round: int
-    ) -> Training:
+    def _augmented(self, target: str, last: System, jobs: Jobs | None, round: int) -> Training:
         """Adds the training of a system on real and synthetic pairs, and any fine-tuning.
 
         `last` is the direction's baseline, or its system of the round before.
         """
-        settings, synthetic = self.config.backtranslation, self._synthetic(target, made)
+        settings, synthetic = self.config.backtranslation, self._synthetic(target, jobs)
         name = AUGMENTED if round == settings.rounds else f"round-{round}"
-        # Only a system that is seen to converge is trained on from, and a given one is not.
-        may_train_on = settings.train_on and self.config.training.patience
-        earlier = last if may_train_on and isinstance(last, Training) else None
+        # Only a system that is seen to converge is continued, and an external one is not.
+        may_continue = settings.train_on and self.config.training.patience
+        earlier = last if may_continue and isinstance(last, Training) else None
         if not (steps := settings.fine_tune_steps):
-            return self.train(name, target, synthetic, earlier=earlier)
-        mixed = self.train(f"{name}-mixed", target, synthetic, earlier=earlier)
-        return self.train(name, target, after=mixed, steps=steps, init_from=None, warmup_steps=0)
+            return self.train(name, target, synthetic, earlier)
+        mixed = self.train(f"{name}-mixed", target, synthetic, earlier)
+        return self.train(
+            name, target, fine_tunes=mixed, steps=steps, init_from=None, warmup_steps=0
+        )
 
-    def _synthetic(self, target: str, made: Translation | None) -> list[Synthesizing]:
-        """Both directions share a corpus's shards, unless one has a starting model's units."""
-        language, pairs, rest = self.text_for(target), self.pairs_for(target), self.homes.rest
-        units = f".{self.direction(target)}" if target in self.starts else ""
-        found: list[Synthesizing] = []
-        if made:
-            name = language if made.round == 1 else f"{language}.{made.round}"
-            stage = rest.stage("synthetic", name + units)
-            found.append(FromJob(stage, self.config, pairs, language, made))
+    def _synthetic(self, target: str, jobs: Jobs | None) -> list[Synthesizing]:
+        """Adds the sharding of the synthetic corpora that the system into `target` learns from.
+
+        Both directions share a corpus's shards, unless one has a starting model's units.
+        """
+        language, corpora = self.text_for(target), dict[str, Jobs | None]()
+        if jobs:
+            corpora[language if jobs.round == 1 else f"{language}.{jobs.round}"] = jobs
         if language in self.inputs.synthetic:
-            stage = rest.stage("synthetic", f"{language}.given{units}")
-            found.append(FromOutside(stage, self.inputs, pairs, language))
-        return list(map(self._add, found))
+            corpora[f"{language}.given"] = None
+        units = f".{self.direction(target)}" if target in self.starts else ""
+        found = []
+        for name, made in corpora.items():
+            stage = self.paths.rest.stage("synthetic", name + units)
+            step = Synthesizing(stage, self.inputs, self.pairs_for(target), language, made)
+            found.append(self._add(step))
+        return found
 
     def train(
         self,
         name: str,
         target: str,
         synthetic: Sequence[Synthesizing] = (),
-        *,
-        after: Training | None = None,
         earlier: Training | None = None,
-        home: RunFolder | None = None,
+        fine_tunes: Training | None = None,
         **changes: object,
     ) -> Training:
         """Adds the training of a system, with `changes` to the config's `training` keys."""
-        folder, start, pairs = (
-            home or self.homes.rest,
-            self.starts.get(target),
-            self.pairs_for(target),
-        )
-        config = with_training(self.config, **{"init_from": start and str(start.path)} | changes)
-        step = Training(name, target, config, folder, pairs, self._batch, synthetic, after, earlier)
+        folder = self.paths.baselines if name == BASELINE else self.paths.rest
+        start, pairs, dictionary = self.starts.get(target), self.pairs_for(target), None
+        changes = {"init_from": start and str(start.path)} | changes
+        config = self.config.with_changes("training", **changes)
         # A shortlist from a few new pairs would hide most of what an imported model knows.
-        if has_aligner() and (config.search.needs_dictionary or not step.is_imported):
+        is_imported = start and start.settings.shape.is_imported
+        if config.search.needs_dictionary:
+            check_aligner()
+        if has_aligner() and (config.search.needs_dictionary or not is_imported):
             stage = folder.stage("dictionary", self.direction(target))
-            step.uses.append(self._add(Aligning(stage, config, pairs, target)))
+            dictionary = self._add(Aligning(stage, config, pairs, target))
+        step = Training(
+            stage=folder.stage("training", f"{name}.{self.direction(target)}"),
+            languages=(self.other(target), target),
+            config=config,
+            batch=self.batch,
+            pairs=pairs,
+            synthetic=synthetic,
+            earlier=earlier,
+            fine_tunes=fine_tunes,
+            dictionary=dictionary,
+            start=start,
+        )
         return self._add(step)
 
     def test(
         self,
-        name: str,
-        systems: Sequence[System],
         folder: RunFolder,
+        name: str,
+        systems: Sequence[System | Choosing],
+        held_out: str,
         *needs: Step,
-        held_out: str | None = None,
     ) -> Testing:
-        """Adds the translating of the scored set or of `held_out`, by a system or an ensemble."""
-        stage, held_out = folder.stage("translations", name), held_out or self.config.data.scored_on
-        return self._add(Testing(stage, self.config.search, self.pairs, systems, needs, held_out))
+        """Adds the translating of dev or test, by a system or an ensemble."""
+        stage = folder.stage("translations", name)
+        needs += (self.test_set,) if held_out == "test" else ()
+        return self._add(Testing(stage, self.config, self.pairs, held_out, systems, needs))
 
-    def choose(self, target: str, systems: Mapping[str, System]) -> Choosing:
-        """Adds the choice on dev among the systems into `target`, which are by name."""
-        rest, direction = self.homes.rest, self.direction(target)
-        mark = "" if self.config.data.scored_on == "dev" else "-dev"
-        trials = {
-            name: self.test(f"{name}{mark}.{direction}", [system], rest, held_out="dev")
-            for name, system in systems.items()
-        }
-        name, search = f"{BEST}.{direction}", self.config.search
-        return self._add(Choosing(rest, name, self.pairs, systems, trials, search))
-
-    def score_raw(self, target: str, choice: Choosing) -> ScoringRaw | None:
-        """Adds the scoring of the chosen model without the text rules, if the run has any on."""
-        if not self.config.search.has_text_rules:
-            return None
-        stage = self.homes.rest.stage("translations", f"{BEST}-raw-dev.{self.direction(target)}")
-        return self._add(ScoringRaw(stage, self.pairs, choice))
+    def evaluate(self, target: str) -> Direction:
+        """Adds a test of each system into `target`, and a step that selects the best on dev."""
+        folder, direction = self.paths.rest, self.direction(target)
+        systems = {name: by_target[target] for name, by_target in self.systems.items()}
+        if target in self.starts:
+            systems = {START: External(self.starts[target]), **systems}
+        scored_on = self.config.data.scored_on
+        tests, on_dev, mark = {}, {}, "" if scored_on == "dev" else "-dev"
+        for name, system in systems.items():
+            tests[name] = self.test(folder, f"{name}.{direction}", [system], scored_on)
+            on_dev[name] = self.test(folder, f"{name}{mark}.{direction}", [system], "dev")
+        stage = folder.stage("choice", f"{BEST}.{direction}")
+        choice, raw = self._add(Choosing(stage, self.pairs, systems, on_dev)), None
+        if self.config.search.has_text_rules:
+            raw = self.test(folder, f"{BEST}-raw-dev.{direction}", [choice], "dev")
+        return Direction(target, systems, tests, choice, raw)

@@ -1,8 +1,8 @@
-"""Scoring several translations against their references, a block of lines at a time."""
+"""From translations and references to scores, a block of lines at a time."""
 
 import dataclasses
 import typing
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,21 +12,34 @@ import numpy as np
 from jaxnmt.config.sections import language_code
 from jaxnmt.errors import UserError
 from jaxnmt.formats.suffixes import texts_in
-from jaxnmt.metrics.rare_words import CHRF3_BETA, RARE_RANK, RareWordScores, WordTally, word_ranks
+from jaxnmt.metrics.rare_words import (
+    CHRF3_BETA,
+    RARE_RANK,
+    RareWordScores,
+    WordCounts,
+    WordTally,
+    word_ranks,
+)
 from jaxnmt.metrics.scores import Scorer, Scores, ScoringTokenizer, Totals, default_tokenizer
 from jaxnmt.metrics.significance import Difference, paired_bootstrap
 from jaxnmt.storage.files import blocks, check_aligned, display_name, open_text
+from jaxnmt.tokenize.tokenizer import Tokenizer
 
 BLOCK_LINES = 1000
 _EMPTY_REFERENCE = "The reference is empty. Give a sentence for each translation."
 
 
 class Evaluation(NamedTuple):
-    """`difference` is from the first translation. `rare_words` need a training text."""
+    """A translation's scores. `difference` is from the first one, if that was asked for.
+
+    `statistics` are each sentence's counts for BLEU. `rare_words` and `words` need a training text.
+    """
 
     scores: Scores
-    difference: Difference | None
+    statistics: np.ndarray
     rare_words: RareWordScores | None
+    words: WordCounts | None
+    difference: Difference | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Returns the values under the keys of `evaluate --json`."""
@@ -39,12 +52,24 @@ class Evaluation(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Scoring:
-    """How to score text in a language. Without a `tokenizer`, the language's usual one is used."""
+    """How to score text in a language. Without a `tokenizer`, the language's usual one is used.
+
+    With `analysed`, the translations are morphemes already.
+    """
 
     language: str
     tokenizer: str | None = None
     lowercase: bool = False
     rare_rank: int = RARE_RANK
+    analysed: bool = False
+
+    @classmethod
+    def for_model(cls, written_by: Tokenizer, rare_rank: int = RARE_RANK) -> "Scoring":
+        """Returns how a model's output is scored. Korean needs no Java if the model needs none."""
+        name = default_tokenizer(written_by.language)
+        if name == "komoran" and written_by.name != "komoran":
+            name = "kiwi" if written_by.name == "kiwi" else "13a"
+        return cls(written_by.language, name, False, rare_rank, written_by.gives_morphemes)
 
     def scorer(self, references: Sequence[str] = (), *others: Sequence[str]) -> Scorer:
         """Returns a scorer for these references, or refuses an unknown language or tokeniser."""
@@ -52,7 +77,9 @@ class Scoring:
         if name not in (known := typing.get_args(ScoringTokenizer)):
             raise UserError(f"--tokenize is {name!r}; use one of: {', '.join(known)}.")
         tokenizer = typing.cast(ScoringTokenizer, name)
-        return Scorer(references, tokenizer, others=others, lowercase=self.lowercase)
+        return Scorer(
+            references, tokenizer, others=others, analysed=self.analysed, lowercase=self.lowercase
+        )
 
 
 def evaluate_texts(
@@ -64,7 +91,7 @@ def evaluate_texts(
             raise UserError(f"{uneven[0]:,} translations have {len(reference):,} references.")
         if not any(reference):
             raise UserError(_EMPTY_REFERENCE)
-    return _evaluate(zip(*texts, *references, strict=True), len(texts), scoring, None)
+    return against_first(evaluate(zip(*texts, *references, strict=True), len(texts), scoring))
 
 
 def evaluate_files(
@@ -94,7 +121,14 @@ def evaluate_files(
         lines, _ = open_text(training_text, reference_encoding or encoding)
         if not (ranks := word_ranks(scorer.words(filter(None, lines)))):
             raise UserError(f"{display_name(training_text)} is empty. Give the target side.")
-    return _evaluate(_aligned_rows(open_texts()), len(hypotheses), scoring, ranks)
+    return against_first(evaluate(_aligned_rows(open_texts()), len(hypotheses), scoring, ranks))
+
+
+def against_first(evaluations: Sequence[Evaluation]) -> list[Evaluation]:
+    """Returns the evaluations, each later one with its difference from the first."""
+    first, *others = evaluations
+    differences = (paired_bootstrap(first.statistics, each.statistics) for each in others)
+    return [first, *(x._replace(difference=y) for x, y in zip(others, differences, strict=True))]
 
 
 def _only_text(path: Path, encoding: str, language: str) -> Iterator[str]:
@@ -120,29 +154,40 @@ def _aligned_rows(texts: list[tuple[Path, Iterator[str]]]) -> Iterator[tuple[str
 
 
 class _Tally:
-    """What has been counted of one translation."""
+    """What has been counted of one translation. Words are counted only if they have `ranks`."""
 
-    def __init__(self, *, keeps_sentences: bool, counts_words: bool) -> None:
-        self._keeps_sentences = keeps_sentences
-        self.totals = self.chrf3_totals = Totals(np.array(0), np.array(0), frozenset())
-        self.sentences: list[np.ndarray] = []
-        self.words = WordTally() if counts_words else None
+    def __init__(self, ranks: Mapping[str, int] | None) -> None:
+        self._ranks, self._words = ranks, WordTally()
+        self._totals = self._chrf3_totals = Totals(np.array(0), np.array(0), frozenset())
+        self._sentences: list[np.ndarray] = []
 
     def add(self, scorer: Scorer, lines: Sequence[str]) -> None:
         statistics = scorer.statistics(lines)
-        self.totals += scorer.totals(lines, statistics)
-        if self._keeps_sentences:
-            self.sentences.append(statistics.astype(np.int32))
-        if self.words:
-            self.words.add(scorer, lines)
-            self.chrf3_totals += scorer.totals(lines, statistics, CHRF3_BETA)
+        self._totals += scorer.totals(lines, statistics)
+        self._sentences.append(statistics.astype(np.int32))
+        if self._ranks:
+            self._words.add(scorer, lines)
+            self._chrf3_totals += scorer.totals(lines, statistics, CHRF3_BETA)
+
+    def result(self, scorer: Scorer, rare_rank: int) -> Evaluation:
+        words = self._words.ranked(self._ranks) if self._ranks else None
+        rare_words = RareWordScores.of(self._chrf3_totals, words, rare_rank) if words else None
+        statistics = np.concatenate(self._sentences)
+        return Evaluation(scorer.scores(self._totals), statistics, rare_words, words)
 
 
-def _evaluate(
-    rows: Iterable[tuple[str, ...]], count: int, scoring: Scoring, ranks: dict[str, int] | None
+def evaluate(
+    rows: Iterable[Sequence[str]],
+    count: int,
+    scoring: Scoring,
+    ranks: Mapping[str, int] | None = None,
 ) -> list[Evaluation]:
-    """Each row has a line of `count` translations, and then of the references."""
-    tallies = [_Tally(keeps_sentences=count > 1, counts_words=bool(ranks)) for _ in range(count)]
+    """Returns the scores of `count` translations. Every score that jaxnmt reports comes from here.
+
+    Each row has a line of each translation, and then of each reference. `ranks` are the training
+    text's words'.
+    """
+    tallies = [_Tally(ranks) for _ in range(count)]
     scorer, has_reference = scoring.scorer(), False
     for block in blocks(rows, BLOCK_LINES):
         texts = list(zip(*block, strict=True))
@@ -153,15 +198,4 @@ def _evaluate(
         scorer.clear_caches()
     if not has_reference:
         raise UserError(_EMPTY_REFERENCE)
-
-    def evaluation(tally: _Tally) -> Evaluation:
-        difference = rare_words = None
-        if tally is not tallies[0]:
-            first, own = (np.concatenate(each.sentences) for each in (tallies[0], tally))
-            difference = paired_bootstrap(first, own)
-        if tally.words and ranks:
-            counts = tally.words.ranked(ranks)
-            rare_words = RareWordScores.of_counts(tally.chrf3_totals, counts, scoring.rare_rank)
-        return Evaluation(scorer.scores_of(tally.totals), difference, rare_words)
-
-    return list(map(evaluation, tallies))
+    return [tally.result(scorer, scoring.rare_rank) for tally in tallies]

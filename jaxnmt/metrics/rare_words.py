@@ -29,13 +29,12 @@ class WordTally:
     def __init__(self) -> None:
         self.counters: list[Counter[str]] = [Counter(), Counter(), Counter()]
 
-    def add(self, scorer: Scorer, hypotheses: Sequence[str]) -> "WordTally":
-        """Counts hypotheses against the scorer's first reference, and returns itself."""
+    def add(self, scorer: Scorer, hypotheses: Sequence[str]) -> None:
+        """Counts hypotheses against the scorer's first reference."""
         for pair in zip(scorer.words(hypotheses), scorer.reference_words, strict=True):
             written, wanted = map(Counter, pair)
             for total, more in zip(self.counters, (written, wanted, written & wanted), strict=True):
                 total.update(more)
-        return self
 
     def ranked(self, ranks: Mapping[str, int]) -> "WordCounts":
         """Returns the counts so far, with each word's rank."""
@@ -51,13 +50,6 @@ class WordCounts(NamedTuple):
     written: np.ndarray
     wanted: np.ndarray
     matched: np.ndarray
-
-    @classmethod
-    def of(
-        cls, scorer: Scorer, hypotheses: Sequence[str], ranks: Mapping[str, int]
-    ) -> "WordCounts":
-        """Returns the counts of hypotheses against the scorer's first reference."""
-        return WordTally().add(scorer, hypotheses).ranked(ranks)
 
     def between(self, first: float, last: float) -> "WordCounts":
         """Returns the counts of the words whose rank is from `first` to `last`."""
@@ -80,15 +72,7 @@ class RareWordScores:
     f1_oov: float
 
     @classmethod
-    def of(
-        cls, scorer: Scorer, hypotheses: Sequence[str], ranks: Mapping[str, int], rare_rank: int
-    ) -> "RareWordScores":
-        """Returns the scores of hypotheses, given the training text's ranks."""
-        totals = scorer.totals(hypotheses, scorer.statistics(hypotheses), CHRF3_BETA)
-        return cls.of_counts(totals, WordCounts.of(scorer, hypotheses, ranks), rare_rank)
-
-    @classmethod
-    def of_counts(cls, totals: Totals, counts: WordCounts, rare_rank: int) -> "RareWordScores":
+    def of(cls, totals: Totals, counts: WordCounts, rare_rank: int) -> "RareWordScores":
         """Returns the scores of words' counts, and of totals that were counted for chrF3."""
         f1s = (counts.between(first, UNSEEN).f1 for first in (1, rare_rank + 1, UNSEEN))
         return cls(totals.chrf_score(CHRF3_BETA), *f1s)

@@ -10,7 +10,6 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from jaxnmt.tokenize import korean
 from jaxnmt.tokenize.languages import base_language, is_written_without_spaces, usual_script
-from jaxnmt.tokenize.tokenizer import Tokenizer
 
 ScoringTokenizer = Literal["13a", "intl", "char", "zh", "none", "komoran", "kiwi"]
 _ANALYSERS = {
@@ -95,12 +94,7 @@ class Scorer:
         chrf = _sentence_statistics(CHRF(beta=beta), hypotheses, references)
         return Totals(statistics.sum(0), chrf.sum(0), frozenset(map(len, references)))
 
-    def scores(self, hypotheses: Sequence[str], statistics: np.ndarray | None = None) -> Scores:
-        """Returns BLEU and chrF. `statistics` spares counting them again."""
-        counted = self.statistics(hypotheses) if statistics is None else statistics
-        return self.scores_of(self.totals(hypotheses, counted))
-
-    def scores_of(self, totals: Totals) -> Scores:
+    def scores(self, totals: Totals) -> Scores:
         """Returns the scores of totals that any scorer with these settings counted."""
         count, *others = totals.reference_counts
 
@@ -150,18 +144,13 @@ def _sentence_statistics(
     """sacreBLEU has no public way to these, and its own significance tests take them so too."""
     pairs = zip(hypotheses, references, strict=True)
     return np.array(
-        [metric._extract_corpus_statistics([x], [[each] for each in own])[0] for x, own in pairs]
+        [metric._extract_corpus_statistics([x], [[y] for y in row])[0] for x, row in pairs]
     )
 
 
-def scorer_for(
-    references: Sequence[str], written_by: Tokenizer, others: Sequence[Sequence[str]] = ()
-) -> Scorer:
-    """Returns the scorer for a model's output. Korean needs no Java if the model needs none."""
-    name = default_tokenizer(written_by.language)
-    if name == "komoran" and written_by.name != "komoran":
-        name = "kiwi" if written_by.name == "kiwi" else "13a"
-    return Scorer(references, name, others=others, analysed=written_by.gives_morphemes)
+def sentence_chrf(hypothesis: str, reference: str) -> float:
+    """Returns one sentence's chrF."""
+    return CHRF().sentence_score(hypothesis, [reference]).score
 
 
 def bleu_of(total: np.ndarray, order: int = _ORDER) -> float:

@@ -161,20 +161,20 @@ def is_written_without_spaces(code: str) -> bool:
     return usual_script(code) in _UNSPACED_SCRIPTS
 
 
-def is_wrong_script(text: str, code: str, *, standard: bool = True) -> bool:
+def is_wrong_script(text: str, code: str) -> bool:
     """Returns whether the text has letters, but none of the language's script.
 
     That is never so for a language of several scripts, unless its code names one, as `sr_Latn`.
     """
-    return not _required_letter(code, standard).search(text) and bool(_LETTER.search(text))
+    return not _required_letter(code).search(text) and bool(_LETTER.search(text))
 
 
 @functools.cache
-def _required_letter(code: str, standard: bool) -> "regex.Pattern[str]":
-    if standard and (script := _parse(code).script):
+def _required_letter(code: str) -> "regex.Pattern[str]":
+    if script := _parse(code).script:
         return _letter_of(script)
     for script, languages in _LANGUAGES_OF_SCRIPT.items():
-        if base_language(code, standard=standard) in languages.split():
+        if base_language(code) in languages.split():
             return _letter_of(script)
     return _LETTER
 

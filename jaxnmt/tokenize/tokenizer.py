@@ -20,26 +20,26 @@ MAX_TOKEN_CHARACTERS = 100
 class Tokenizer:
     """One language's tokeniser.
 
-    With `standard_codes`, Moses has its rules for French whether that is spelled `fr` or `fra`.
-    Two tokenisers are equal if they cut text alike, whatever that setting is.
+    Moses has its rules for French whether that is spelled `fr` or `fra`, except in a stored model
+    without `standard_codes`. Two tokenisers are equal if they cut text alike.
     """
 
     language: str
     name: TokenizerName
     reversible: bool = True
-    standard_codes: dataclasses.InitVar[bool] = True
+    standard_codes: bool = dataclasses.field(default=True, compare=False)
     moses_language: str = dataclasses.field(init=False)
 
-    def __post_init__(self, standard_codes: bool) -> None:
-        code = base_language(self.language, standard=standard_codes) if self.name == "moses" else ""
-        object.__setattr__(self, "moses_language", code)
+    def __post_init__(self) -> None:
+        code = base_language(self.language, standard=self.standard_codes)
+        object.__setattr__(self, "moses_language", code if self.name == "moses" else "")
 
     @classmethod
     def of(cls, language: str, config: SegmentationConfig) -> "Tokenizer":
         """Returns the tokeniser that a config names, or else Komoran for Korean and Moses."""
         default: TokenizerName = "komoran" if base_language(language) == "ko" else "moses"
         name = (config.tokenizers or {}).get(language, default)
-        return cls(language, name, config.reversible, config.standard_codes)
+        return cls(language, name, config.reversible)
 
     @property
     def gives_morphemes(self) -> bool:

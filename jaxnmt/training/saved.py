@@ -1,20 +1,16 @@
 """The models that a system's training leaves: the best, and the last few for ensembles."""
 
 import dataclasses
-import logging
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from jaxnmt.errors import UserError
-from jaxnmt.model_store import WEIGHTS, ModelFolder, restore_sealed_files
+from jaxnmt.model_store import WEIGHTS, ModelFolder
 from jaxnmt.storage.files import replacing
 from jaxnmt.storage.manifests import MANIFEST
 from jaxnmt.training.history import History
-
-log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,25 +55,8 @@ class SavedModels:
             is_best = steps and former == self._former(history) and self.best.path.exists()
             former.replace(self.best.path / WEIGHTS) if is_best else former.unlink()
 
-    def best_whole(self, history: History) -> ModelFolder:
-        """Returns the best model or, if that is damaged, the best of the last ones that is not."""
-        scores = {str(each.step): each.bleu for each in history.validations}
-        damage = []
-        for path in [self.best.path, *sorted(self.last, key=lambda x: -scores.get(x.name, 0))]:
-            try:
-                ModelFolder.open(path).read_weights()
-            except UserError as error:
-                damage.append(error)
-            else:
-                return ModelFolder(path, self.best.settings)
-        raise damage[0]
-
-    def refresh(self, history: History) -> None:
-        """Repairs the best model, then updates each model's dictionary and search settings."""
-        restore_sealed_files([self.best.path, *self.last])  # Those cost the best model no weights.
-        if (whole := self.best_whole(history)) != self.best:
-            log.warning("%s is damaged. %s takes its place.", self.best.path, whole.path)
-            self.best.save(whole.path, whole.read_weights(), [])
+    def update(self) -> None:
+        """Gives each saved model the files `extras`, and the `search` settings of `best`."""
         for path in [self.best.path, *self.last]:
             ModelFolder(path, self.best.settings).update(self.extras)
 

@@ -5,14 +5,14 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxnmt.config import migration, schema
+from jaxnmt.config import schema
 from jaxnmt.config.presets import PRESETS, USUAL_BATCH_SIZE, Preset
 from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining, fill, resolve_model, set_values
-from jaxnmt.config.sections import Config
+from jaxnmt.config.sections import Config, SearchConfig
 from jaxnmt.data.mixture import Mixture, Shape, choose_shapes
 from jaxnmt.data.prepare import Prepared
 from jaxnmt.model_store import ModelFolder
-from jaxnmt.storage.manifests import write_manifest
+from jaxnmt.storage.manifests import Json, read_manifest, write_manifest
 
 if TYPE_CHECKING:
     from jaxnmt.runtime.devices import Device
@@ -33,22 +33,28 @@ FREE_MODEL_KEYS = ("preset", "dropout", "word_dropout", "forget_bias")
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """`auto_batch_size` is the batch that suited the run, whether or not the config set one."""
+    """What a system is begun with, and keeps.
+
+    `auto_batch_size` is the batch that suited the run, whether or not the config set one. Its
+    models are saved with the `search_defaults`, so that no later release changes their output.
+    """
 
     model: ResolvedModel
     training: ResolvedTraining
     shapes: list[Shape]
     auto_batch_size: int
+    search_defaults: Json = dataclasses.field(default_factory=lambda: vars(SearchConfig()))
 
     @classmethod
     def read(cls, path: Path) -> "Settings":
         """Returns the settings that a system was begun with."""
-        stored = migration.read_settings(path)
+        stored = read_manifest(path, "settings")
         return cls(
             ResolvedModel.from_json(stored["model"]),
             schema.build(ResolvedTraining, stored["training"]),
             [(source, target) for source, target in stored["shapes"]],
             stored["auto_batch_size"],
+            stored["search_defaults"],
         )
 
     def write(self, path: Path) -> None:
@@ -61,9 +67,9 @@ def choose_settings(
 ) -> Settings:
     """Returns the config's model and training, with a value chosen for each open key.
 
-    `earlier` is a system of the same run to train on from. It has the same rate as from scratch.
+    `earlier` is a system of the same run to continue from, at the rate of a fresh start.
     """
-    training, model = config.training, choose_model(config, len(mixture.parts[0].shards))
+    training, model = config.training, choose_model(config, len(mixture.parts[0].shards), earlier)
     preset = fine_tuning(model) if training.init_from else PRESETS[model.architecture][model.preset]
     count = _shape_count(training.steps, mixture, device)
     shapes = choose_shapes(mixture.lengths(), training.shapes or count)
@@ -97,16 +103,16 @@ def choose_settings(
     return Settings(model, resolved, shapes, auto_batch)
 
 
-def choose_model(config: Config, pairs: int) -> ResolvedModel:
-    """Returns the shape of the config's starting model, or else one for so many real pairs."""
-    if not (start := config.training.init_from):
+def choose_model(config: Config, pairs: int, earlier: Path | None = None) -> ResolvedModel:
+    """Returns the shape of the model that training starts from, or one for so many real pairs."""
+    if not (start := earlier or config.training.init_from):
         return resolve_model(config.model, pairs, lexical=True)
     free = {key: x for key, x in set_values(config.model).items() if key in FREE_MODEL_KEYS}
     return dataclasses.replace(ModelFolder.open(Path(str(start))).settings.shape, **free)
 
 
 def fine_tuning(model: ResolvedModel) -> Preset:
-    """Returns the rate, warm-up and weight decay for training on from a model of this shape."""
+    """Returns the rate, warm-up and weight decay for fine-tuning a model of this shape."""
     if model.is_imported:
         return Preset({"hidden_size": model.hidden_size}, IMPORTED_RATE, TUNING_WARMUP)
     usual = PRESETS[model.architecture][model.preset]

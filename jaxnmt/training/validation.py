@@ -7,7 +7,8 @@ import numpy as np
 from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import LONGEST, SearchConfig
 from jaxnmt.data.prepare import Prepared
-from jaxnmt.metrics.scores import bleu_of, scorer_for
+from jaxnmt.metrics.evaluation import Scoring
+from jaxnmt.metrics.scores import bleu_of
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.models.protocol import Model
 from jaxnmt.rules.teaching import with_markers
@@ -44,7 +45,9 @@ class Validator:
         source, target = (prepared.segmenters[each] for each in folder.languages)
         lines = prepared.held_out("dev", folder.settings.source)
         references = prepared.references("dev", folder.settings.target)
-        self._scorer = scorer_for(*references)
+        self._scorer = Scoring.for_model(prepared.tokenizers[folder.settings.target]).scorer(
+            *references
+        )
         search = SearchConfig(method="greedy", batch_size=folder.settings.search.batch_size)
         # A model with markers never copies a span in use, so how well it could must not count.
         has_markers = source.load().vocabulary.has_markers
@@ -52,7 +55,7 @@ class Validator:
             source, target, search.with_text_rules(has_markers), folder.path / DICTIONARY
         )
         self._block = encode_block(self._settings, False, Block(0, lines))
-        scored = list(zip(lines, references.lines, strict=True)) if takes_loss else []
+        scored = list(zip(lines, references[0], strict=True)) if takes_loss else []
         self._pairs = _as_trained_on(source.load(), target.load(), scored)
 
     def __call__(self, model: Model) -> DevScores:

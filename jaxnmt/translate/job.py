@@ -11,15 +11,23 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from jaxnmt.config.migration import read_recipe
 from jaxnmt.config.sections import SearchConfig
 from jaxnmt.corpus.entries import AlignedFiles, Corpus, rereadable
 from jaxnmt.errors import UserError
 from jaxnmt.formats.suffixes import is_document
+from jaxnmt.migration import migrate_job
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.runtime import progress
 from jaxnmt.storage.files import blocks, open_output, read_stored_lines, write_lines
-from jaxnmt.storage.manifests import MANIFEST, RECIPE, Json, Stage, changed_keys, read_manifest
+from jaxnmt.storage.manifests import (
+    CHOSEN,
+    MANIFEST,
+    RECIPE,
+    Json,
+    Stage,
+    changed_keys,
+    read_manifest,
+)
 from jaxnmt.storage.mirror import Mirror
 from jaxnmt.translate.glossary import Terms, read_glossary
 from jaxnmt.translate.preprocess import Block
@@ -45,7 +53,7 @@ class Job:
         """Reads a job's recipe. Of a remote job, no chunk is fetched."""
         for name in (RECIPE, MANIFEST):
             mirror.pull(folder / name)
-        if not (recipe := read_recipe(Stage(folder, KIND))):
+        if not (recipe := Stage(folder, KIND).recipe()):
             raise UserError(f"{folder} holds no back-translation job. Give the job's --out.")
         languages, search = tuple(recipe["languages"]), SearchConfig(**recipe["search"])
         return cls(folder, languages, recipe["lines"], recipe["chunk size"], search, mirror)
@@ -191,10 +199,10 @@ def _begin(stage: Stage, recipe: Json, mirror: Mirror) -> None:
     """Claims a new folder, or refuses one that was begun with another recipe."""
     folder = stage.folder
     mirror.pull(folder / RECIPE)
+    migrate_job(stage)
     if stored := stage.recipe():
-        # A setting that is newer than the job keeps its old behaviour, and is no change.
-        newer = {f"search.{key}" for key in recipe["search"].keys() - stored["search"].keys()}
-        if not (changed := sorted({*changed_keys(read_recipe(stage), recipe)} - newer)):
+        # The job goes on with the values that were chosen for it.
+        if not (changed := changed_keys(stored, recipe | {CHOSEN: stored.get(CHOSEN, [])})):
             return
         # A first batch size may have run out of memory.
         if changed != ["search.batch_size"] or Job.open(folder, mirror).is_begun:

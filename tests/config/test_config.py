@@ -9,7 +9,7 @@ from support import ROOT
 from jaxnmt.config import schema
 from jaxnmt.config.sections import BacktranslationConfig, Config, ModelConfig, load_config
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.compare.variants import CompareConfig, load_variants
+from jaxnmt.experiment.variants import CompareConfig, load_variants
 
 REQUIRED = "source: ko\ntarget: en\ndata: {train: a, dev: b}\n"
 
@@ -56,6 +56,7 @@ def test_overrides_win(tmp_path):
         (REQUIRED + "model: {dropout: 1.5}", "model.dropout is 1.5"),
         (REQUIRED + "model:\n  dropout: 0,2", "model.dropout is '0,2'"),
         (REQUIRED + "model: {architecture: transformer, forget_bias: 1}", "is for luong_lstm"),
+        (REQUIRED + "cleaning.held_out_match: exact", "is gone: near .* Delete the key"),
         (REQUIRED + "source: de", "line 4: source is given twice"),
         (REQUIRED + "model:\n\tlayers: 1", "line 5"),
         (REQUIRED + "backtranslation: {ratio: half}", "real:synthetic"),

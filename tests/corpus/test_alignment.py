@@ -2,7 +2,7 @@ import random
 import re
 
 import pytest
-from support import CORPORA, needs_corpora, pairs, prepare, slipped, small_config, write_corpus
+from support import CORPORA, needs_corpora, pairs, prepare, shifted, small_config, write_corpus
 
 from jaxnmt.corpus.alignment import find_misalignments
 from jaxnmt.errors import UserError
@@ -47,7 +47,7 @@ def test_terms_blanks_and_one_repeated_pair_are_not_taken_for_misalignment():
 @pytest.mark.parametrize("place", [0, 777, 1650])
 @pytest.mark.parametrize("lines", [1, 3, 40])
 def test_a_shift_is_found_near_its_line_with_its_size(place, lines):
-    (found,) = misalignments(slipped(CLEAN, place, lines))
+    (found,) = misalignments(shifted(CLEAN, place, lines))
     assert abs(found.near - place) <= 300
     assert found.start <= place and found.stop >= len(CLEAN)
     assert found.shift == lines
@@ -71,7 +71,7 @@ def test_real_text_is_refused_only_once_it_is_misaligned():
         )
     )
     assert misalignments(rows) == []
-    assert abs(misalignments(slipped(rows, 10_000))[0].near - 10_000) <= 300
+    assert abs(misalignments(shifted(rows, 10_000))[0].near - 10_000) <= 300
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def misaligned(tmp_path):
     """A config whose second corpus is misaligned from line 601 to 1,100, and its aligned pairs."""
     rows = pairs(1900, seed=3)
     first = write_corpus(tmp_path / "first", rows[:300])
-    second = write_corpus(tmp_path / "second", slipped(rows[300:1400], 600) + rows[1400:])
+    second = write_corpus(tmp_path / "second", shifted(rows[300:1400], 600) + rows[1400:])
     return lambda *more: small_config(tmp_path, f"data.train=['{first}', '{second}']", *more), rows
 
 
@@ -106,7 +106,7 @@ def test_the_aligned_parts_can_be_kept_and_test_is_drawn_from_them(tmp_path, mis
 
 
 def test_a_misaligned_dev_set_is_refused_or_else_kept_whole(tmp_path, caplog):
-    dev = f"data.dev={write_corpus(tmp_path / 'misaligned', slipped(pairs(500, seed=3), 0))}"
+    dev = f"data.dev={write_corpus(tmp_path / 'misaligned', shifted(pairs(500, seed=3), 0))}"
     with pytest.raises(UserError, match="misaligned.ko"):
         prepare(small_config(tmp_path, dev), tmp_path / "run")
     prepared = prepare(small_config(tmp_path, dev, "cleaning.misaligned=drop"), tmp_path / "run")

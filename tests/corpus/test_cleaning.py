@@ -17,7 +17,6 @@ def broken_rules(sides, languages=("ko", "en"), **settings):
 @pytest.mark.parametrize("text", ["OK", "Wi-Fi", "%s / %d", "{count} GB", "New York", "12:30"])
 def test_a_term_that_is_the_same_in_both_languages_is_kept(text):
     assert broken_rules((text, text)) == []
-    assert broken_rules((text, text), keep_short_copies=False) == ["copies"]
 
 
 @pytest.mark.parametrize("text", ["Thank you", "The Day Is Long", "감사합니다", "Open %s now"])
@@ -28,4 +27,3 @@ def test_text_that_was_left_untranslated_is_dropped(text):
 def test_every_spelling_of_a_code_has_its_script_checked():
     swapped = "It rains.", "下雨了。"
     assert broken_rules(swapped, ("zho", "fra")) == ["wrong_script"]
-    assert broken_rules(swapped, ("zho", "fra"), standard_codes=False) == []

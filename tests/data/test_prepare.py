@@ -118,7 +118,7 @@ def test_near_copies_of_dev_and_test_are_dropped_and_counted(tmp_path, respell):
 
 
 def test_lines_of_punctuation_alone_are_not_copies_of_each_other():
-    lines = HeldOutLines(["", "...", "It costs $5."], loose=True)
+    lines = HeldOutLines(["", "...", "It costs $5."])
     assert [x in lines for x in ("...", "?!", "", "it costs 5")] == [True, False, False, False]
 
 

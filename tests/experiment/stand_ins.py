@@ -15,7 +15,7 @@ from support import pairs
 
 from jaxnmt.batch import Sentences
 from jaxnmt.experiment import systems
-from jaxnmt.experiment.report import page
+from jaxnmt.experiment.report import run as report
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.storage.manifests import CHECKPOINT_MARK
@@ -118,4 +118,4 @@ def install(patch):
     patch.setattr(loop._Meter, "__str__", lambda _: "")
     patch.setattr(Translator, "load", Searcher)
     patch.setattr(systems, "has_aligner", lambda: False)
-    patch.setattr(page, "_plot_curves", lambda results: b"")
+    patch.setattr(report, "_plot_curves", lambda *_: b"")

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 from experiment.folders import CONVERGED, ROWS
 
-from jaxnmt.experiment.report import scoring
-from jaxnmt.experiment.steps import choosing
+from jaxnmt.experiment.report import results
 from jaxnmt.metrics.significance import Difference
 from jaxnmt.storage.files import write_lines
 
@@ -52,13 +51,18 @@ def test_dev_that_is_drawn_from_the_pairs_is_not_counted_as_covered(go):
     ],
 )
 def test_the_advice_follows_from_the_run(go, texts, monkeypatch, overrides, difference, advice):
-    monkeypatch.setattr(scoring, "paired_bootstrap", lambda *_: difference)
+    monkeypatch.setattr(results, "paired_bootstrap", lambda *_: difference)
     assert advice in go(*CONVERGED, *overrides).out
     assert advice in Path("out/report.html").read_text()
 
 
-@pytest.mark.parametrize(("raw", "loses"), [(0.0, False), (100.0, True)])
-def test_a_run_says_so_if_the_text_rules_lose_on_dev(go, monkeypatch, raw, loses):
-    monkeypatch.setattr(choosing.ScoringRaw, "make", lambda *_: {"bleu": raw})
-    assert ("The text rules lose here" in go("directions=ko-en").out) == loses
-    assert json.loads(Path("out/results.json").read_text())["best"][0]["raw_dev_bleu"] == raw
+@pytest.mark.parametrize("loses", [False, True])
+def test_a_run_says_so_if_the_text_rules_lose_on_dev(go, monkeypatch, loses):
+    def translate(self, lines):
+        is_right = self.key[1]["protect"] != loses
+        return [dict(ROWS).get(line, "No.") if is_right else "No." for line in lines]
+
+    monkeypatch.setattr("experiment.stand_ins.Searcher.translate", translate)
+    assert ("The text rules lose here" in go("data.monolingual=null").out) == loses
+    raw = json.loads(Path("out/results.json").read_text())["best"][0]["raw_dev_bleu"]
+    assert (raw > 99) == loses

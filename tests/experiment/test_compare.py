@@ -6,9 +6,9 @@ import yaml
 from support import pairs, write_config, write_corpus
 
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.compare.stages import compare, shared_homes
-from jaxnmt.experiment.compare.variants import load_variants
+from jaxnmt.experiment.compare import compare, shared_folders
 from jaxnmt.experiment.runner import Runner
+from jaxnmt.experiment.variants import load_variants
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import write_lines
 from jaxnmt.tokenize.dictionary import Dictionary
@@ -116,7 +116,7 @@ def test_variants_share_the_work_on_which_their_settings_agree(tmp_path):
         {"name": "deep", **text, "model.layers": 2},
     ]
     plan = load_variants(write_config(tmp_path, compare={"variants": variants}))
-    homes = list(shared_homes(plan.trained).values())
+    homes = list(shared_folders(plan.trained).values())
     assert homes[2:] == [["real", "beam", "plain"], ["real", "sampled", "sampled"], ["deep"] * 3]
 
 

@@ -32,7 +32,6 @@ def run(tmp_path):
         ),
         ("run", "demo-corpus/train.en", "Mine."),
         ("run segmentation.tokenizers.ko=none", "results.json", "mine"),
-        ("prepare config.yaml", "defaults.json", "{}"),
         ("prepare config.yaml", "prepared/test.en", "Mine."),
         ("train config.yaml", "models/baseline.ko-en/manifest.json", "{}"),
         ("train config.yaml", "checkpoints/baseline.ko-en/500/weights", "mine"),

@@ -12,14 +12,18 @@ from experiment.folders import ROWS, content, stamps, trained
 from support import write_corpus
 
 from jaxnmt.config import presets, sections
+from jaxnmt.data import prepare
 from jaxnmt.errors import UserError
-from jaxnmt.experiment import record
 from jaxnmt.experiment.pipeline import run
 from jaxnmt.experiment.runner import Runner
 from jaxnmt.storage.files import read_stored_lines, write_lines
 
 SYSTEMS = [f"{x}.{y}" for x in ("augmented", "baseline") for y in ("en-ko", "ko-en")]
 NEW_TEXT = ("data.monolingual=[mono.en, mono.ko]",)
+
+
+def recipe(place):
+    return json.loads(Path("out", place, "recipe.json").read_text())
 
 
 class Killed(BaseException):
@@ -99,7 +103,7 @@ def test_a_refusal_lists_every_conflict(go):
     Path("out/report.html").write_text("mine")
     before, message = stamps(), go("model.layers=2", "data.train=less").code
     assert "report.html is yours" in message
-    assert "baseline.en-ko was made with a different data.train, model.layers." in message
+    assert "baseline.en-ko was made with a different data.train." in message
     assert "backtranslation/en comes from training/baseline.en-ko" in message
     assert all(f"training/{name} " in message for name in SYSTEMS)
     assert "is yours" in go("--redo", "model.layers=2").code
@@ -135,16 +139,47 @@ def test_a_new_test_set_is_scored_with_no_training(go, first):
         assert (len(output), trained(before)) == (len(read_stored_lines(Path(f"{name}.en"))), [])
 
 
-@pytest.mark.parametrize(
-    ("row", "stale"), [(3, "training/baseline.ko-en"), (250, "backtranslation/en")]
-)
-def test_a_new_test_set_that_was_trained_on_is_a_conflict(go, row, stale):
+def test_a_new_test_set_that_was_trained_on_is_a_conflict(go):
     go()
-    write_corpus(Path("new"), [("새 문장.", ROWS[row][1].upper()), ROWS[399]])
-    assert f"{stale} was made from lines that are in the new data.test" in go("data.test=new").code
+    write_corpus(Path("new"), [("새 문장.", ROWS[3][1].upper()), ROWS[399]])
+    stale = "training/baseline.ko-en was made from lines that are in the new data.test"
+    assert stale in go("data.test=new").code
     go("data.test=new", "--redo")
     go("data.test=new", out="fresh")
     assert content("out") == content("fresh")
+
+
+def test_a_new_test_line_in_the_monolingual_text_costs_only_what_was_trained_on_it(go):
+    go()
+    write_corpus(Path("new"), [("새 문장.", ROWS[250][1].upper()), ROWS[399]])
+    before, stale = stamps(), "augmented.ko-en was made from lines that are in the new data.test"
+    assert stale in go("data.test=new").code
+    assert "Dropped from synthetic from en: held_out 1" in go("data.test=new", "--redo").out
+    assert trained(before) == SYSTEMS[:2]
+    assert stamps(pattern="backtranslation/**/*").items() <= before.items()
+    assert json.loads(Path("out/results.json").read_text())["test_lines_in_training"] == 0
+
+
+def test_a_drawn_test_set_may_shrink_but_not_grow(go):
+    go("data.test=20")
+    before = stamps()
+    assert "in the new data.test" in go("data.test=21").code
+    assert "were trained on" not in go("data.test=10").out and trained(before) == []
+
+
+def test_test_lines_that_cleaning_was_told_to_keep_are_counted(go):
+    write_corpus(Path("new"), [ROWS[3], ("새 문장.", ROWS[4][1].upper()), ROWS[399]])
+    assert "near copies of 2 of test's lines" in go("data.test=new", "cleaning.held_out=no").out
+
+
+@pytest.mark.parametrize("name", ["train.en", "dev.ko", "test.en", "mono.en"])
+def test_the_same_text_saved_in_another_way_is_no_change(go, name):
+    go()
+    before = stamps(pattern="[mpt]*/**/*.??")
+    Path(name).write_bytes("\ufeff".encode() + Path(name).read_bytes().replace(b"\n", b"\r\n"))
+    assert go().lines
+    changed = {path.name for path, _ in stamps(pattern="[mpt]*/**/*.??").items() - before.items()}
+    assert changed <= {"test.ko", "test.en"}
 
 
 def test_spelling_out_what_was_chosen_is_no_change(go):
@@ -164,18 +199,32 @@ def test_leaving_open_a_key_that_was_set_to_something_else_is_a_change(go):
     assert "different training.warmup_steps" in go("model.architecture=transformer").code
 
 
-def test_a_release_with_other_defaults_makes_nothing_stale(go, monkeypatch):
+def test_a_release_with_other_defaults_makes_nothing_stale(go, jaxnmt, monkeypatch):
     go()
-    newer = sections.default_settings()
-    newer["model"]["dropout"], newer["cleaning"]["max_words"] = 0.5, 5
-    monkeypatch.setattr(record, "default_settings", lambda: newer)
+    newer = {"CleaningConfig": "max_words", "TrainingConfig": "patience", "SearchConfig": "seed"}
+    for section, key in newer.items():
+        monkeypatch.setitem(getattr(sections, section).__init__.__kwdefaults__, key, 50)
+    monkeypatch.setitem(sections.Config.__init__.__kwdefaults__, "search", sections.SearchConfig())
     tiny = presets.PRESETS["luong_lstm"]["tiny"]._replace(learning_rate=0.1)
     monkeypatch.setitem(presets.PRESETS["luong_lstm"], "tiny", tiny)
     monkeypatch.setattr(sections.BacktranslationConfig, "weights", lambda *_: (9, 9))
     assert {line.split()[0] for line in go("--dry-run").lines} == {"reuse"}
-    assert "different model.dropout" in go("model.dropout=0.5").code
-    go(out="new", command="prepare")
-    assert sections.load_config(Path("new/config.yaml")).model.dropout == 0.5
+    assert "different training.patience" in go("training.patience=50").code
+    assert go().lines
+    kept = sections.load_config(Path("out/config.yaml"))
+    assert (kept.cleaning.max_words, kept.training.patience, kept.search.seed) == (100, 4, 1)
+
+    # New work takes the new defaults, and then the systems are all tested by them.
+    before = stamps()
+    assert go("--redo", "backtranslation.noise=0.1").lines
+    assert trained(before) == ["augmented.ko-en"]
+    assert recipe("training/augmented.ko-en")["training"]["patience"] == 50
+    assert {recipe(f"translations/{name}")["search"]["seed"] for name in SYSTEMS} == {50}
+    models = {x: stand_ins.ModelFolder.open(Path("out/models", x)) for x in SYSTEMS[1::2]}
+    assert [model.settings.search.seed for model in models.values()] == [50, 1]
+    assert {
+        x.split()[0] for x in jaxnmt("run", "out/config.yaml", "--out", "out", "--dry-run").lines
+    } == {"reuse"}
 
 
 def test_one_direction_trains_only_what_it_needs(go):
@@ -220,6 +269,37 @@ def test_deleted_text_is_made_again_and_no_model_is(go):
     assert (content("out"), trained(before)) == (expected, [])
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "models/baseline.ko-en/weights.safetensors",
+        "models/augmented.en-ko/vocabulary.ko",
+        "prepared/shards/00000.en",
+        "prepared/test.en",
+        "monolingual/en/text.en",
+        "translations/baseline.ko-en/output.en",
+    ],
+)
+def test_damage_is_named_and_only_redo_mends_it(go, name):
+    go()
+    expected, path = content("out"), Path("out", name)
+    path.write_bytes(path.read_bytes()[:-4] + b"ab\n")
+    before = stamps()
+    assert f"{name} is damaged" in go().code and stamps() == before
+    assert go("--redo").lines and content("out") == expected
+    assert trained(before) == [path.parent.name] * name.startswith("models")
+
+
+def test_a_finished_run_writes_no_report_again_unless_its_labels_change(go):
+    first, before = go().out, stamps(pattern="re*.*")
+    assert (go().out, stamps(pattern="re*.*")) == (first, before)
+    write_lines(Path("test.domain"), ["news"] * 20)
+    go()
+    assert list(json.loads(Path("out/results.json").read_text())["systems"][0]["domains"]) == [
+        "news"
+    ]
+
+
 def test_a_users_files_among_a_stages_own_outlive_it(go):
     go()
     places = ["prepared", "prepared/shards", "models/augmented.ko-en", "backtranslation/en"]
@@ -232,9 +312,6 @@ def test_a_users_files_among_a_stages_own_outlive_it(go):
 
 def test_rounds_and_fine_tuning_train_on_the_systems_before_them(go):
     go("backtranslation={rounds: 2, fine_tune_steps: 2, noise: 0.1}", "directions=ko-en")
-
-    def recipe(place):
-        return json.loads(Path("out", place, "recipe.json").read_text())
 
     def model(name):
         return stand_ins.ModelFolder.open(Path("out/models", name)).content()
@@ -301,7 +378,7 @@ def test_a_kill_while_a_new_test_set_is_put_in_place_costs_no_model(go, monkeypa
     go("data.test=20")
     before = stamps()
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(shutil, "copytree", killed)
+        patch.setattr(prepare, "write_held_out", killed)
         go("data.test=new")
     assert go("data.test=new").lines and trained(before) == []
 
@@ -318,6 +395,6 @@ def test_a_model_is_replaced_only_by_redo_and_never_while_it_is_an_input(go):
         shutil.rmtree(f"out/{place}/augmented.en-ko")
     before, message = stamps(), go().code
     assert "augmented.ko-en is gone, and its model would be replaced" in message
-    assert "augmented.en-ko has no whole model left" in message
+    assert "models/augmented.en-ko is not a model folder" in message
     assert go("--redo", "training.keep_last=1").lines and trained(before) == SYSTEMS[:2]
     assert len(stamps(pattern="checkpoints/baseline.ko-en/*/weights.*")) == 2

@@ -8,11 +8,11 @@ import pytest
 import yaml
 from experiment.folders import ROWS, content, stamps, trained
 from imported import PUBLISHED
-from support import STORED_MODEL, needs_java, slipped, write_corpus
+from support import STORED_MODEL, needs_java, shifted, write_corpus
 
 from jaxnmt.config.sections import SearchConfig
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.steps.base import Given
+from jaxnmt.experiment.steps.base import External
 from jaxnmt.experiment.steps.translating import search_for
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines
@@ -139,9 +139,9 @@ def test_pairs_made_elsewhere_share_the_synthetic_part_with_our_own(go):
     assert (mixing["ratio"], mixing["tagged"]) == ([200, 80, 20], [False, True, True])
 
 
-def test_pairs_made_elsewhere_that_slip_out_of_line_are_refused_before_training(go):
+def test_pairs_made_elsewhere_that_are_misaligned_are_refused_before_training(go):
     rows = [(f"{'가나 ' * n}{i}", f"{'ab cd ' * n}{i}") for i in range(2000) if (n := i * i % 23)]
-    write_corpus(Path("made"), slipped(rows, 900))
+    write_corpus(Path("made"), shifted(rows, 900))
     assert "Realign them" in go("data.synthetic.eng=made", command="prepare").code
     assert not Path("out/training").exists()
 
@@ -195,7 +195,8 @@ def test_the_best_model_is_chosen_on_dev_and_stands_alone(go, monkeypatch):
     assert [x["bleu"] > 99 for x in results["systems"]] == [False, True]
     assert results["best"][0]["model"] == "models/best.ko-en"
     Path("out/models/best.ko-en/weights.safetensors").write_text("cut")
-    assert go("directions=ko-en").lines
+    assert "best.ko-en/weights.safetensors is damaged" in go("directions=ko-en").code
+    assert go("directions=ko-en", "--redo").lines
     shutil.rmtree("out/models/baseline.ko-en")
     assert ModelFolder.open(Path("out/models/best.ko-en")).content() == expected
 
@@ -217,9 +218,9 @@ def test_the_best_model_stays_through_a_longer_run_and_goes_when_it_is_stale(go,
 def test_a_given_model_is_searched_without_the_dictionary_that_it_lacks(model):
     (model / "dictionary.txt").unlink(missing_ok=True)
     search = SearchConfig(shortlist=50, unknown_words="dictionary")
-    assert not search_for(Given(ModelFolder.open(model)), search).needs_dictionary
+    assert not search_for(External(ModelFolder.open(model)), search).needs_dictionary
     (model / "dictionary.txt").write_text("")
-    assert search_for(Given(ModelFolder.open(model)), search) == search
+    assert search_for(External(ModelFolder.open(model)), search) == search
 
 
 def test_a_starting_model_that_nothing_uses_is_never_passed_over_in_silence(go):

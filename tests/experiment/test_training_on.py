@@ -9,7 +9,7 @@ from experiment import stand_ins
 from experiment.folders import CONVERGED, ROWS, content, stamps, trained
 from support import write_corpus
 
-from jaxnmt.experiment.report import page
+from jaxnmt.experiment.report import run as report
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.training import system
 from jaxnmt.training.validation import DevScores
@@ -45,11 +45,14 @@ def test_falling_behind_the_baseline_at_first_does_not_end_training(go, monkeypa
     scores = iter([30, 29, 30, 29, 10, 20, 40, 39])
     monkeypatch.setattr(system, "Validator", lambda *_: lambda model: DevScores(next(scores), 3))
     curves = {}
-    monkeypatch.setattr(
-        page, "_plot_curves", lambda x: curves.update(x.directions[0].curves) or b""
-    )
+
+    def plot(experiment, directions, systems):
+        curves.update((each.title, report.curve(each)) for each in systems)
+        return b""
+
+    monkeypatch.setattr(report, "_plot_curves", plot)
     assert go(*CONVERGED, "training.warmup_steps=0").lines
-    points = [(each.step, each.bleu) for each in curves["augmented"]]
+    points = curves["augmented.ko-en"]
     assert points == [(4, 10), (6, 20), (8, 40), (10, 39)]
 
 
@@ -84,7 +87,7 @@ def test_a_baseline_that_trains_on_from_a_model_hands_on_its_own_weights(go):
 def test_turning_it_off_is_named_and_redoes_the_augmented_system_alone(go):
     assert go(*CONVERGED).lines
     before, off = stamps(), "backtranslation.train_on=false"
-    assert "with a different backtranslation.train_on." in go(*CONVERGED, off).code
+    assert "with a different backtranslation.train_on" in go(*CONVERGED, off).code
     assert go("--redo", *CONVERGED, off).lines
     assert trained(before) == ["augmented.ko-en"]
 

@@ -7,7 +7,6 @@ from support import english, pairs, prepare, small_config
 import jaxnmt as api
 from jaxnmt.errors import UserError
 from jaxnmt.metrics import evaluation
-from jaxnmt.metrics.scores import scorer_for
 from jaxnmt.storage.files import write_lines
 from jaxnmt.tokenize.tokenizer import Tokenizer
 
@@ -69,8 +68,9 @@ def test_text_without_spaces_scores_alike_under_each_code(codes, tokenizer, line
     assert expected > 80
     for code in codes.split():
         assert api.evaluate([line[1:]], [line], code)["bleu"] == pytest.approx(expected)
-        in_training = scorer_for([line], Tokenizer(code.lower(), "moses"))
-        assert in_training.scores([line[1:]]).bleu == pytest.approx(expected)
+        in_training = evaluation.Scoring.for_model(Tokenizer(code.lower(), "moses"))
+        (found,) = evaluation.evaluate([(line[1:], line)], 1, in_training)
+        assert found.scores.bleu == pytest.approx(expected)
 
 
 def segments(lines):
@@ -103,9 +103,9 @@ def test_further_references_of_dev_are_stored_and_kept_out_of_training(tmp_path)
         small_config(tmp_path, f"data.dev=[{listed}, {tmp_path}/test]"), tmp_path / "run"
     )
     assert prepared.held_out("dev", "en") == [en for _, en in pairs(240)[200:]]
-    assert prepared.references("dev", "en").others == [others + [""] * 20]
+    assert prepared.references("dev", "en")[1:] == [others + [""] * 20]
     assert prepared.statistics[0].dropped == {"held_out": 20}
-    assert prepare(small_config(tmp_path), tmp_path / "run").references("dev", "en").others == []
+    assert prepare(small_config(tmp_path), tmp_path / "run").references("dev", "en")[1:] == []
     with pytest.raises(UserError, match="data.train has a list of references"):
         prepare(small_config(tmp_path, f"data.train={listed}"), tmp_path / "run")
     write_lines(tmp_path / "other.en", others[1:])

@@ -3,10 +3,15 @@ import pytest
 import sacrebleu
 from support import english, needs_java
 
+from jaxnmt.metrics.evaluation import Scoring, evaluate_texts
 from jaxnmt.metrics.scores import Scorer
 from jaxnmt.metrics.significance import paired_bootstrap
 
 REFERENCES = english(60)
+
+
+def scores_of(hypotheses, references, tokenizer):
+    return evaluate_texts([hypotheses], [references], Scoring("en", tokenizer))[0].scores
 
 
 def spoiled(share, seed=0):
@@ -17,7 +22,7 @@ def spoiled(share, seed=0):
 @pytest.mark.parametrize("tokenizer", ["13a", "char"])
 def test_scores_and_signatures_are_sacrebleus(tokenizer):
     hypotheses, bleu = spoiled(0.2), sacrebleu.BLEU(tokenize=tokenizer)
-    scores = Scorer(REFERENCES, tokenizer).scores(hypotheses)
+    scores = scores_of(hypotheses, REFERENCES, tokenizer)
     assert scores.bleu == pytest.approx(bleu.corpus_score(hypotheses, [REFERENCES]).score)
     assert scores.signature == str(bleu.get_signature())
     assert scores.chrf == sacrebleu.corpus_chrf(hypotheses, [REFERENCES]).score
@@ -43,9 +48,7 @@ def test_sentence_statistics_and_words_add_up_to_sacrebleus_counts(lowercase):
 
 @needs_java
 def test_korean_is_scored_on_komorans_morphemes():
-    scores = Scorer(["학생이 집에서 공부를 했어요."], "komoran").scores(
-        ["학생은 집에서 공부를 해요."]
-    )
+    scores = scores_of(["학생은 집에서 공부를 해요."], ["학생이 집에서 공부를 했어요."], "komoran")
     morphemes = ["학생 은 집 에서 공부 를 하 아요 ."], [["학생 이 집 에서 공부 를 하 았 어요 ."]]
     assert scores.bleu == pytest.approx(sacrebleu.corpus_bleu(*morphemes, tokenize="none").score)
     assert "tok:komoran" in scores.signature

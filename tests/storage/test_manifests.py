@@ -1,4 +1,7 @@
-from jaxnmt.storage.manifests import Stage, changed_keys
+import hashlib
+
+from jaxnmt.experiment.run_folder import RunFolder
+from jaxnmt.storage.manifests import changed_keys, checksum
 
 
 def test_a_key_that_both_recipes_left_open_is_no_change():
@@ -7,14 +10,25 @@ def test_a_key_that_both_recipes_left_open_is_no_change():
     assert changed_keys(old, new) == ["model.b", "model.c"]
 
 
+def test_a_newer_key_is_a_change_only_if_it_is_set():
+    assert changed_keys({}, {"model": {"a": 1, "b": 1}, "chosen": ["model.a"]}) == ["model.b"]
+
+
+def test_a_large_file_that_is_replaced_is_hashed_again(tmp_path):
+    for byte in (b"a", b"b"):
+        (tmp_path / "new").write_bytes(content := byte * 2**21)
+        path = (tmp_path / "new").replace(tmp_path / "file")
+        assert checksum(path) == checksum(path) == hashlib.sha256(content).hexdigest()
+
+
 def test_clearing_deletes_only_what_the_stage_writes(tmp_path):
-    stage = Stage(tmp_path, "translation", {tmp_path: ["output.en", "chunks/[0-9]*"]})
+    stage = RunFolder(tmp_path, ["en"]).stage("backtranslation", "en")
     stage.begin({"input": "a"})
-    (tmp_path / "chunks").mkdir()
-    for name in ("output.en", "chunks/0", "notes", ".partial-0123abcd-output.en"):
-        (tmp_path / name).touch()
+    (stage.folder / "chunks").mkdir()
+    for name in ("synthetic.en", "chunks/0.tsv", "notes", ".partial-0123abcd-synthetic.en"):
+        (stage.folder / name).touch()
     stage.finish({})
     stage.clear()
     stage.remove()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["notes", "recipe.json"]
+    assert sorted(path.name for path in stage.folder.iterdir()) == ["notes", "recipe.json"]
     assert (stage.recipe(), stage.manifest()) == ({}, None)

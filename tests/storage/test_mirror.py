@@ -14,7 +14,7 @@ from support import STORED_MODEL, english, write_config
 from jaxnmt.config.sections import build_config
 from jaxnmt.data.inputs import open_inputs
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.addresses import localized
+from jaxnmt.experiment.external import localized
 from jaxnmt.storage import claims
 from jaxnmt.storage.files import write_lines
 from jaxnmt.storage.mirror import LOCK, Mirror

@@ -91,8 +91,9 @@ def test_the_rate_rises_with_a_batch_that_the_device_calls_for(
 def test_compared_systems_share_the_batch_that_suits_all_until_one_has_trained(
     tmp_path, monkeypatch
 ):
-    def size(*systems):
-        (batch := SharedBatch()).systems = systems
+    def size(*systems, kept=()):
+        batch = SharedBatch()
+        batch.systems, batch.kept = systems, kept
         return batch.size
 
     monkeypatch.setattr(devices, "local_device", lambda: H100)
@@ -101,13 +102,9 @@ def test_compared_systems_share_the_batch_that_suits_all_until_one_has_trained(
             config=small_config(tmp_path, model={"architecture": "transformer", "preset": name}),
             pairs=SimpleNamespace(result=corpus(4_000_000, tmp_path)),
             stored=SimpleNamespace(auto_batch_size=256),
-            has_progress=lambda: False,
-            is_stale=False,
+            stage=SimpleNamespace(has_progress=lambda: True),
         )
         for name in ("base", "big")
     )
     assert (size(base), size(base, big)) == (1024, 512)
-    big.has_progress = lambda: True
-    assert size(base, big) == 256
-    big.is_stale = True
-    assert size(base, big) == 512
+    assert size(base, big, kept=[big]) == 256

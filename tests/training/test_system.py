@@ -114,10 +114,14 @@ def test_a_checkpoint_with_no_position_or_checksum_resumes_the_same(unbroken, un
     assert outcome(unfinished) == outcome(unbroken[1])
 
 
-def test_a_damaged_model_is_named_and_a_kept_one_takes_its_place(unbroken, unfinished, caplog):
-    (unfinished / "models/baseline.ko-en/weights.safetensors").write_bytes(b"torn")
+def test_a_damaged_model_is_named_and_no_worse_one_takes_its_place(unbroken, unfinished):
+    (weights := unfinished / "models/baseline.ko-en/weights.safetensors").write_bytes(b"torn")
+    for _ in range(2):  # When its training ends, and when that is finished.
+        with pytest.raises(UserError, match="baseline.ko-en/weights.safetensors is damaged"):
+            train(load_config(unbroken[0], SETTINGS), unfinished)
+    assert weights.read_bytes() == b"torn"
+    shutil.copyfile(unbroken[1] / weights.relative_to(unfinished), weights)
     train(load_config(unbroken[0], SETTINGS), unfinished)
-    assert "models/baseline.ko-en is damaged" in caplog.text
     assert outcome(unfinished) == outcome(unbroken[1])
 
 

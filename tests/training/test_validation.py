@@ -5,7 +5,8 @@ import jax
 import pytest
 from support import pairs, prepare, small_config, train, write_corpus
 
-from jaxnmt.metrics.scores import bleu_of, scorer_for
+from jaxnmt.metrics.evaluation import Scoring
+from jaxnmt.metrics.scores import bleu_of
 from jaxnmt.training.validation import Validator
 from jaxnmt.translate.translator import Translator
 
@@ -23,7 +24,7 @@ def test_dev_is_scored_as_the_saved_model_would_score_it(tmp_path, markers):
     sources, references = map(list, zip(*rows, strict=True))
     found = translator.translate(sources)
     assert all("<b>" in line for line in found) == markers
-    scorer = scorer_for(references, prepared.tokenizers["en"], [])
+    scorer = Scoring.for_model(prepared.tokenizers["en"]).scorer(references)
     assert scores.bleu == bleu_of(scorer.statistics(found).sum(0))
 
     units = sum(len(folder.segmenter("en").load().encode(line)) + 1 for line in references)

@@ -1,1 +1,1 @@
-"""A run's scores, and the page that shows them."""
+"""What a run or a comparison found: results.json, report.html, and the summary that is printed."""

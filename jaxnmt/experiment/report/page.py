@@ -1,65 +1,68 @@
 """report.html: one file, with no script and nothing fetched."""
 
 import base64
+import dataclasses
 import random
+from collections.abc import Container, Sequence
 from pathlib import Path
+from typing import Literal
 
-import jinja2
-
-from jaxnmt.experiment.report.breakdown import most_changed
-from jaxnmt.experiment.report.results import Direction, Results
-from jaxnmt.rules.checks import REASONS
-from jaxnmt.runtime import plots
 from jaxnmt.storage.files import write_lines
 
 EXAMPLES = 12
 
 
-def write_report(path: Path, results: Results, settings: str) -> None:
-    """Writes a run's report. `settings` is the text of its config.yaml."""
-    write_page(
-        path,
-        "report/report.html.jinja",
-        results=results,
-        reasons=REASONS,
-        samples=_samples,
-        curves=_plot_curves(results),
-        settings=settings,
-    )
+@dataclasses.dataclass
+class Table:
+    """Cells of text. `numbers` are the columns to align right, and `languages` each column's."""
+
+    headings: list[str]
+    rows: list[list[str]]
+    numbers: Container[int]
+    languages: Sequence[str] = ()
+
+    @classmethod
+    def of_numbers(cls, headings: list[str], rows: list[list[str]], labels: int = 1) -> "Table":
+        """Returns a table in which every column after the `labels` holds numbers."""
+        return cls(headings, rows, range(labels, len(headings)))
 
 
-def write_page(path: Path, template: str, **values: object) -> None:
-    """Fills a template, with every value escaped, and writes the page."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("jaxnmt.experiment", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["thousands"] = "{:,}".format
-    environment.filters["base64"] = lambda picture: base64.b64encode(picture).decode()
-    write_lines(path, [environment.get_template(template).render(values)])
+@dataclasses.dataclass
+class Page:
+    """Blocks in order, whose every value is escaped. `inputs` is a hash of what it describes."""
+
+    title: str
+    heading: str
+    inputs: str = ""
+    blocks: list[tuple[str, object]] = dataclasses.field(default_factory=list)
+
+    def add(
+        self, kind: Literal["heading", "text", "caveat", "signature", "settings"], *texts: str
+    ) -> None:
+        """Adds a block of one kind for each text."""
+        self.blocks += [(kind, text) for text in texts]
+
+    def add_table(self, table: Table) -> None:
+        """Adds a table."""
+        self.blocks.append(("table", table))
+
+    def add_image(self, description: str, png: bytes) -> None:
+        """Adds a picture, inside the page."""
+        self.blocks.append(("image", (description, base64.b64encode(png).decode())))
+
+    def write(self, path: Path) -> None:
+        """Writes the page as HTML."""
+        import jinja2
+
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__, "."),
+            autoescape=True,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        write_lines(path, [environment.get_template("page.html.jinja").render(page=self)])
 
 
-def _samples(direction: Direction) -> dict[str, list[int]]:
-    """Picks example sentences: at random, the most improved and the most harmed."""
-    rows = [row for row, source in enumerate(direction.sources) if source]
-    samples = {"drawn at random": sorted(random.Random(1).sample(rows, min(EXAMPLES, len(rows))))}
-    if direction.effects:
-        before, after = (each.translations for each in direction.systems[-2:])
-        changed = most_changed(direction.references, before, after, EXAMPLES // 2)
-        samples["most improved in chrF"], samples["most harmed in chrF"] = changed
-    return {title: rows for title, rows in samples.items() if rows}
-
-
-def _plot_curves(results: Results) -> bytes:
-    with plots.new_figure(9, 3.2) as figure:
-        (row,) = figure.subplots(1, len(results.directions), squeeze=False)
-        for axes, direction in zip(row, results.directions, strict=True):
-            for name, curve in direction.curves.items():
-                axes.plot([x.step for x in curve], [x.bleu for x in curve], ".-", label=name)
-            axes.set(title=direction.name, xlabel="step", ylabel="dev BLEU, greedy")
-            if direction.curves:
-                axes.legend(frameon=False)
-        return plots.render(figure, "png")
+def sample(rows: Sequence[int]) -> list[int]:
+    """Returns a few of the rows, drawn at random and always the same, in order."""
+    return sorted(random.Random(1).sample(rows, min(EXAMPLES, len(rows))))

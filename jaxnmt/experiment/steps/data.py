@@ -1,142 +1,172 @@
 """The steps that turn text into something to train on. They are cheap to make again."""
 
 import dataclasses
-import functools
-import logging
-import shutil
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from jaxnmt.config.sections import Config
-from jaxnmt.corpus.held_out import loose_form
+from jaxnmt.corpus.entries import AlignedFiles, Corpus
+from jaxnmt.corpus.held_out import HeldOutLines, kept_forms
 from jaxnmt.data import prepare
 from jaxnmt.data.coverage import TextCoverage
 from jaxnmt.data.dictionary import dictionary_stride, learn_dictionary
-from jaxnmt.data.inputs import Inputs
-from jaxnmt.data.prepare import DROPPED, FORMER_TEST, Prepared, Statistics
+from jaxnmt.data.filters import Translated
+from jaxnmt.data.inputs import Inputs, identity, tokenizers
+from jaxnmt.data.prepare import DROPPED, Prepared, Statistics
 from jaxnmt.data.selection import select_lines
 from jaxnmt.data.shards import Shards
-from jaxnmt.errors import UserError
-from jaxnmt.experiment.run_folder import RunFolder
-from jaxnmt.experiment.steps.base import Step
+from jaxnmt.data.synthetic import prepare_synthetic
+from jaxnmt.experiment.run_folder import RunStage
+from jaxnmt.experiment.steps.base import External, Step
 from jaxnmt.model_store import ModelFolder
-from jaxnmt.storage.files import as_address, read_raw_lines, read_stored_lines, write_lines
-from jaxnmt.storage.manifests import Json, Stage, digest
-from jaxnmt.tokenize.bpe import Codes
+from jaxnmt.runtime.hosts import Hosts
+from jaxnmt.storage.files import as_address
+from jaxnmt.storage.manifests import CHOSEN, Json, as_json, digest
 from jaxnmt.tokenize.dictionary import DICTIONARY
-
-log = logging.getLogger(__name__)
+from jaxnmt.translate.job import REASONS, SCORES, Job
 
 
 class Text(NamedTuple):
-    """A language's cleaned monolingual text. Earlier releases measured no `coverage`."""
+    """A language's cleaned monolingual text. Release 0.1.0 measured no `coverage`."""
 
     path: Path
     statistics: Statistics
     coverage: TextCoverage | None
 
 
-class Preparing(Step[Prepared]):
-    """Cleans, segments and shards the real pairs."""
+class Synthetic(NamedTuple):
+    """Synthetic pairs, ready to train on."""
 
-    def __init__(self, folder: RunFolder, inputs: Inputs) -> None:
-        super().__init__(folder.stage("prepared"))
-        self._folder, self._inputs = folder, inputs
-        self._size = functools.cache(inputs.check_pairs)
-        self._recipe = functools.cache(lambda: prepare.pairs_recipe(inputs))
+    shards: Shards
+    statistics: Statistics
+
+
+class Preparing(Step[Prepared]):
+    """Cleans, segments and shards the real pairs, and writes dev."""
+
+    def __init__(self, stage: RunStage, inputs: Inputs) -> None:
+        super().__init__(stage)
+        self._inputs = inputs
 
     def recipe(self) -> Json:
-        return self._recipe()
+        inputs, config = self._inputs, self._inputs.config
+        stored, manifest = self.stage.recipe(), self.stage.manifest()
+        merges, codes = config.segmentation.merges, config.segmentation.codes
+        if manifest and merges == manifest["merges"]:  # What was chosen has been spelled out.
+            merges = stored["segmentation"]["merges"]
+        old = stored.get("data", {})
+        data = {
+            "train": identity(inputs.train, old.get("train")),
+            "dev": identity(inputs.held_out["dev"], old.get("dev"), inputs.other_references("dev")),
+            "test": _test_kept_out(self, inputs),
+            "seed": config.data.seed,
+        }
+        min_words = config.cleaning.min_words or {}
+        cleaning = {
+            "min_words": [min_words.get(language, 0) for language in config.languages],
+            "misaligned": config.cleaning.misaligned == "drop",
+        }
+        segmentation = {
+            "merges": merges,
+            "tokenizers": [each.name for each in tokenizers(config)],
+            "whole_words": list(map(config.segmentation.whole_words_of, config.languages)),
+            "codes": codes and digest(Path(codes)),
+        }
+        unset = config.unset_in("cleaning", "segmentation")
+        return {
+            "source": config.source,
+            "target": config.target,
+            "data": data,
+            "cleaning": vars(config.cleaning) | cleaning,
+            "segmentation": vars(config.segmentation) | segmentation,
+            CHOSEN: [key for key in unset if key != "cleaning.misaligned"],
+        }
 
-    def changes(self) -> list[str]:
-        merges, manifest = self._inputs.config.segmentation.merges, self.stage.manifest()
-        is_spelled_out = manifest and merges == manifest["merges"]
-        return [x for x in super().changes() if x != "segmentation.merges" or not is_spelled_out]
+    def make(self, hosts: Hosts) -> Json:
+        return prepare.prepare_pairs(self._inputs, self.stage.folder)
 
-    def check(self) -> None:
-        self._size()
+    def load(self, manifest: Json) -> Prepared:
+        return Prepared.open(self.stage.folder, manifest)
 
-    def make(self, folder: Path) -> Json:
-        return prepare.prepare_pairs(self._inputs, folder, self._size())
+    def leaks(self, test: Sequence[HeldOutLines]) -> set[str]:
+        """Returns the loose forms of those lines, of each side, that the finished shards hold."""
+        data = self.stage.recipe()["data"]
+        sizes = [data["dev"], data["test"]]
+        drawn = set(self._inputs.draw(sum(size for size in sizes if isinstance(size, int))))
+        if isinstance(data["test"], int) and data["test"] == self._inputs.held_out.get("test"):
+            # Another release's cleaning may have drawn other pairs.
+            sides = (self.result.held_out("test", x) for x in self._inputs.config.languages)
+            drawn.update(zip(*sides, strict=True))
+        pairs = (record.sides for record in self._inputs.train if record.sides not in drawn)
+        return kept_forms(pairs, self.stage.folder / DROPPED, test)
 
-    def rehearse(self, folder: Path) -> Json:
-        """Leaves an earlier test set's lines out, if that keeps the trained models good."""
-        if any((former := self._former_test()).values()):
-            for language, lines in former.items():
-                write_lines(folder / f"{FORMER_TEST}.{language}", lines)
-            recipes = (stage.recipe() for stage in self._folder.begun_stages())
-            in_use = [content for recipe in recipes for content in recipe.get("corpora", ())]
-            in_use += [manifest["shards"]["content"]] if (manifest := self.stage.manifest()) else []
-            if (results := self.make(folder))["shards"]["content"] in in_use:
-                return results
-            shutil.rmtree(folder)
-        return self.make(folder)
 
-    def _former_test(self) -> dict[str, list[str]]:
-        """Each language's lines that are no longer test, but were left out of training for it."""
-        stages, folder = (self.stage, *self._folder.begun_stages()), self.stage.folder
-        files = filter(Path.exists, (stage.folder / DROPPED for stage in stages))
-        rows = (row.split("\t") for file in files for row in read_raw_lines(file))
-        dropped = {loose_form(side) for row in rows if row[0] == "held_out" for side in row[3:]}
-        was_drawn = isinstance(self.stage.recipe().get("data", {}).get("test"), int)
-        tested, former = self._inputs.held_out_pairs[0].get("test", []), {}
-        for side, language in enumerate(self._inputs.config.languages):
-            test = prepare.stored_lines(folder, language, "test")
-            lines = {line for line in test if was_drawn or loose_form(line) in dropped}
-            lines.update(prepare.stored_lines(folder, language, FORMER_TEST))
-            former[language] = sorted(lines - {pair[side] for pair in tested})
-        return former
+def _test_kept_out(step: "Preparing | Synthesizing", inputs: Inputs) -> object:
+    """Returns what a recipe holds of the test set, whose lines its shards must lack.
 
-    def begin(self) -> None:
-        self._replace_former_test([])
-        super().begin()
+    Shards that were trained on stay good for a new test set, as long as they hold none of it.
+    """
+    test = inputs.held_out.get("test")
+    current = as_json(test.fingerprint()) if isinstance(test, Corpus) else test
+    if step.stage.manifest() is None or not step.stage.run.has_costly_work():
+        return current
+    stored = step.stage.recipe()["data"]["test"]
+    may_leak = isinstance(step, Preparing) and not inputs.config.cleaning.held_out
+    if stored == current or (may_leak and not isinstance(test, int)):
+        return stored
+    lines = [HeldOutLines(inputs.held_out_lines("test", side)) for side in (0, 1)]
+    return current if step.leaks(lines) else stored
 
-    def adopt(self, trial: Stage, publish: Callable[[], None]) -> None:
-        # Clearing spares these files, since it deletes all else that could tell their lines.
-        self._replace_former_test(list(trial.folder.glob(f"{FORMER_TEST}.*")))
-        publish()
-        super().adopt(trial, publish)
 
-    def _replace_former_test(self, files: list[Path]) -> None:
-        for file in files:
-            write_lines(self.stage.folder / file.name, read_stored_lines(file))
-            file.unlink()
-        for language in () if files else self._folder.languages:
-            (self.stage.folder / f"{FORMER_TEST}.{language}").unlink(missing_ok=True)
+class WritingTest(Step[list[Statistics]]):
+    """Writes the test set, if there is one. A new one is scored with no training."""
 
-    def load(self, folder: Path, manifest: Json) -> Prepared:
-        return Prepared.open(self._inputs.config, folder, manifest)
+    def __init__(self, stage: RunStage, inputs: Inputs, pairs: Preparing) -> None:
+        super().__init__(stage, [pairs])
+        self._inputs, self._pairs = inputs, pairs
+
+    def recipe(self) -> Json:
+        test = self._inputs.held_out.get("test")
+        return {
+            "data.test": test.fingerprint() if isinstance(test, Corpus) else test,
+            "drawn from": self._pairs.result.shards.content if isinstance(test, int) else None,
+        }
+
+    def make(self, hosts: Hosts) -> Json:
+        if "test" not in self._inputs.held_out:
+            return {"statistics": None}
+        counted = prepare.write_held_out(self._inputs, "test", self._pairs.stage.folder)
+        return {"statistics": dataclasses.asdict(counted)}
+
+    def load(self, manifest: Json) -> list[Statistics]:
+        return [Statistics(**manifest["statistics"])] if manifest["statistics"] else []
 
 
 class Recutting(Step[Prepared]):
     """Shards the real pairs again, in the units of the model that a direction starts from."""
 
-    def __init__(self, stage: Stage, inputs: Inputs, pairs: Preparing, start: ModelFolder) -> None:
+    def __init__(
+        self, stage: RunStage, inputs: Inputs, pairs: Preparing, start: ModelFolder
+    ) -> None:
         super().__init__(stage, [pairs])
-        self._inputs, self._pairs, self._start = inputs, pairs, start
+        self._inputs, self._pairs = inputs, pairs
         self._segmenters = {x: start.segmenter(x) for x in inputs.config.languages}
 
     def recipe(self) -> Json:
         units = [[x.tokenizer.name, x.content] for x in self._segmenters.values()]
-        kept = self._pairs.result.shards.content
-        return self._pairs.recorded | {"corpus": kept, "training": {"init_from": units}}
+        return {"prepared": self._pairs.stage.recipe_digest(), "training": {"init_from": units}}
 
-    def check(self) -> None:
-        is_bpe = all(isinstance(x.load().splitter, Codes) for x in self._segmenters.values())
-        if self._inputs.config.segmentation.dropout and not is_bpe:
-            raise UserError(f"{self._start.path} has no BPE merges. Unset segmentation.dropout.")
-
-    def make(self, folder: Path) -> Json:
+    def make(self, hosts: Hosts) -> Json:
         segmenters = list(self._segmenters.values())
-        return prepare.recut_pairs(self._inputs, self._pairs.result, segmenters, folder)
+        return prepare.recut_pairs(self._inputs, self._pairs.result, segmenters, self.stage.folder)
 
-    def load(self, folder: Path, manifest: Json) -> Prepared:
+    def load(self, manifest: Json) -> Prepared:
         counted = Statistics(**manifest["statistics"])
         counted.name += f", in the starting units of {self.stage.folder.name}"
         return dataclasses.replace(
             self._pairs.result,
-            shards=Shards.from_json(folder, manifest["shards"]),
+            shards=Shards.from_json(self.stage.folder, manifest["shards"]),
             segmenters=self._segmenters,
             content=manifest["content"],
             statistics=[counted],
@@ -146,100 +176,153 @@ class Recutting(Step[Prepared]):
 class Cleaning(Step[Text]):
     """Cleans one language's monolingual text. It can be added to a run that has trained."""
 
-    def __init__(self, stage: Stage, inputs: Inputs, pairs: Preparing) -> None:
+    def __init__(self, stage: RunStage, inputs: Inputs, pairs: Preparing) -> None:
         super().__init__(stage, [pairs])
         self._inputs, self._pairs, self._language = inputs, pairs, stage.folder.name
-        self._corpus = inputs.monolingual[self._language]
-        self._fingerprint = functools.cache(self._corpus.fingerprint)
+        self.corpus = inputs.monolingual[self._language]
+        self._path = stage.folder / f"text.{self._language}"
+        self._names = list(map(as_address, self.corpus.paths))
 
     def recipe(self) -> Json:
-        return self._pairs.recorded | {"text": self._fingerprint()}
+        stored = self.stage.recipe().get("data", {}).get("monolingual")
+        data = {"monolingual": identity(self.corpus, stored)}
+        return {"prepared": self._pairs.stage.recipe_digest(), "data": data}
 
-    def changes(self) -> list[str]:
-        return ["data.monolingual" if key == "text" else key for key in super().changes()]
+    def make(self, hosts: Hosts) -> Json:
+        counted, coverage = prepare.clean_monolingual(
+            self._inputs, self._language, self._pairs.result, self._path
+        )
+        return {"statistics": vars(counted), "coverage": coverage.to_json(self._names)}
 
-    def check(self) -> None:
-        self._corpus.check()
-
-    def make(self, folder: Path) -> Json:
-        path = folder / f"text.{self._language}"
-        prepared = self._pairs.result
-        counted, coverage = prepare.clean_monolingual(self._inputs, self._language, prepared, path)
-        return {
-            "statistics": dataclasses.asdict(counted),
-            "coverage": coverage.to_json(self._names),
-        }
-
-    @property
-    def _names(self) -> list[str]:
-        return list(map(as_address, self._corpus.paths))
-
-    def refresh(self) -> None:
-        coverage = self.load(self.stage.folder, self.stage.manifest() or {}).coverage
-        if warning := coverage and coverage.warning():
-            log.warning("%s", warning)
-
-    def load(self, folder: Path, manifest: Json) -> Text:
+    def load(self, manifest: Json) -> Text:
         stored = manifest.get("coverage")
         coverage = TextCoverage.from_json(stored, self._names) if stored else None
-        return Text(
-            folder / f"text.{self._language}", Statistics(**manifest["statistics"]), coverage
-        )
+        return Text(self._path, Statistics(**manifest["statistics"]), coverage)
 
 
 class Selecting(Step[Path]):
     """Chooses the lines to translate, if there are more than `backtranslation.max_lines`."""
 
-    def __init__(self, stage: Stage, config: Config, pairs: Preparing, text: Cleaning) -> None:
+    def __init__(self, stage: RunStage, config: Config, pairs: Preparing, text: Cleaning) -> None:
         super().__init__(stage, [pairs, text])
         self._config, self._pairs, self._text = config, pairs, text
 
     @property
-    def _most(self) -> int:
-        return self._config.backtranslation.lines_for(len(self._pairs.result.shards))
-
-    def is_needless(self) -> bool:
-        return self._text.result.statistics.lines <= self._most
+    def limit(self) -> int | None:
+        """How many lines are chosen, or None if all are."""
+        most = self._config.backtranslation.lines_for(len(self._pairs.result.shards))
+        return most if self._text.result.statistics.lines > most else None
 
     def recipe(self) -> Json:
+        if not self.limit:
+            return {"backtranslation.max_lines": None}
+        choice = [self.limit, self._config.backtranslation.select, self._config.data.seed]
         return {
             "text": digest(self._text.result.path),
             "corpus": self._pairs.result.shards.content,
-            "choice": [self._most, self._config.backtranslation.select, self._config.data.seed],
+            "backtranslation.max_lines": choice,
         }
 
-    def changes(self) -> list[str]:
-        return ["backtranslation.max_lines" if x == "choice" else x for x in super().changes()]
-
-    def make(self, folder: Path) -> Json:
+    def make(self, hosts: Hosts) -> Json:
         path, counted, _ = self._text.result
-        select_lines(self._config, self._pairs.result, path, counted.lines, folder / path.name)
-        return {"lines": counted.lines, "chosen": self._most}
+        if self.limit:
+            select_lines(self._config, self._pairs.result, path, counted.lines, self.load({}))
+        return {}
 
-    def load(self, folder: Path, manifest: Json) -> Path:
+    def load(self, manifest: Json) -> Path:
         path = self._text.result.path
-        return path if self.is_needless() else folder / path.name
+        return self.stage.folder / path.name if self.limit else path
 
 
-class Aligning(Step[list[Path]]):
-    """Learns one direction's dictionary. The result is its file, or none if the aligner crashed."""
+class Jobs(NamedTuple):
+    """The job that translates a language's text in a round, and any that translates it back."""
 
-    def __init__(self, stage: Stage, config: Config, pairs: Step[Prepared], target: str) -> None:
+    job: Step[Job] | External[Job]
+    back: Step[Job] | None
+    round: int
+
+
+class Synthesizing(Step[Synthetic]):
+    """Filters and shards the pairs of `jobs`, or else of `data.synthetic`, in the units of `pairs`.
+
+    `language` is the side that people wrote.
+    """
+
+    def __init__(
+        self,
+        stage: RunStage,
+        inputs: Inputs,
+        pairs: Preparing | Recutting,
+        language: str,
+        jobs: Jobs | None,
+    ) -> None:
+        super().__init__(stage, [pairs, *(jobs or ())])
+        self._inputs, self._pairs, self._jobs, self.language = inputs, pairs, jobs, language
+
+    @property
+    def _text(self) -> Translated:
+        if not self._jobs:
+            return Translated(self.language, self._inputs.synthetic[self.language])
+        job, back = self._jobs.job.result, self._jobs.back
+        files = AlignedFiles(tuple(map(job.synthetic, self._inputs.config.languages)))
+        returned = back.result.synthetic(self.language) if back else None
+        reasons = next(job.folder.glob(REASONS), None)
+        return Translated(self.language, Corpus((files,)), job.folder / SCORES, returned, reasons)
+
+    def recipe(self) -> Json:
+        text, stored = self._text, self.stage.recipe().get("data", {})
+        real = self._pairs if isinstance(self._pairs, Preparing) else self._pairs.needs[0]
+        data = {"test": _test_kept_out(self, self._inputs)}
+        if not self._jobs:
+            data["synthetic"] = identity(text.pairs, stored.get("synthetic"))
+        return {
+            "prepared": real.stage.recipe_digest(),
+            "prepared data": self._pairs.result.content,
+            "data": data,
+            **({"text": text.pairs.fingerprint()} if self._jobs else {}),
+            "filters": vars(self._inputs.config.backtranslation.filters),
+            "round trip": text.round_trip and digest(text.round_trip),
+        }
+
+    def make(self, hosts: Hosts) -> Json:
+        misalignments = [] if self._jobs else self._inputs.misalignments(self.language)
+        shards, counted = prepare_synthetic(
+            self._inputs.config, self._pairs.result, self._text, self.stage.folder, misalignments
+        )
+        return {"shards": shards.to_json(), "statistics": vars(counted)}
+
+    def load(self, manifest: Json) -> Synthetic:
+        counted = Statistics(**manifest["statistics"])
+        if self._jobs and self._jobs.round > 1:
+            counted.name += f", round {self._jobs.round}"
+        return Synthetic(Shards.from_json(self.stage.folder, manifest["shards"]), counted)
+
+    def leaks(self, test: Sequence[HeldOutLines]) -> set[str]:
+        """As `Preparing.leaks`. A line that a model of this run wrote is no leak."""
+        sides = zip(self._inputs.config.languages, test, strict=True)
+        test = [
+            x if not self._jobs or side == self.language else HeldOutLines(()) for side, x in sides
+        ]
+        pairs: Iterable[Sequence[str]] = (record.sides for record in self._text.pairs)
+        return kept_forms(pairs, self.stage.folder / DROPPED, test)
+
+
+class Aligning(Step[Path | None]):
+    """Learns one direction's dictionary. If the aligner crashes, it is tried at the next start."""
+
+    def __init__(self, stage: RunStage, config: Config, pairs: Step[Prepared], target: str) -> None:
         super().__init__(stage, [pairs])
         self._pairs, self._target, self._is_needed = pairs, target, config.search.needs_dictionary
 
     def recipe(self) -> Json:
         return {"corpus": self._pairs.result.shards.content}
 
-    def is_done(self) -> bool:
-        stride = dictionary_stride(self._pairs.result.shards, self._is_needed)
-        manifest, is_learned = self.stage.manifest(), (self.stage.folder / DICTIONARY).exists()
-        return manifest is not None and is_learned and manifest.get("stride", 1) <= stride
-
-    def make(self, folder: Path) -> Json:
+    def make(self, hosts: Hosts) -> Json:
         shards = self._pairs.result.shards.towards(self._target)
-        learn_dictionary(shards, folder / DICTIONARY, self._is_needed)
+        learn_dictionary(shards, self.stage.folder / DICTIONARY, self._is_needed)
         return {"stride": dictionary_stride(shards, self._is_needed)}
 
-    def load(self, folder: Path, manifest: Json) -> list[Path]:
-        return list(folder.glob(DICTIONARY))
+    def load(self, manifest: Json) -> Path | None:
+        path = self.stage.folder / DICTIONARY
+        stride = dictionary_stride(self._pairs.result.shards, self._is_needed)
+        return path if path.exists() and manifest["stride"] <= stride else None

@@ -1,31 +1,42 @@
-"""The steps in which a model translates: monolingual text in a job, and the test set."""
+"""The steps that use trained models: back-translation, testing, and choosing the best."""
 
 import dataclasses
 import hashlib
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from jaxnmt.config.sections import SearchConfig
+from jaxnmt.config.sections import Config, SearchConfig
 from jaxnmt.corpus.entries import AlignedFiles, Corpus
-from jaxnmt.experiment.steps.base import Given, Step
+from jaxnmt.errors import UserError
+from jaxnmt.experiment.run_folder import RunStage
+from jaxnmt.experiment.steps.base import External, Step, UnusableWork
 from jaxnmt.experiment.steps.data import Preparing
-from jaxnmt.experiment.steps.training import System, model_of
+from jaxnmt.experiment.steps.training import Training
+from jaxnmt.metrics.evaluation import Evaluation, Scoring, evaluate
+from jaxnmt.model_store import ModelFolder
 from jaxnmt.runtime import progress
+from jaxnmt.runtime.hosts import Hosts
 from jaxnmt.storage.files import read_stored_lines, write_lines
-from jaxnmt.storage.manifests import Json, Stage
+from jaxnmt.storage.manifests import CHOSEN, Json, digest
+from jaxnmt.storage.mirror import Mirror
 from jaxnmt.tokenize.dictionary import DICTIONARY
-from jaxnmt.translate.job import CHUNKS, Job, job_recipe
+from jaxnmt.translate.job import Job, job_recipe
 from jaxnmt.translate.review import Review
 from jaxnmt.translate.translator import BLOCK_LINES, Translator
 
-if TYPE_CHECKING:
-    from jaxnmt.experiment.runner import Runner
+System = Training | External[ModelFolder]
+
+
+def model_of(system: "System | Choosing") -> ModelFolder:
+    """Returns the best model of a finished system."""
+    return system.result if isinstance(system, External) else system.result.model
 
 
 def search_for(system: System, search: SearchConfig) -> SearchConfig:
-    """Returns the run's search, less what needs a dictionary if a given model has none."""
-    if not isinstance(system, Given) or (system.result.path / DICTIONARY).exists():
+    """Returns the run's search, less what needs a dictionary if an external model has none."""
+    if not isinstance(system, External) or (system.result.path / DICTIONARY).exists():
         return search
     unknown = "copy" if search.unknown_words == "dictionary" else search.unknown_words
     return dataclasses.replace(search, shortlist=0, unknown_words=unknown)
@@ -34,19 +45,16 @@ def search_for(system: System, search: SearchConfig) -> SearchConfig:
 class BackTranslating(Step[Job]):
     """Translates selected text, or one side of another job's corpus, in chunks that hosts share."""
 
-    is_costly = True
-
     def __init__(
         self,
-        stage: Stage,
+        stage: RunStage,
+        config: Config,
         system: System,
-        text: Step[Path] | Step[Job] | Given[Job],
-        search: SearchConfig,
-        open_job: Callable[[Path], Job],
+        text: Step[Path] | Step[Job] | External[Job],
+        mirror: Mirror,
     ) -> None:
         super().__init__(stage, [system, text])
-        self._system, self._text, self._open = system, text, open_job
-        self._search = search_for(system, search)
+        self._config, self._system, self._text, self._mirror = config, system, text, mirror
 
     @property
     def _corpus(self) -> Corpus:
@@ -54,76 +62,156 @@ class BackTranslating(Step[Job]):
         return Corpus((AlignedFiles((text.synthetic(source) if isinstance(text, Job) else text,)),))
 
     def recipe(self) -> Json:
-        return job_recipe(model_of(self._system), self._corpus, self._search, BLOCK_LINES)
-
-    def changes(self) -> list[str]:
+        search = search_for(self._system, self._config.search)
         # No two dictionaries are quite alike, and a batch's size only sets the pace.
-        return [x for x in super().changes() if x not in ("dictionary", "search.batch_size")]
+        chosen = sorted({"dictionary", "search.batch_size", *self._config.unset_in("search")})
+        recipe = job_recipe(model_of(self._system), self._corpus, search, BLOCK_LINES)
+        return recipe | {CHOSEN: chosen}
 
-    def has_progress(self) -> bool:
-        has_chunks = any(self.stage.folder.glob(f"{CHUNKS}/[0-9]*"))
-        return bool(self.stage.recipe() and (has_chunks or self.stage.manifest()))
+    def make(self, hosts: Hosts) -> Json:
+        job = self.load({})
+        search = dataclasses.replace(job.search, batch_size=self._config.search.batch_size)
+        job = dataclasses.replace(job, search=search)
+        job.translate(model_of(self._system), self._corpus, (hosts.index, hosts.count))
+        hosts.wait()
+        return job.assemble(self._corpus) if hosts.is_first else {}
 
-    def share(self, runner: "Runner") -> None:
-        job = dataclasses.replace(self._open(self.stage.folder), search=self._search)
-        job.translate(
-            model_of(self._system), self._corpus, (runner.hosts.index, runner.hosts.count)
-        )
-
-    def make(self, folder: Path) -> Json:
-        return self._open(folder).assemble(self._corpus)
-
-    def load(self, folder: Path, manifest: Json) -> Job:
-        return self._open(folder)
+    def load(self, manifest: Json) -> Job:
+        return Job.open(self.stage.folder, self._mirror)
 
 
-class Testing(Step[list[str]]):
+class Tested(NamedTuple):
+    """A translation of dev or test, and the search that made it.
+
+    `review` has how many lines were `listed`, and the count of their `reasons`.
+    """
+
+    lines: list[str]
+    search: SearchConfig
+    review: Json | None
+
+
+class Testing(Step[Tested]):
     """Translates `held_out`, which is test or dev. Several systems make an ensemble."""
 
     def __init__(
         self,
-        stage: Stage,
-        search: SearchConfig,
+        stage: RunStage,
+        config: Config,
         pairs: Preparing,
-        systems: Sequence[System],
-        needs: Sequence[Step],
         held_out: str,
+        systems: Sequence["System | Choosing"],
+        needs: Sequence[Step] = (),
     ) -> None:
         super().__init__(stage, [pairs, *systems, *needs])
-        self._pairs, self._systems, self._held_out = pairs, systems, held_out
-        self._search = search_for(systems[0], search)
+        self._config, self.pairs, self.held_out, self._systems = config, pairs, held_out, systems
+        self.is_raw = isinstance(systems[0], Choosing)
 
     @property
-    def _sources(self) -> list[str]:
-        source = model_of(self._systems[0]).settings.source
-        return self._pairs.result.held_out(self._held_out, source)
+    def search(self) -> SearchConfig:
+        """The run's search. The chosen model is tested again with the text rules off."""
+        system = self._systems[0]
+        if isinstance(system, Choosing):
+            return system.result.model.settings.search.with_text_rules(False)
+        return search_for(system, self._config.search)
 
-    def _output(self, folder: Path) -> Path:
-        return folder / f"output.{model_of(self._systems[0]).settings.target}"
+    @property
+    def languages(self) -> tuple[str, str]:
+        """The source and the target."""
+        return model_of(self._systems[0]).languages
+
+    @property
+    def sources(self) -> list[str]:
+        """The lines to translate."""
+        return self.pairs.result.held_out(self.held_out, self.languages[0])
+
+    @property
+    def _output(self) -> Path:
+        return self.stage.folder / f"output.{self.languages[1]}"
 
     def recipe(self) -> Json:
         models = list(map(model_of, self._systems))
         return {
             "model": " ".join(model.content() for model in models),
-            "dictionary": models[0].dictionary_content(self._search),
-            "search": dataclasses.asdict(self._search),
-            "input": hashlib.sha256("\n".join(self._sources).encode()).hexdigest(),
+            "dictionary": models[0].dictionary_content(self.search),
+            "search": vars(self.search),
+            "input": hashlib.sha256("\n".join(self.sources).encode()).hexdigest(),
+            CHOSEN: [] if self.is_raw else self._config.unset_in("search"),
         }
 
-    def make(self, folder: Path) -> Json:
-        with progress.task(f"Testing {folder.name}", None):
+    def make(self, hosts: Hosts) -> Json:
+        with progress.task(f"Testing {self.stage.folder.name}", None):
             paths = (model_of(system).path for system in self._systems)
-            translator = Translator.load(*paths, **dataclasses.asdict(self._search))
-            found = translator.translate_lines(self._sources, review := Review())
-            write_lines(self._output(folder), (best.text for (best,) in found))
+            translator = Translator.load(*paths, **vars(self.search))
+            found = translator.translate_lines(self.sources, review := Review())
+            write_lines(self._output, (best.text for (best,) in found))
+        reasons = dict(sorted(review.reasons.items()))
+        return {"review": {"listed": review.listed, "reasons": reasons}}
+
+    def load(self, manifest: Json) -> Tested:
+        search = SearchConfig(**self.stage.recipe()["search"])
+        return Tested(read_stored_lines(self._output), search, manifest.get("review"))
+
+
+def score_tests(
+    tests: Sequence[Testing], ranks: Mapping[str, int] | None = None, rare_rank: int = 0
+) -> list[Evaluation]:
+    """Returns the scores of finished translations of one set. `ranks` add those of rare words."""
+    first, prepared = tests[0], tests[0].pairs.result
+    target = first.languages[1]
+    references = prepared.references(first.held_out, target)
+    rows = zip(*(test.result.lines for test in tests), *references, strict=True)
+    scoring = Scoring.for_model(prepared.tokenizers[target], rare_rank)
+    return evaluate(rows, len(tests), scoring, ranks)
+
+
+class Choice(NamedTuple):
+    """The chosen system's name, its copy, and each system's dev BLEU."""
+
+    system: str
+    model: ModelFolder
+    dev_bleu: dict[str, float]
+
+
+class Choosing(Step[Choice]):
+    """Copies the system whose translation of dev, in `tests`, is best. Ties go to the first."""
+
+    def __init__(
+        self,
+        stage: RunStage,
+        pairs: Preparing,
+        systems: Mapping[str, System],
+        tests: Mapping[str, Testing],
+    ) -> None:
+        super().__init__(stage, [pairs, *systems.values(), *tests.values()])
+        self._path = stage.run.model(stage.folder.name)
+        self._pairs, self._systems, self.tests = pairs, systems, tests
+
+    def recipe(self) -> Json:
+        files = (x for system in self._systems.values() for x in model_of(system).files)
+        translations = json.dumps({name: x.result.lines for name, x in self.tests.items()})
         return {
-            "review": {"listed": review.listed, "reasons": dict(sorted(review.reasons.items()))}
+            "models": digest(*filter(Path.exists, files)),
+            "translations": hashlib.sha256(translations.encode()).hexdigest(),
+            "search": vars([*self.tests.values()][-1].result.search),
+            "prepared data": self._pairs.result.content,
         }
 
-    @property
-    def review(self) -> Json | None:
-        """How many lines were `listed`, and the count of their `reasons`, if the stage has them."""
-        return (self.stage.manifest() or {}).get("review")
+    def make(self, hosts: Hosts) -> Json:
+        found = score_tests(list(self.tests.values()))
+        scores = {name: x.scores.bleu for name, x in zip(self.tests, found, strict=True)}
+        name = max(scores, key=scores.__getitem__)
+        model, search = model_of(self._systems[name]), self.tests[name].result.search
+        settings = dataclasses.replace(model.settings, search=search.with_text_rules())
+        copy = ModelFolder(self._path, settings)
+        copy.save(model.path, model.read_weights(), list(model.path.glob(DICTIONARY)))
+        return {"system": name, "dev_bleu": scores, "content": copy.content()}
 
-    def load(self, folder: Path, manifest: Json) -> list[str]:
-        return read_stored_lines(self._output(folder))
+    def load(self, manifest: Json) -> Choice | None:
+        if not self._path.exists():
+            return None
+        try:
+            (model := ModelFolder.open(self._path)).check_weights()
+        except UserError as error:
+            raise UnusableWork(str(error)) from None
+        return Choice(manifest["system"], model, manifest["dev_bleu"])

@@ -34,6 +34,11 @@ class Variants:
     trained: dict[str, Config]
     counted: dict[str, Config]
 
+    @property
+    def languages(self) -> tuple[str, str]:
+        """The source and the target, which all variants share."""
+        return next(iter(self.trained.values())).languages
+
 
 def load_variants(path: Path, overrides: Iterable[str] = ()) -> Variants:
     """Reads a comparison. A variant's keys win over the file's, and the overrides over both."""

@@ -1,1 +1,0 @@
-"""Variants of one config, trained and reported side by side."""

@@ -156,7 +156,7 @@ class Card:
         config = SearchConfig(**search)
         decoder, strategy = (
             self._decoder(model, units, config),
-            strategy_of(config, 1, config.spare()),
+            strategy_of(config, 1, config.extra_hypotheses()),
         )
         sizes = self.queue_sizes(model, units, **search)
         _, slots, rows, length = next(plan_queues(np.full(math.prod(sizes), source), *sizes))

@@ -9,7 +9,7 @@ from typing import Any, Self
 from jaxnmt.config import schema
 from jaxnmt.config.sections import Config, build_config
 from jaxnmt.errors import UserError
-from jaxnmt.formats.documents import Request
+from jaxnmt.formats.documents import DocumentRequest
 from jaxnmt.storage.files import as_address, check_sentences, claim_outputs, find_files, normalize
 from jaxnmt.storage.mirror import Location, Mirror, errors_by_address
 from jaxnmt.translate import files, job, translator
@@ -54,7 +54,7 @@ class Translator(translator.Translator):
             listed = None if review is None else mirror.writable(review)
             outputs = [target, listed] if listed else [target]
             claim_outputs(outputs, [*find_files(source), *self.files])
-            request = Request(source, self.settings.languages, encoding, marks)
+            request = DocumentRequest(source, self.settings.languages, encoding, marks)
             files.translate_file(lambda: self, request, target, format, listed)
 
 

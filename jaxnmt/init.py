@@ -17,7 +17,7 @@ from jaxnmt.data.inputs import open_inputs
 from jaxnmt.data.prepare import default_merges
 from jaxnmt.errors import UserError
 from jaxnmt.formats.pairs import NoColumns
-from jaxnmt.formats.suffixes import PAIR_SUFFIXES, pair_file
+from jaxnmt.formats.registry import PAIR_SUFFIXES, pair_file
 from jaxnmt.formats.tables import TABLE_SUFFIXES, Table
 from jaxnmt.storage import files
 from jaxnmt.tokenize.languages import base_language, is_same_language, language_of, names_both

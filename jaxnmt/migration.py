@@ -25,10 +25,10 @@ from jaxnmt.config.sections import (
 from jaxnmt.errors import UserError
 from jaxnmt.storage.files import open_output, write_lines
 from jaxnmt.storage.manifests import (
-    CHOSEN,
     MANIFEST,
     NEEDS,
     RECIPE,
+    UNSET,
     Json,
     Stage,
     flatten,
@@ -62,8 +62,12 @@ def migrate(folder: Path) -> Replaced:
     defaults = next(filter(None, map(_stored_defaults, runs)), None)
     defaults = flatten(defaults or schema.merge(default_settings(), _FIRST_DEFAULTS))
     is_in_use = any(stage.kind in (_TRAINING, _JOB) for run in runs for stage in _stages(run))
-    for run in runs:
-        _Run(run, defaults, is_in_use, replaced).migrate()
+    try:
+        for run in runs:
+            _Run(run, defaults, is_in_use, replaced).migrate()
+    except Exception:
+        undo(replaced)
+        raise
     return replaced
 
 
@@ -74,7 +78,7 @@ def undo(replaced: Replaced) -> None:
             with open_output(path) as stream:
                 stream.write(content)
             continue
-        path.unlink()
+        path.unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             os.removedirs(path.parent)
 
@@ -83,7 +87,7 @@ def migrate_job(stage: Stage) -> None:
     """Rewrites a lone job's recipe. It goes on without the text rules that are newer than it."""
     if _is_old(stage) and (recipe := stage.recipe()):
         newer = [f"search.{key}" for key in TEXT_RULES if key not in recipe["search"]]
-        stage.begin(_completed(recipe, "search") | {CHOSEN: newer})
+        stage.begin(_completed(recipe, "search") | {"newer keys": newer})
 
 
 def _runs(folder: Path) -> list[Path]:
@@ -176,7 +180,7 @@ class _Run:
         """Format 1 does not say which keys were left unset. Those at their defaults count so."""
         values = flatten(recipe).items()
         at_default = [key for key, value in values if self.defaults.get(key, ...) == value]
-        return recipe | {CHOSEN: sorted({*recipe.get(CHOSEN, ()), *at_default, *others})}
+        return recipe | {UNSET: sorted({*at_default, *others})}
 
     def _with_needs(self, recipe: Json) -> Json:
         """Format 1 does not say which stages went into costly work. Any that is here may have."""
@@ -195,14 +199,19 @@ class _Run:
         recipe = _completed(recipe, "segmentation")
         data, segmentation = recipe["data"], recipe["segmentation"]
         counted = {each["name"]: each for each in manifest["statistics"]}
+        languages = recipe["source"], recipe["target"]
         test_set = Stage(self.path / "test-set", "test set")
         if test_set.manifest() is None:
             drawn_from = manifest["shards"]["content"] if isinstance(data["test"], int) else None
-            self._write(test_set, RECIPE, {"data.test": data["test"], "drawn from": drawn_from})
+            self._write(
+                test_set,
+                RECIPE,
+                {"data.test": data["test"], "drawn from": drawn_from, "languages": languages},
+            )
             self._write(test_set, MANIFEST, {"statistics": counted.get("test")})
         counted.pop("test", None)
         shared = {key: segmentation[key] for key in ("reversible", "standard_codes")}
-        named = zip((recipe["source"], recipe["target"]), segmentation["tokenizers"], strict=True)
+        named = zip(languages, segmentation["tokenizers"], strict=True)
         tokenizers = [{"language": language, "name": name, **shared} for language, name in named]
         manifest |= {"statistics": list(counted.values()), "tokenizers": tokenizers}
         self._write(stage, MANIFEST, manifest)
@@ -211,7 +220,7 @@ class _Run:
         recipe = self._with_chosen(recipe)
         recipe["data"] |= {name: _as_identity(data[name]) for name in ("train", "dev")}
         recipe["cleaning"]["misaligned"] = recipe["cleaning"].get("misaligned") == "drop"
-        recipe[CHOSEN] = [key for key in recipe[CHOSEN] if key != "cleaning.misaligned"]
+        recipe[UNSET] = [key for key in recipe[UNSET] if key != "cleaning.misaligned"]
         return recipe
 
     def _from_prepared(self, stage: Stage, recipe: Json) -> Json:
@@ -235,7 +244,7 @@ class _Run:
         return self._with_needs(recipe)
 
     def _synthetic(self, stage: Stage, recipe: Json) -> Json:
-        test = self.prepared.recipe().get("data", {}).get("test")
+        test = (self.prepared.recipe() | recipe).get("data", {}).get("test")
         data = {"test": test, "synthetic": _as_identity(recipe["text"])}
         filters = {"checks": False} | recipe["filters"]
         return self._from_prepared(stage, recipe | {"data": data, "filters": filters})
@@ -253,7 +262,7 @@ class _Run:
             return {}  # It was killed before its first step.
         settings = self._settings(path)
         write_manifest(self._replacing(path), "settings", settings)
-        chosen = recipe.get(CHOSEN) or _left_open(recipe, settings)
+        chosen = recipe.pop("chosen", None) or _left_open(recipe, settings)
         training = settings["training"] | {"init_from": recipe["training"].get("init_from")}
         mixing = {"train_on": False} | recipe["backtranslation"]
         recipe |= {"model": settings["model"], "training": training, "backtranslation": mixing}

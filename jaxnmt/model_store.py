@@ -231,7 +231,7 @@ class ModelFolder:
         )
         return StoredSegmenter.at(self.path, tokenizer)
 
-    def content(self) -> str:
+    def digest(self) -> str:
         """Returns a hash of the weights, codes and vocabularies."""
         return digest(*self._files)
 
@@ -242,7 +242,7 @@ class ModelFolder:
 
     def units(self) -> list[tuple[Tokenizer, str]]:
         """Returns a value that two models share only if their ids mean the same text."""
-        return [(each.tokenizer, each.content) for each in map(self.segmenter, self.languages)]
+        return [(each.tokenizer, each.digest) for each in map(self.segmenter, self.languages)]
 
     def read_weights(self) -> dict[str, np.ndarray]:
         """Returns the arrays by name, once their checksum has been checked."""

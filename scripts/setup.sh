@@ -25,7 +25,7 @@ install() {
 }
 
 has_java() {
-    "$VENV/bin/python" -c 'from jaxnmt.text import komoran; komoran.find_java()' 2>/dev/null
+    "$VENV/bin/python" -c 'from jaxnmt.tokenize import korean; korean.find_java()' 2>/dev/null
 }
 
 install_java() {

@@ -25,6 +25,7 @@ def test_the_manual_names_the_whole_api():
     assert all(callable(getattr(jaxnmt, name)) for name in named)
 
 
+@pytest.mark.slow
 def test_the_readmes_example_trains_translates_and_scores(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = {"architecture": "transformer", "layers": 1, "hidden_size": 16, "feed_forward_size": 32}
@@ -38,6 +39,7 @@ def test_the_readmes_example_trains_translates_and_scores(tmp_path, monkeypatch)
     assert len(links) == len(best.split())
 
 
+@pytest.mark.slow
 def test_a_job_in_two_shards_gives_the_translators_lines(tmp_path):
     write_lines(tmp_path / "a.en", english(5))
     arguments = STORED_MODEL, tmp_path / "a.en", str(tmp_path / "job")

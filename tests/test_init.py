@@ -164,6 +164,7 @@ def test_a_misaligned_corpus_is_refused_unless_the_config_is_to_go_on(jaxnmt, tm
     assert config.cleaning.misaligned == "drop"
 
 
+@pytest.mark.slow
 def test_a_table_in_another_encoding_gives_a_config_that_prepares(jaxnmt, tmp_path):
     rows = "".join(f"{ko},{en}\r\n" for ko, en in pairs(60))
     (tmp_path / "a.csv").write_bytes(rows.encode("cp949"))
@@ -184,6 +185,7 @@ def test_a_table_in_another_encoding_gives_a_config_that_prepares(jaxnmt, tmp_pa
         ("missing.ko", "does not exist"),
     ],
 )
+@pytest.mark.slow
 def test_files_that_make_no_corpus_get_a_message(jaxnmt, tmp_path, arguments, message):
     for name, lines in {"a.ko": "가나", "a.en": "a", "b.en": "b", "c.txt": "c"}.items():
         write_lines(tmp_path / name, lines)

@@ -52,6 +52,7 @@ def test_a_dry_run_reuses_the_work_and_writes_nothing(jaxnmt, tmp_path, stored, 
     [STORED / "finished-run", STORED / "comparison", SECOND / "half-done-run"],
     ids=lambda path: path.name,
 )
+@pytest.mark.slow
 def test_only_records_change_and_a_kill_at_any_point_changes_nothing(tmp_path, monkeypatch, stored):
     def replace(path, target):
         if not left.pop():
@@ -88,6 +89,7 @@ def test_a_run_of_the_first_release_knows_which_values_were_chosen(jaxnmt, run):
     assert "different model.hidden_size" in jaxnmt(*command, "model.hidden_size=auto").out
 
 
+@pytest.mark.slow
 def test_a_run_from_before_a_default_goes_on_without_it(jaxnmt, run):
     def older(stored):
         stored.get("model", {}).pop("lexical", None)
@@ -114,6 +116,22 @@ def test_text_that_nothing_was_trained_on_is_prepared_again_by_todays_rules(jaxn
     assert "Dropped from train: held_out 1." in lines
 
 
+def test_a_migration_that_meets_damage_changes_nothing(jaxnmt, run):
+    (run / "training/baseline.ko-en/settings.json").write_text("{")
+    before = content(run)
+    assert "settings.json is damaged" in jaxnmt("run", "finished-run.yaml", "--out", run).code
+    assert content(run) == before
+
+
+def test_a_migrated_runs_deleted_text_is_made_again(jaxnmt, tmp_path):
+    run = shutil.copytree(SECOND, tmp_path, dirs_exist_ok=True) / "finished-run"
+    assert jaxnmt("prepare", "run.yaml", "--out", run).lines
+    (run / "prepared/test.en").unlink()
+    assert jaxnmt("prepare", "run.yaml", "--out", run).lines
+    assert (run / "prepared/test.en").read_bytes() == (SECOND / "corpus/test.en").read_bytes()
+
+
+@pytest.mark.slow
 def test_a_job_goes_on_though_a_search_key_is_newer_than_it(jaxnmt, run):
     job = run.with_name("half-done-job")
     edit([job / "recipe.json"], lambda stored: stored["search"].pop("lookahead"))

@@ -9,6 +9,7 @@ import json
 import shutil
 
 import pytest
+import yaml
 from support import STORED
 
 from jaxnmt.config.sections import TEXT_RULES
@@ -16,6 +17,8 @@ from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines
 from jaxnmt.training.settings import Settings
 from jaxnmt.translate.translator import Translator
+
+pytestmark = pytest.mark.slow
 
 SECOND = STORED.with_name("0.2.0")
 WORK = ("**/weights.safetensors", "**/shards/*", "**/chunks/*", "**/output.*")
@@ -27,10 +30,10 @@ def stored(tmp_path):
     return shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
 
 
-@pytest.fixture
-def second(tmp_path):
-    """As `stored`, for release 0.2.0."""
-    return shutil.copytree(SECOND, tmp_path, dirs_exist_ok=True)
+@pytest.fixture(params=["0.2.0", "format-2"])
+def later(tmp_path, request):
+    """As `stored`, for release 0.2.0 and for format 2."""
+    return shutil.copytree(STORED.with_name(request.param), tmp_path, dirs_exist_ok=True)
 
 
 def read_json(path):
@@ -137,22 +140,24 @@ def test_a_comparison_does_nothing_again_and_gives_its_scores(jaxnmt, stored):
     assert scores() == pytest.approx(before)
 
 
-def test_a_finished_run_with_markers_does_nothing_again_and_gives_its_scores(jaxnmt, second):
+def test_a_finished_run_with_markers_does_nothing_again_and_gives_its_scores(jaxnmt, later):
     def scores():
         return [
             (x["name"], x["bleu"], x["chrf"]) for x in read_json(run / "results.json")["systems"]
         ]
 
-    run = second / "finished-run"
+    run = later / "finished-run"
     work, before = work_in(run), scores()
     assert jaxnmt("run", "run.yaml", "--out", run).lines
     assert work_in(run).items() >= work.items()
     assert scores() == before
 
 
-def test_a_run_that_was_stopped_in_its_augmented_system_goes_on_from_there(jaxnmt, second):
-    run = second / "half-done-run"
+def test_a_run_that_was_stopped_in_its_augmented_system_goes_on_from_there(jaxnmt, later):
+    run = later / "half-done-run"
     work = {path: time for path, time in work_in(run).items() if "augmented" not in str(path)}
-    assert "going on from step 52" in jaxnmt("run", "run.yaml", "--out", run).err
+    (saved,) = (run / "training/augmented.ko-en/checkpoints").iterdir()
+    steps = yaml.safe_load((later / "run.yaml").read_bytes())["training"]["steps"]
+    assert f"going on from step {saved.name}" in jaxnmt("run", "run.yaml", "--out", run).err
     assert work_in(run).items() >= work.items()
-    assert [x["steps"] for x in read_json(run / "results.json")["systems"]] == [150, 150]
+    assert [x["steps"] for x in read_json(run / "results.json")["systems"]] == [steps, steps]

@@ -106,7 +106,7 @@ def translate(
     """Translate text, line N for line N, or the text of a document."""
     tune_for_jax()
     warn_of_unused_card()
-    from jaxnmt.formats.documents import Request
+    from jaxnmt.formats.documents import DocumentRequest
     from jaxnmt.model_store import ModelFolder
     from jaxnmt.translate.files import translate_file
     from jaxnmt.translate.glossary import read_glossary
@@ -119,7 +119,7 @@ def translate(
     search |= {"shortlist": shortlist, "unknown_words": unknown_words}
     rows = translate_file(
         lambda: Translator.load(*models, glossary=terms, **_search_changes(search, raw)),
-        Request(input, languages, encoding, marks),
+        DocumentRequest(input, languages, encoding, marks),
         output,
         format,
         review,

@@ -7,9 +7,10 @@ USUAL_BATCH_SIZE = 128
 
 
 class Preset(NamedTuple):
-    """`learning_rate` is Adam's. It is lowered in proportion if a config asks for a wider model.
+    """A model's sizes, and the training settings that suit them.
 
-    `batch_size` is the number of sentences for which that rate was chosen.
+    `learning_rate` is Adam's, and is lowered in proportion for a wider model. `batch_size`
+    is the number of sentences for which that rate was chosen.
     """
 
     model: dict[str, int]

@@ -225,7 +225,7 @@ class SearchConfig:
         """Whether any of the text rules is on."""
         return any(getattr(self, key) for key in TEXT_RULES)
 
-    def spare(self, nbest: int = 1) -> int:
+    def extra_hypotheses(self, nbest: int = 1) -> int:
         """Returns how many more hypotheses are kept, for when the best ones fail the checks."""
         return self.width - nbest if self.protect else 0
 

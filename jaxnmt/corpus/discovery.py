@@ -16,7 +16,7 @@ import numpy as np
 from jaxnmt.corpus.pairing import stem_of
 from jaxnmt.errors import UserError
 from jaxnmt.formats.pairs import PairFile
-from jaxnmt.formats.suffixes import PAIR_SUFFIXES, holds_one_side
+from jaxnmt.formats.registry import PAIR_SUFFIXES, holds_one_side
 from jaxnmt.formats.tables import Grid
 from jaxnmt.storage import files
 from jaxnmt.tokenize import languages

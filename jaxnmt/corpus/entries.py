@@ -12,7 +12,7 @@ from jaxnmt.config.sections import Entry, Names
 from jaxnmt.corpus.pairing import pair_by_name, pair_by_stem, sides_of_stem
 from jaxnmt.errors import UserError
 from jaxnmt.formats.pairs import PairFile
-from jaxnmt.formats.suffixes import PAIR_SUFFIXES, format_of, pair_file, texts_in
+from jaxnmt.formats.registry import PAIR_SUFFIXES, format_of, pair_file, texts_in
 from jaxnmt.formats.tables import TABLE_SUFFIXES
 from jaxnmt.storage import files
 from jaxnmt.storage.manifests import digest

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import regex
 
-from jaxnmt.storage.files import read_raw_lines
+from jaxnmt.storage.files import read_raw_lines, spreadsheet_cell
 
 _PUNCTUATION = regex.compile(r"[\p{P}`´]+")  # The two accents are often typed as quotes.
 
@@ -38,7 +38,9 @@ def kept_forms(
         sides = (each for row in rows for each in zip(row, barred, strict=True))
         return Counter(loose_form(line) for line, lines in sides if line in lines)
 
-    return set(count(pairs) - count(row.split("\t")[3:] for row in read_raw_lines(dropped)))
+    cells = (row.split("\t")[3:] for row in read_raw_lines(dropped))
+    sides = ([x[1:] if spreadsheet_cell(x[1:]) == x else x for x in row] for row in cells)
+    return set(count(pairs) - count(sides))
 
 
 def count_shared(dev: Sequence[Sequence[str]], test: Sequence[Sequence[str]]) -> int:

@@ -60,7 +60,7 @@ class Statistics:
 
 @dataclasses.dataclass(frozen=True)
 class Prepared:
-    """The real corpus, ready to train on. `content` is a hash of the vocabularies and dev.
+    """The real corpus, ready to train on. `digest` is a hash of the vocabularies and dev.
 
     The `segmenters` may be a starting model's. `tokenizers` are the run's, which decide scoring.
     """
@@ -70,7 +70,7 @@ class Prepared:
     segmenters: dict[str, StoredSegmenter]
     tokenizers: dict[str, Tokenizer]
     merges: int
-    content: str
+    digest: str
     statistics: list[Statistics]
 
     @classmethod
@@ -159,9 +159,10 @@ def recut_pairs(
     """Shards the real pairs again, in the units of a model. Returns what a manifest holds."""
     shards, train = prepared.shards, prepared.statistics[0]
     cutters = [each.tokenizer for each in segmenters]
-    theirs = [(x.tokenizer, x.content) for x in segmenters]
-    if theirs == [(x.tokenizer, x.content) for x in prepared.segmenters.values()]:
+    theirs = [(x.tokenizer, x.digest) for x in segmenters]
+    if theirs == [(x.tokenizer, x.digest) for x in prepared.segmenters.values()]:
         shutil.copytree(prepared.folder / "shards", folder / "shards", dirs_exist_ok=True)
+        shutil.copyfile(prepared.folder / DROPPED, folder / DROPPED)
     else:
         shards, train = _shard_pairs(
             inputs, folder, len(shards), prepared.barred(), cutters, lambda *_: segmenters

@@ -41,7 +41,7 @@ class Shards:
     languages: tuple[str, ...]
     sizes: tuple[int, ...]
     lengths: dict[tuple[int, ...], int]
-    content: str
+    digest: str
     samples: int = 0
 
     def __len__(self) -> int:
@@ -71,7 +71,7 @@ class Shards:
             "languages": self.languages,
             "sizes": self.sizes,
             "lengths": lengths,
-            "content": self.content,
+            "content": self.digest,
             "samples": self.samples,
         }
 

@@ -48,7 +48,7 @@ _SETTINGS = {
 
 @contextlib.contextmanager
 def demo_config(out: Path, overrides: Iterable[str] = ()) -> Iterator[Config]:
-    """Writes the corpus into the run folder, and lends a config that reads it.
+    """Writes the corpus into the run folder, and yields a config that reads it.
 
     If the run is not begun, as when it is refused, the files that were written go again.
     """
@@ -80,7 +80,7 @@ def _is_begun(folder: RunFolder) -> bool:
 
 def _other_text(folder: RunFolder, path: Path) -> UserError:
     """Returns the refusal of a file in the corpus's place: an earlier demo's, or the user's."""
-    if not _is_begun(folder) or folder.is_users(folder.record):
+    if not _is_begun(folder) or folder.is_user_owned(folder.record):
         return UserError(f"{path} is yours, and a run would write over it. Move it.")
     command = shlex.join(
         ["jaxnmt", "run", as_address(folder.record), "--out", as_address(folder.path)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jaxnmt.config.sections import Config
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.pipeline import carry_out, open_experiment
+from jaxnmt.experiment.pipeline import execute, open_experiment
 from jaxnmt.experiment.report.comparison import Variant, check_test_sets, write_comparison
 from jaxnmt.experiment.report.run import read_results
 from jaxnmt.experiment.run_folder import RunFolder
@@ -23,7 +23,7 @@ from jaxnmt.storage.manifests import Json
 
 def compare(variants: Variants, out: Path, runner: Runner) -> Json:
     """Trains and tests each variant, and writes the report. Returns what results.json holds."""
-    with runner.holding(out) as path, contextlib.ExitStack() as stack:
+    with runner.locked(out) as path, contextlib.ExitStack() as stack:
         folder = RunFolder(path, variants.languages)
         runs = dict(_open_runs(variants, folder, runner, stack))
         finals = {name: _final_systems(name, runs[name]) for name in variants.trained}
@@ -49,7 +49,7 @@ def compare(variants: Variants, out: Path, runner: Runner) -> Json:
             write_comparison(folder, tested, firsts, runner.done, variants.settings.rare_rank)
 
         experiments = [run for each in runs.values() for run in each]
-        carry_out("compare", folder, experiments, goals, runner, write_report)
+        execute("compare", folder, experiments, goals, runner, write_report)
         return read_results(folder)
 
 

@@ -10,14 +10,14 @@ from jaxnmt.config.sections import Config
 from jaxnmt.data.inputs import open_inputs
 from jaxnmt.errors import UserError
 from jaxnmt.experiment import external
-from jaxnmt.experiment.plan import Plan
+from jaxnmt.experiment.plan import Entry, Plan
 from jaxnmt.experiment.report.run import read_results, write_run_report
-from jaxnmt.experiment.run_folder import RunFolder, in_the_way
+from jaxnmt.experiment.run_folder import RunFolder, overwrite_refusal
 from jaxnmt.experiment.runner import Runner
 from jaxnmt.experiment.steps.base import Step
-from jaxnmt.experiment.steps.data import Cleaning
+from jaxnmt.experiment.steps.data import CleanMonolingual
 from jaxnmt.experiment.steps.training import SharedBatch, Trained, Training
-from jaxnmt.experiment.steps.translating import Testing
+from jaxnmt.experiment.steps.translating import TranslateSet
 from jaxnmt.experiment.systems import BASELINE, Experiment, RunPaths
 from jaxnmt.storage.manifests import Json
 
@@ -44,7 +44,7 @@ def run(config: Config, out: Path, runner: Runner, *, generated: bool = False) -
         def write_report() -> None:
             write_run_report(experiment, directions, runner.done, generated)
 
-        carry_out("run", folder, [experiment], lambda _: goals, runner, write_report)
+        execute("run", folder, [experiment], lambda _: goals, runner, write_report)
         return read_results(folder)
 
 
@@ -54,14 +54,14 @@ def train(config: Config, out: Path, runner: Runner) -> Trained:
         baseline = experiment.train(BASELINE, experiment.targets[0])
         if complaint := experiment.unused_start([baseline]):
             raise UserError(complaint)
-        carry_out("train", experiment.paths.rest, [experiment], lambda _: [baseline], runner)
+        execute("train", experiment.paths.rest, [experiment], lambda _: [baseline], runner)
     return baseline.result
 
 
 def prepare(config: Config, out: Path, runner: Runner) -> Experiment:
     """Cleans, segments and shards the corpora. The results are in the experiment's `data`."""
     with _opened(config, out, runner, "prepare") as experiment:
-        carry_out("prepare", experiment.paths.rest, [experiment], lambda _: [], runner)
+        execute("prepare", experiment.paths.rest, [experiment], lambda _: [], runner)
     return experiment
 
 
@@ -69,7 +69,7 @@ def prepare(config: Config, out: Path, runner: Runner) -> Experiment:
 def open_experiment(
     config: Config, paths: RunPaths, batch: SharedBatch, runner: Runner, command: Command
 ) -> Iterator[Experiment]:
-    """Finds a config's inputs, and lends its steps."""
+    """Finds a config's inputs, and yields its steps."""
     local = external.localized(config, runner.mirror)
     if command in ("train", "prepare"):
         local = external.without_unfinished(local, starts=command == "prepare")
@@ -84,7 +84,7 @@ def open_experiment(
 
 @contextlib.contextmanager
 def _opened(config: Config, out: Path, runner: Runner, command: Command) -> Iterator[Experiment]:
-    with runner.holding(out) as path:
+    with runner.locked(out) as path:
         folder = RunFolder(path, config.languages)
         paths = RunPaths(folder, folder, folder)
         with open_experiment(config, paths, SharedBatch(), runner, command) as experiment:
@@ -94,7 +94,7 @@ def _opened(config: Config, out: Path, runner: Runner, command: Command) -> Iter
             yield experiment
 
 
-def carry_out(
+def execute(
     command: Command,
     folder: RunFolder,
     experiments: Sequence[Experiment],
@@ -104,7 +104,7 @@ def carry_out(
 ) -> None:
     """Plans the experiments' data and the goals, does the work, and writes the report.
 
-    A command with no report is partial: it answers only for what it changes.
+    A command with no report, `prepare` or `train`, gets a partial `Plan`.
     """
     data = [step for each in experiments for step in each.data]
     kind = "comparison" if command == "compare" else "results"
@@ -112,41 +112,51 @@ def carry_out(
     # `prepare` leaves the settings of a run's trained systems on record.
     recorded = [] if command == "prepare" and folder.has_costly_work() else experiments
 
-    def users_reports() -> list[Path]:
-        return [path for path in reports if folder.is_users(path, kind)]
+    work: list[Entry] = []
+
+    def user_owned_reports() -> list[Path]:
+        return [path for path in reports if folder.is_user_owned(path, kind)]
 
     def plan_and_begin() -> None:
         plan = _plan(folder, experiments, goals, runner, is_partial=not write_report)
-        for path in users_reports() if write_report else ():
+        for path in user_owned_reports() if write_report else ():
             plan.refuse(path)
         if runner.print_plan:
             runner.print_plan(plan.describe())
         plan.check()
         runner.keep_migration()
-        if plan.work:
-            for path in [each for each in reports if each not in users_reports()]:
+        work.extend(plan.work)
+        if work:
+            for path in [each for each in reports if each not in user_owned_reports()]:
                 path.unlink(missing_ok=True)
         _write_records(recorded, [])
         runner.hosts.publish()  # The old results go before what they describe.
-        _clear_the_way(plan, runner)
+        _begin(plan, runner)
 
     def finish() -> None:
+        # Only now is it known which of the other stages are stale, and which came out the same.
+        doomed = {entry.stage.folder for entry in work if entry.action == "remove"}
+        if doomed or (work and write_report):
+            for entry in _plan(folder, experiments, goals, runner, is_partial=False).work:
+                is_allowed = write_report and (runner.redo or not entry.needs_redo)
+                if entry.action == "remove" and (is_allowed or entry.stage.folder in doomed):
+                    runner.remove(entry.stage)
         _write_records(recorded, runner.done)
         if write_report:
-            for path in users_reports():
-                raise UserError(in_the_way(path))
+            for path in user_owned_reports():
+                raise UserError(overwrite_refusal(path))
             write_report()
 
-    runner.hosts.in_turn(plan_and_begin, lambda: None)
+    runner.hosts.in_turn(plan_and_begin)
     for step in data:
         runner.run(step)
-    texts = {x.stage.folder: x.result for x in data if isinstance(x, Cleaning)}
+    texts = {x.stage.folder: x.result for x in data if isinstance(x, CleanMonolingual)}
     for text in texts.values():
         if warning := text.coverage and text.coverage.warning():
             log.warning("%s", warning)
     for step in goals(lambda _: True):
         runner.run(step)
-    runner.hosts.in_turn(finish, lambda: None)
+    runner.hosts.in_turn(finish)
 
 
 def _plan(
@@ -165,7 +175,7 @@ def _plan(
         plan.add(step)
     for experiment in experiments:
         _check_inputs(experiment, plan)
-        if experiment.paths.rest.is_users(record := experiment.paths.rest.record):
+        if experiment.paths.rest.is_user_owned(record := experiment.paths.rest.record):
             plan.refuse(record)
     plan.add_unwanted(step for each in experiments for step in each.steps.values())
     inputs = [path for each in experiments for path in each.inputs.paths]
@@ -182,23 +192,21 @@ def _check_inputs(experiment: Experiment, plan: Plan) -> None:
     if any(step in experiment.data or isinstance(step, Training) for step in work):
         experiment.inputs.check()
     for step in work:
-        if isinstance(step, Cleaning):
+        if isinstance(step, CleanMonolingual):
             step.corpus.check()
 
 
-def _clear_the_way(plan: Plan, runner: Runner) -> None:
-    """Deletes what is to be removed. Stale work stays until its turn, when it may prove good."""
+def _begin(plan: Plan, runner: Runner) -> None:
+    """Tidies the stages, and makes the new work comparable with the work that is kept."""
     for entry in plan.listed:
         entry.stage.tidy()
-        if entry.action == "remove":
-            runner.remove(entry.stage)
     for step, entry in plan.entries.items():
         if isinstance(step, Training) and entry.action not in ("remake", "remove"):
             step.batch.kept.append(step)
     # Systems are compared under one search, so a new test renews those made by older defaults.
     work = [x for x, entry in plan.entries.items() if entry.action in ("go on", "make", "remake")]
     trains = any(isinstance(step, Training) for step in work)
-    tests = [step for step in plan.entries if isinstance(step, Testing) and not step.is_raw]
+    tests = [step for step in plan.entries if isinstance(step, TranslateSet) and not step.is_raw]
     renewed = {test.held_out for test in tests if trains or test in work}
     for test in tests:
         is_kept = plan.entries[test].action == "reuse"

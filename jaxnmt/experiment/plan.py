@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.run_folder import RunFolder, RunStage, in_the_way
+from jaxnmt.experiment.run_folder import RunFolder, RunStage, overwrite_refusal
 from jaxnmt.experiment.steps.base import Step, UnusableWork
-from jaxnmt.storage.manifests import CHOSEN, NEEDS, changed_keys
+from jaxnmt.storage.manifests import NEEDS, UNSET, changed_keys
 
-# A step is checked at its turn if what it needs is lost, and is made again as it was.
+# `check`: a cheap stage that it needs was deleted, so it is examined once that is made again.
+# `leave`: the command does not want it, and does not make it stale.
 Action = Literal["reuse", "check", "go on", "make", "remake", "remove", "leave"]
 
 
@@ -41,7 +42,7 @@ def examine(step: Step) -> Entry:
         if (
             manifest is None and not stage.is_costly
         ):  # It cannot go on by another release's defaults.
-            recipe[CHOSEN] = []
+            recipe[UNSET] = []
         if changes := changed_keys(stage.recipe(), recipe):
             # A key with no section is a hash of input, which says less than a setting.
             named = ", ".join([key for key in changes if "." in key] or changes)
@@ -64,7 +65,10 @@ def examine(step: Step) -> Entry:
 
 
 class Plan:
-    """`is_partial` is for `prepare` and `train`, which answer only for what they change."""
+    """An `Entry` for each step of a command.
+
+    A partial plan, for `prepare` or `train`, ignores work that was stale before the command.
+    """
 
     def __init__(self, root: Path, *, redo: bool, is_partial: bool) -> None:
         self._root, self._redo, self._is_partial = root, redo, is_partial
@@ -78,7 +82,7 @@ class Plan:
             for need in step.needs:
                 self.add(need)
             self.entries[step] = self._entry(step)
-            if path := step.stage.users_files():
+            if path := step.stage.user_owned_files():
                 self.refuse(path)
 
     def add_unwanted(self, steps: Iterable[Step]) -> None:
@@ -101,11 +105,13 @@ class Plan:
                 )
                 entry = entry._replace(action="remove" if is_removed else "leave", differs=is_stale)
             self.entries[step] = entry
-            if entry.action == "remove" and (path := step.stage.users_files()):
+            if entry.action == "remove" and (path := step.stage.user_owned_files()):
                 self.refuse(path)
 
     def add_leftovers(self, folder: RunFolder, inputs: Sequence[Path]) -> None:
         """Plans the removal of the stages that are no step's, unless one holds an input."""
+        if any(x.action == "check" and x.stage.is_costly for x in self.entries.values()):
+            return  # An ensemble's members are not known until that system is.
         known = {step.stage.folder for step in self.entries}
         for stage in folder.begun_stages():
             if stage.folder not in known and not _inside(stage, inputs):
@@ -125,22 +131,23 @@ class Plan:
         stage, made_from = step.stage, step.stage.recipe().get(NEEDS, ())
         new = [x for x in waiting if x.action == "make" and x.stage.name not in made_from]
         changing = [x for x in waiting if x.differs or (stage.is_costly and x in new)]
-        reason = " and ".join(dict.fromkeys(map(self._inherited_reason, changing)))
+        reason = self._inherited_reason(changing) if changing else ""
         if not stage.has_progress() and not stage.has_model_alone():
             return Entry(stage, "make", reason, stage.is_costly or bool(changing))
         if not changing:
             return Entry(stage, "check")
         return Entry(stage, "remake", reason, True, stage.is_costly)
 
-    def _inherited_reason(self, need: Entry) -> str:
+    def _inherited_reason(self, changing: Sequence[Entry]) -> str:
         """A cheap stage is no conflict itself, so its reason is passed on to those that are."""
-        if need.reason and not need.stage.is_costly:
-            return need.reason
-        return f"comes from {self._name(need)}, which will change"
+        named = [self._name(x) for x in changing if x.stage.is_costly or not x.reason]
+        return (
+            f"comes from {' and '.join(named)}, which will change" if named else changing[0].reason
+        )
 
     def refuse(self, path: Path) -> None:
         """Refuses to write where the user has a file."""
-        self._obstacles.append(in_the_way(path))
+        self._obstacles.append(overwrite_refusal(path))
 
     def protect(self, inputs: Sequence[Path]) -> None:
         """Refuses any input that lies in a stage which is to change."""

@@ -22,9 +22,9 @@ from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import PARTIAL, write_lines
 from jaxnmt.storage.manifests import (
     CHECKPOINT_MARK,
-    CHOSEN,
     MANIFEST,
     RECIPE,
+    UNSET,
     Json,
     Stage,
     checksum,
@@ -32,10 +32,10 @@ from jaxnmt.storage.manifests import (
 )
 
 
-class Area(NamedTuple):
-    """A folder of stages of one `kind`, with globs for the `files` that each writes.
+class StageType(NamedTuple):
+    """A type of stage: its `kind` in its JSON, and globs for its `files`, between spaces.
 
-    Work that saves its `progress` is costly, and is never thrown away without --redo.
+    A type with a glob for its saved `progress` is costly: it is never thrown away without --redo.
     """
 
     kind: str
@@ -49,20 +49,20 @@ _CHUNKS = "chunks/[0-9]*.tsv"
 _JOB = f"{_CHUNKS} synthetic.{{language}} scores.txt reasons.txt skipped.tsv"
 _MODEL = f"manifest.json weights.safetensors dictionary.txt {_UNITS}"
 _TRAINING = "checkpoints/[0-9]* settings.json best-[0-9]*.safetensors"
-AREAS = {
-    "prepared": Area(
+STAGE_TYPES = {
+    "prepared": StageType(
         "prepared data", f"{_SHARDS} {_UNITS} dev.{{language}} dev.[0-9]*.{{language}}"
     ),
-    "test-set": Area("test set", ""),
-    "recut": Area("recut data", _SHARDS),
-    "monolingual": Area("monolingual text", "text.{language} dropped.tsv"),
-    "selected": Area("selected text", "text.{language}"),
-    "backtranslation": Area("back-translation", _JOB, _CHUNKS),
-    "synthetic": Area("synthetic data", _SHARDS),
-    "dictionary": Area("dictionary", "dictionary.txt"),
-    "training": Area("training", _TRAINING, f"checkpoints/*/{CHECKPOINT_MARK}"),
-    "translations": Area("translation", "output.{language}"),
-    "choice": Area("choice", ""),
+    "test-set": StageType("test set", ""),
+    "recut": StageType("recut data", _SHARDS),
+    "monolingual": StageType("monolingual text", "text.{language} dropped.tsv"),
+    "selected": StageType("selected text", "text.{language}"),
+    "backtranslation": StageType("back-translation", _JOB, _CHUNKS),
+    "synthetic": StageType("synthetic data", _SHARDS),
+    "dictionary": StageType("dictionary", "dictionary.txt"),
+    "training": StageType("training", _TRAINING, f"checkpoints/*/{CHECKPOINT_MARK}"),
+    "translations": StageType("translation", "output.{language}"),
+    "choice": StageType("choice", ""),
 }
 _REPORT_TITLE = b"<title>jaxnmt: "
 _LIBRARIES = (
@@ -81,7 +81,7 @@ class RunFolder:
         self.plot = path / "f1-by-rank.png"
         self.demo_corpus = path / "demo-corpus"
         # The files of a run that was begun with other languages are still ours.
-        begun = Stage(path / "prepared", AREAS["prepared"].kind).recipe()
+        begun = Stage(path / "prepared", STAGE_TYPES["prepared"].kind).recipe()
         self.languages = {*languages, *(begun[key] for key in ("source", "target") if begun)}
 
     def variant(self, name: str, run: int = 0) -> "RunFolder":
@@ -103,7 +103,7 @@ class RunFolder:
 
     def stage(self, area: str, name: str = "") -> "RunStage":
         """Returns a stage by its place, as in `stage("monolingual", "en")`."""
-        outputs = {self.path / area / name: self._globs(AREAS[area].files)}
+        outputs = {self.path / area / name: self._globs(STAGE_TYPES[area].files)}
         if area == "test-set":  # Users find it beside dev.
             outputs[self.path / "prepared"] = self._globs("test.{language} test.[0-9]*.{language}")
         if area in ("training", "choice"):
@@ -111,7 +111,7 @@ class RunFolder:
         if area == "training":
             outputs[self.last_models(name)] = [f"[0-9]*/{x}" for x in self._globs(_MODEL)]
             outputs[self.curves(name)] = ["events.out.tfevents.*", "plugins/profile"]
-        return RunStage(self.path / area / name, AREAS[area].kind, self, area, outputs)
+        return RunStage(self.path / area / name, STAGE_TYPES[area].kind, self, area, outputs)
 
     def _globs(self, files: str) -> list[str]:
         return sorted({x.format(language=each) for x in files.split() for each in self.languages})
@@ -121,7 +121,7 @@ class RunFolder:
         language = "|".join(self.languages)
         direction = f"({language})-({language})"
         name = rf"({language})(\.\d+)?(\.back|\.given)?|.+\.({direction}|single|ensemble)"
-        for area in AREAS:
+        for area in STAGE_TYPES:
             for recipe in sorted(self.path.glob(f"{area}/*/{RECIPE}")):
                 if re.fullmatch(direction if area == "recut" else name, recipe.parent.name):
                     yield self.stage(area, recipe.parent.name)
@@ -157,7 +157,7 @@ class RunFolder:
         content["versions"] |= {name: metadata.version(name) for name in _LIBRARIES.split()}
         write_lines(self.record, [dump_yaml(content)])
 
-    def is_users(self, path: Path, kind: str = "results") -> bool:
+    def is_user_owned(self, path: Path, kind: str = "results") -> bool:
         """Returns whether a file at the folder's top exists, and is not one that jaxnmt wrote.
 
         `kind` is that of the results.json which the command writes.
@@ -196,18 +196,18 @@ class RunStage(Stage):
     @property
     def is_costly(self) -> bool:
         """Whether it is training or back-translation, in which every host takes part."""
-        return bool(AREAS[self.area].progress)
+        return bool(STAGE_TYPES[self.area].progress)
 
     def has_progress(self) -> bool:
         """Returns whether it holds any work that could be kept."""
-        has_saved = not self.is_costly or any(self.folder.glob(AREAS[self.area].progress))
+        has_saved = not self.is_costly or any(self.folder.glob(STAGE_TYPES[self.area].progress))
         return bool(self.recipe()) and (has_saved or self.manifest() is not None)
 
     def kept_defaults(self, config: Config) -> Json:
         """Returns the values that the work was begun with, of the keys that are still unset."""
         recipe = self.recipe() if self.has_progress() else {}
         values = flatten(recipe)
-        return {x: values[x] for x in recipe.get(CHOSEN, ()) if x in config.unset and x in values}
+        return {x: values[x] for x in recipe.get(UNSET, ()) if x in config.unset and x in values}
 
     def finish(self, results: Json) -> None:
         """Marks the work as done, with its files' checksums. Models carry theirs already."""
@@ -232,13 +232,13 @@ class RunStage(Stage):
         is_ours = run.curves(system).exists() or system in run.read_chosen()
         return is_ours and (run.model(system) / MANIFEST).exists()
 
-    def users_files(self) -> Path | None:
+    def user_owned_files(self) -> Path | None:
         """Returns a folder in which the stage would write, if what it holds is the user's."""
         model = self.run.model(self.folder.name)
         if self.area == "choice" and (manifest := self.manifest()):
             with contextlib.suppress(UserError):  # A damaged copy is still ours.
                 (found := ModelFolder.open(model)).check_weights()
-                return model if found.content() != manifest["content"] else None
+                return model if found.digest() != manifest["content"] else None
         if (self.folder / RECIPE).exists() or self.has_model_alone():
             return None
         places = [self.folder]
@@ -274,6 +274,6 @@ class RunStage(Stage):
                     path.rmdir()
 
 
-def in_the_way(path: Path) -> str:
+def overwrite_refusal(path: Path) -> str:
     """Returns the refusal to write over a user's file."""
     return f"{path} is yours, and a run would write over it. Move it."

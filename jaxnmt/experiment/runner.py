@@ -13,7 +13,7 @@ from typing import NoReturn
 from jaxnmt import migration
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.plan import examine
-from jaxnmt.experiment.run_folder import RunStage, in_the_way
+from jaxnmt.experiment.run_folder import RunStage, overwrite_refusal
 from jaxnmt.experiment.steps.base import Step
 from jaxnmt.experiment.steps.training import Training
 from jaxnmt.runtime.hosts import Hosts
@@ -39,10 +39,10 @@ class Runner:
     _migrated: migration.Replaced = dataclasses.field(default_factory=dict)
 
     @contextlib.contextmanager
-    def holding(self, folder: Path) -> Iterator[Path]:
-        """Lends a run folder in today's format, and keeps other commands out of it.
+    def locked(self, folder: Path) -> Iterator[Path]:
+        """Yields a run folder in today's format, and keeps other commands out of it.
 
-        A remote one is fetched first. A dry run is lent a copy of one that must be migrated.
+        A remote one is fetched first. A dry run is given a copy of one that must be migrated.
         """
         hosts, pull = self.hosts, functools.partial(self.mirror.pull, folder)
         hosts.publish, hosts.refresh = self.mirror.push, pull
@@ -80,12 +80,15 @@ class Runner:
         for need in step.needs:
             self.run(need)
         stage, hosts = step.stage, self.hosts
-        if not hosts.in_turn(lambda: self._begin(step), lambda: self._is_finished(stage)):
-            results = step.make(hosts) if hosts.is_first or stage.is_costly else {}
-            hosts.in_turn(lambda: stage.finish(results), lambda: None)
-        step.result = step.load(stage.manifest() or {})
+        is_finished = hosts.in_turn(lambda: self._begin(step), lambda: self._is_finished(stage))
+        takes_part = not is_finished and (hosts.is_first or stage.is_costly)
+        results = step.make(hosts) if takes_part else {}
+        step.result = hosts.in_turn(
+            lambda: None if is_finished else stage.finish(results),
+            lambda: step.load(stage.manifest() or {}),
+        )
         if isinstance(step, Training):
-            hosts.in_turn(step.update_models, lambda: None)
+            hosts.in_turn(step.update_models)
         self.done.append(step)
 
     def remove(self, stage: RunStage) -> None:
@@ -96,8 +99,8 @@ class Runner:
 
     def _begin(self, step: Step) -> None:
         stage = step.stage
-        if path := stage.users_files():
-            raise UserError(in_the_way(path))
+        if path := stage.user_owned_files():
+            raise UserError(overwrite_refusal(path))
         entry = examine(step)
         if entry.needs_redo and not self.redo:  # The plan could not know, or an input has changed.
             raise UserError(
@@ -122,7 +125,7 @@ class Runner:
 
 @contextlib.contextmanager
 def _copy_of_records(folder: Path) -> Iterator[Path]:
-    """Lends a copy of a run folder, in which all but the JSON and YAML files are links."""
+    """Yields a copy of a run folder, in which all but the JSON and YAML files are links."""
 
     def copy(source: str, target: str) -> None:
         if source.endswith((".json", ".yaml")):

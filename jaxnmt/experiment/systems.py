@@ -12,17 +12,17 @@ from jaxnmt.experiment.external import ExternalModels
 from jaxnmt.experiment.run_folder import RunFolder
 from jaxnmt.experiment.steps.base import External, Step
 from jaxnmt.experiment.steps.data import (
-    Aligning,
-    Cleaning,
+    CleanMonolingual,
     Jobs,
-    Preparing,
-    Recutting,
-    Selecting,
-    Synthesizing,
-    WritingTest,
+    LearnDictionary,
+    PreparePairs,
+    ResegmentPairs,
+    SelectLines,
+    ShardSynthetic,
+    WriteTestSet,
 )
 from jaxnmt.experiment.steps.training import SharedBatch, Training
-from jaxnmt.experiment.steps.translating import BackTranslating, Choosing, System, Testing
+from jaxnmt.experiment.steps.translating import BackTranslate, SelectBest, System, TranslateSet
 from jaxnmt.storage.mirror import Mirror
 from jaxnmt.translate.job import Job
 
@@ -50,15 +50,15 @@ class Direction(NamedTuple):
 
     target: str
     systems: Mapping[str, System]
-    tests: Mapping[str, Testing]
-    choice: Choosing
-    raw: Testing | None
+    tests: Mapping[str, TranslateSet]
+    choice: SelectBest
+    raw: TranslateSet | None
 
 
 class Experiment:
-    """`steps` has every step after those that it needs. `systems` are by name, then by target.
+    """The steps of one config, each after those that it needs. Every command runs those in `data`.
 
-    `config` has local paths alone, and `given` is the config with the user's addresses.
+    `systems` are by name, then by target. `config` has local paths, and `given` the user's.
     """
 
     def __init__(
@@ -69,26 +69,26 @@ class Experiment:
         self._external = ExternalModels.open(self.config, mirror)
         self.steps: dict[Path, Step] = {}
         real = paths.baselines
-        self.pairs = self._add(Preparing(real.stage("prepared"), inputs))
-        self.test_set = self._add(WritingTest(real.stage("test-set"), inputs, self.pairs))
+        self.pairs = self._add(PreparePairs(real.stage("prepared"), inputs))
+        self.test_set = self._add(WriteTestSet(real.stage("test-set"), inputs, self.pairs))
         # The starting models, and the pairs in their units, by target.
         self.starts = {self.other(source): x for source, x in self._external.starts.items()}
-        self.recut: dict[str, Recutting] = {}
+        self.recut: dict[str, ResegmentPairs] = {}
         for target, start in self.starts.items():
             stage = real.stage("recut", self.direction(target))
-            self.recut[target] = self._add(Recutting(stage, inputs, self.pairs, start))
-        self.texts: dict[str, Cleaning] = {}
+            self.recut[target] = self._add(ResegmentPairs(stage, inputs, self.pairs, start))
+        self.texts: dict[str, CleanMonolingual] = {}
         for language in inputs.monolingual:
             stage = paths.jobs.stage("monolingual", language)
-            self.texts[language] = self._add(Cleaning(stage, inputs, self.pairs))
+            self.texts[language] = self._add(CleanMonolingual(stage, inputs, self.pairs))
         for target in self.targets if inputs.synthetic else ():
             self._synthetic(target, None)
         # These need no model, so they come first, and a fault in them shows before any training.
         self.data = list(self.steps.values())
-        self.systems = self._three_steps()
+        self.systems = self._add_systems()
 
-    def _three_steps(self) -> dict[str, dict[str, System]]:
-        """Lays out Xu et al.'s experiment. Returns the baselines and the last systems."""
+    def _add_systems(self) -> dict[str, dict[str, System]]:
+        """Adds Xu et al.'s three phases. Returns the baselines and the last systems."""
         targets = self.config.target, self.config.source
 
         # 1. Train a model in each direction on the real pairs.
@@ -110,7 +110,7 @@ class Experiment:
         """Adds a step and returns it, or returns the one that has its stage already."""
         return self.steps.setdefault(step.stage.folder, step)  # type: ignore[return-value]
 
-    def pairs_for(self, target: str) -> Preparing | Recutting:
+    def pairs_for(self, target: str) -> PreparePairs | ResegmentPairs:
         """Returns the real pairs, in the units of the systems into `target`."""
         return self.recut.get(target, self.pairs)
 
@@ -207,7 +207,7 @@ class Experiment:
             outside = self._external.translators.get(source) if round == 1 else None
             system = External(outside) if outside else systems[self.other(source)]
             settings = config.with_changes("search", method=method)
-            return self._add(BackTranslating(stage, settings, system, text, self._mirror))
+            return self._add(BackTranslate(stage, settings, system, text, self._mirror))
 
         text: Step | External
         job: Step[Job] | External[Job]
@@ -215,7 +215,7 @@ class Experiment:
             text = job = External(given)
         else:
             stage = self.paths.jobs.stage("selected", language)
-            text = self._add(Selecting(stage, config, self.pairs, self.texts[language]))
+            text = self._add(SelectLines(stage, config, self.pairs, self.texts[language]))
         if round > 1 or not given:
             folder = self.paths.jobs if round == 1 else rest
             job = translate(folder, name, language, text, config.backtranslation.method)
@@ -242,7 +242,7 @@ class Experiment:
             name, target, fine_tunes=mixed, steps=steps, init_from=None, warmup_steps=0
         )
 
-    def _synthetic(self, target: str, jobs: Jobs | None) -> list[Synthesizing]:
+    def _synthetic(self, target: str, jobs: Jobs | None) -> list[ShardSynthetic]:
         """Adds the sharding of the synthetic corpora that the system into `target` learns from.
 
         Both directions share a corpus's shards, unless one has a starting model's units.
@@ -256,7 +256,7 @@ class Experiment:
         found = []
         for name, made in corpora.items():
             stage = self.paths.rest.stage("synthetic", name + units)
-            step = Synthesizing(stage, self.inputs, self.pairs_for(target), language, made)
+            step = ShardSynthetic(stage, self.inputs, self.pairs_for(target), language, made)
             found.append(self._add(step))
         return found
 
@@ -264,7 +264,7 @@ class Experiment:
         self,
         name: str,
         target: str,
-        synthetic: Sequence[Synthesizing] = (),
+        synthetic: Sequence[ShardSynthetic] = (),
         earlier: Training | None = None,
         fine_tunes: Training | None = None,
         **changes: object,
@@ -280,7 +280,7 @@ class Experiment:
             check_aligner()
         if has_aligner() and (config.search.needs_dictionary or not is_imported):
             stage = folder.stage("dictionary", self.direction(target))
-            dictionary = self._add(Aligning(stage, config, pairs, target))
+            dictionary = self._add(LearnDictionary(stage, config, pairs, target))
         step = Training(
             stage=folder.stage("training", f"{name}.{self.direction(target)}"),
             languages=(self.other(target), target),
@@ -299,14 +299,14 @@ class Experiment:
         self,
         folder: RunFolder,
         name: str,
-        systems: Sequence[System | Choosing],
+        systems: Sequence[System | SelectBest],
         held_out: str,
         *needs: Step,
-    ) -> Testing:
+    ) -> TranslateSet:
         """Adds the translating of dev or test, by a system or an ensemble."""
         stage = folder.stage("translations", name)
         needs += (self.test_set,) if held_out == "test" else ()
-        return self._add(Testing(stage, self.config, self.pairs, held_out, systems, needs))
+        return self._add(TranslateSet(stage, self.config, self.pairs, held_out, systems, needs))
 
     def evaluate(self, target: str) -> Direction:
         """Adds a test of each system into `target`, and a step that selects the best on dev."""
@@ -320,7 +320,7 @@ class Experiment:
             tests[name] = self.test(folder, f"{name}.{direction}", [system], scored_on)
             on_dev[name] = self.test(folder, f"{name}{mark}.{direction}", [system], "dev")
         stage = folder.stage("choice", f"{BEST}.{direction}")
-        choice, raw = self._add(Choosing(stage, self.pairs, systems, on_dev)), None
+        choice, raw = self._add(SelectBest(stage, self.pairs, systems, on_dev)), None
         if self.config.search.has_text_rules:
             raw = self.test(folder, f"{BEST}-raw-dev.{direction}", [choice], "dev")
         return Direction(target, systems, tests, choice, raw)

@@ -17,7 +17,7 @@ MAX_SIZE = 50_000_000  # In bytes. A document is held in memory.
 SYSTEM = "jaxnmt"  # What a format that names a translation's maker is told.
 
 
-class Request(NamedTuple):
+class DocumentRequest(NamedTuple):
     """A file to translate between two languages. With `marks`, new text is marked for review."""
 
     path: Path

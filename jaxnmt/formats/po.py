@@ -13,7 +13,7 @@ from jaxnmt.errors import UserError
 from jaxnmt.formats.documents import (
     SYSTEM,
     Document,
-    Request,
+    DocumentRequest,
     Translated,
     consistent_translations,
     lines_in,
@@ -143,7 +143,7 @@ def read_segments(
     return [(normalize(text) for entry in entries for text in texts(entry))]
 
 
-def read_document(request: Request) -> Document:
+def read_document(request: DocumentRequest) -> Document:
     """Returns each form that has no translation yet, not even a fuzzy one."""
     path, (_, language) = request.path, request.languages
     content = read_bytes(path)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import regex
 
 from jaxnmt.errors import UserError
-from jaxnmt.formats.documents import Document, Request, Translated, lines_in
+from jaxnmt.formats.documents import Document, DocumentRequest, Translated, lines_in
 from jaxnmt.rules.messages import cut_evenly
 from jaxnmt.rules.sentences import halve
 from jaxnmt.rules.spans import Sentence, find_spans
@@ -60,7 +60,7 @@ class Subtitles(NamedTuple):
         lines, cues = self.parse(lines_in(path, encoding), display_name(path))
         return [(normalize(" ".join(lines[n] for n in cue.text)) for cue in cues)]
 
-    def read_document(self, request: Request) -> Document:
+    def read_document(self, request: DocumentRequest) -> Document:
         """Returns a text for each sentence or turn. All but the cues' text is copied."""
         path = request.path
         lines, cues = self.parse(lines_in(path, request.encoding), display_name(path))

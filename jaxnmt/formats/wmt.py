@@ -16,7 +16,7 @@ from jaxnmt.formats import xml
 from jaxnmt.formats.documents import (
     SYSTEM,
     Document,
-    Request,
+    DocumentRequest,
     Translated,
     lines_in,
     with_margins,
@@ -59,7 +59,7 @@ def read_xml_segments(
     raise UserError(f"{path} has nothing in {language or 'any language'}. It has {has}.")
 
 
-def read_xml_document(request: Request) -> Document:
+def read_xml_document(request: DocumentRequest) -> Document:
     """Returns the source's segments. Their translations go into a `<hyp>`, or else in place."""
     root, language = xml.parse(request.path, ROOTS), standard_code(request.languages[1])
     in_place = xml.name_of(root) != "dataset"
@@ -78,7 +78,7 @@ def read_xml_document(request: Request) -> Document:
     return Document([x.text for x in contents], list(range(1, len(contents) + 1)), write)
 
 
-def _sources(root: Any, request: Request) -> list[Any]:
+def _sources(root: Any, request: DocumentRequest) -> list[Any]:
     """The elements whose segments are in the model's language. A set may have both directions."""
     found = [*root.iter("{*}src", "{*}srcset")] or [*root.iter("{*}refset", "{*}tstset")]
     codes = {
@@ -188,7 +188,7 @@ def read_sgml_segments(
     return [(text for _, text in rows)]
 
 
-def read_sgml_document(request: Request) -> Document:
+def read_sgml_document(request: DocumentRequest) -> Document:
     """Returns what each `<seg>` holds. It is translated in place, and its `sysid` says by what."""
     parts = _sgml_parts(request.path, request.encoding)
     is_source = not re.search("<(ref|tst)set", parts[0], re.IGNORECASE)

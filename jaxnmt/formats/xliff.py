@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from jaxnmt.formats import xml
-from jaxnmt.formats.documents import SYSTEM, Document, Request, Translated, consistent_translations
+from jaxnmt.formats.documents import (
+    SYSTEM,
+    Document,
+    DocumentRequest,
+    Translated,
+    consistent_translations,
+)
 from jaxnmt.formats.pairs import KeyedFile, Texts, report_skipped
 from jaxnmt.storage.files import normalize
 from jaxnmt.tokenize.languages import is_same_language, standard_code
@@ -191,7 +197,7 @@ def read_segments(
     return [map(normalize, map(text, _stream(path)))]
 
 
-def read_document(request: Request) -> Document:
+def read_document(request: DocumentRequest) -> Document:
     """Returns the sources that want a translation, and have none elsewhere in the file."""
     root = xml.parse(request.path, ("xliff",))
     units = root.iter(*(f"{{*}}{name}" for name in _UNITS))

@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxnmt.config.sections import language_code
 from jaxnmt.errors import UserError
-from jaxnmt.formats.suffixes import texts_in
+from jaxnmt.formats.registry import texts_in
 from jaxnmt.metrics.rare_words import (
     CHRF3_BETA,
     RARE_RANK,

@@ -42,6 +42,8 @@ class State(NamedTuple):
 
 
 class LuongLSTM(RecurrentModel):
+    """Luong et al. (2015)'s LSTM, with global attention and input feeding."""
+
     def __init__(self, config: ResolvedModel, sizes: tuple[int, int], seed: int | None) -> None:
         size, cell = config.hidden_size, LSTM(config.forget_bias)
         initial = Initializer(config, seed)

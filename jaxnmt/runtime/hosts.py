@@ -8,11 +8,9 @@ import dataclasses
 import itertools
 import os
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any
 
 from jaxnmt.errors import UserError
-
-T = TypeVar("T")
 
 SECONDS_TO_MISS_A_HOST = 60
 _LONGEST_WAIT_MS = 14 * 24 * 3600 * 1000  # A lost host is found by its heartbeat, not by this.
@@ -77,7 +75,7 @@ class Hosts:
         halves = process_allgather(np.array(numbers, np.float64).view(np.uint32))
         return np.ascontiguousarray(halves).view(np.float64).tolist()
 
-    def in_turn(self, write: Callable[[], object], read: Callable[[], T]) -> T:
+    def in_turn(self, write: Callable[[], object], read: Callable[[], Any] = lambda: None) -> Any:
         """Has the first host call `write`. Then every host sees its files, and returns `read()`."""
         if self.is_first:
             write()

@@ -54,7 +54,7 @@ def search_precision(config: SearchConfig, device: Device) -> Precision:
     return device.usable(config.precision or default)
 
 
-def strategy_of(config: SearchConfig, nbest: int = 1, spare: int = 0) -> Strategy:
+def strategy_of(config: SearchConfig, nbest: int = 1, extra: int = 0) -> Strategy:
     """Returns the strategy that the config asks for. A beam of one is greedy search."""
     if config.method == "sampling":
         return Sampling(config.temperature, config.top_k, config.top_p)
@@ -64,7 +64,7 @@ def strategy_of(config: SearchConfig, nbest: int = 1, spare: int = 0) -> Strateg
     return BeamSearch(
         width=config.beam_size,
         nbest=nbest,
-        spare=spare,
+        extra=extra,
         length_penalty=config.length_penalty,
         lookahead=lookahead,
     )
@@ -124,13 +124,13 @@ class Searcher:
         return found
 
     def stream(
-        self, requests: Iterable[Request], nbest: int = 1, spare: int = 0
+        self, requests: Iterable[Request], nbest: int = 1, extra: int = 0
     ) -> Iterator[SearchResult]:
         """Yields each request's hypotheses in order, reading ahead so that no device waits.
 
-        A beam search gives `spare` more for each source, but does not wait for them.
+        A beam search gives `extra` more for each source, but does not wait for them.
         """
-        strategy, count = strategy_of(self.config, nbest, spare), len(self.decoders)
+        strategy, count = strategy_of(self.config, nbest, extra), len(self.decoders)
         slots, batches = queue_sizes(
             self.decoders[0], strategy.width, self.config.batch_size, self.device, self.free_bytes
         )
@@ -147,7 +147,7 @@ class Searcher:
         pools = _pools(requests, self.device.pooled_queues * slots * batches)
         with parallel.if_memory_runs_out("Lower --batch-size (search.batch_size), or --beam."):
             for (pool, plans), parts in on_all_devices(map(tasks_for, pools), count):
-                yield from _by_request(pool, plans, parts, nbest + spare)
+                yield from _by_request(pool, plans, parts, nbest + extra)
 
     def _search(
         self, strategy: Strategy, pool: Request, plan: QueuePlan, device: int

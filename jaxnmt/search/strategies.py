@@ -91,20 +91,20 @@ class Beams(NamedTuple):
 class BeamSearch:
     """Ranks finished hypotheses by log-probability / length ** `length_penalty`.
 
-    It goes on until the `nbest` are settled, and keeps `spare` more of those finished by then.
+    It goes on until the `nbest` are settled, and keeps `extra` more of those finished by then.
     """
 
     width: int
     length_penalty: float
     lookahead: int
     nbest: int = 1
-    spare: int = 0
+    extra: int = 0
 
     def start(self, batch: int, length: int) -> Beams:
         """Returns beams with one live, empty hypothesis, and none finished."""
         live = Hypotheses.none(batch, self.width, length)
         scores = live.log_probabilities.at[:, 0].set(0)
-        return Beams(live.tokens, scores, Hypotheses.none(batch, self.nbest + self.spare, length))
+        return Beams(live.tokens, scores, Hypotheses.none(batch, self.nbest + self.extra, length))
 
     def advance(self, beams: Beams, candidates: Candidates, at: Position) -> tuple[Beams, Move]:
         """Extends the beams by one token, and returns them with the move that it made."""
@@ -133,7 +133,7 @@ class BeamSearch:
         lengths = jnp.broadcast_to(at.length[:, None], ended.shape)
         new = Hypotheses(beams.tokens, lengths, jnp.where(may_finish, ended, IMPOSSIBLE))
         both = jax.tree.map(lambda *x: jnp.concatenate(x, 1), beams.finished, new)
-        _, best = top_k(self._rank(both.log_probabilities, both.lengths), self.nbest + self.spare)
+        _, best = top_k(self._rank(both.log_probabilities, both.lengths), self.nbest + self.extra)
         return jax.tree.map(lambda x: pick(x, best), both)
 
     def _is_settled(self, beams: Beams, at: Position) -> Bool[Array, "batch"]:

@@ -97,7 +97,7 @@ def decoded_lines(
 
 @contextlib.contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """Lends a file's bytes, decompressed. A fault in reading them becomes a `UserError`."""
+    """Yields a file's bytes, decompressed. A fault in reading them becomes a `UserError`."""
     name = display_name(path)
     try:
         with _open_binary(path) as binary:
@@ -264,7 +264,7 @@ def _identity(path: Path, standard: IO[str]) -> tuple[int, int] | str | None:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Lends a scratch path, which takes the place of `path` only if the block ends well."""
+    """Yields a scratch path, which takes the place of `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
     try:

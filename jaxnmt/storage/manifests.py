@@ -15,7 +15,7 @@ from jaxnmt.storage.files import write_lines
 FORMAT_VERSION = 2
 _FORMAT_1_KINDS = ("model", "results", "comparison")  # They have not changed since then.
 MANIFEST, RECIPE, CHECKPOINT_MARK = "manifest.json", "recipe.json", "_CHECKPOINT_METADATA"
-CHOSEN = "chosen"  # A recipe lists here the keys that the config left to their defaults.
+UNSET = "unset"  # A recipe lists here the keys that the config left to their defaults.
 NEEDS = "needs"  # And here the stages that the work was made from.
 _LARGE_FILE_BYTES = 2**20
 
@@ -102,9 +102,9 @@ def changed_keys(old: Json, new: Json) -> list[str]:
     lacks it. So a release with other defaults, or more keys, makes no finished work stale.
     """
     before, after = flatten(old), flatten(as_json(new))
-    defaults = {x for x in new.get(CHOSEN, ()) if x in old.get(CHOSEN, ()) or x not in before}
+    defaults = {x for x in new.get(UNSET, ()) if x in old.get(UNSET, ()) or x not in before}
     changed = {key for key, value in after.items() if before.get(key) != value}
-    return sorted(changed - defaults - {CHOSEN, NEEDS})
+    return sorted(changed - defaults - {UNSET, NEEDS})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Stage:
 
     def recipe_digest(self) -> str:
         """Returns a hash of the recipe's values, for the recipes of later stages to hold."""
-        return json_digest(self.recipe() | {CHOSEN: None, NEEDS: None})
+        return json_digest(self.recipe() | {UNSET: None, NEEDS: None})
 
     def manifest(self) -> Json | None:
         """Returns the results that the work finished with, or None if it has not."""

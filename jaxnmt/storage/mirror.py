@@ -24,7 +24,14 @@ from jaxnmt.storage.manifests import CHECKPOINT_MARK, MANIFEST, RECIPE
 
 LOCK, CLAIM = ".lock", ".claim"
 # Files are put in the order of their writing that a kill relies on, and deleted in the reverse.
-_PUSH_ORDER = {RECIPE: -2, "best-*": -1, "*.png": 1, MANIFEST: 2, CHECKPOINT_MARK: 3}
+_PUSH_ORDER = {
+    RECIPE: -2,
+    "best-*": -1,
+    "*.png": 1,
+    MANIFEST: 2,
+    CHECKPOINT_MARK: 3,
+    "report.html": 4,
+}
 
 Location = str | os.PathLike[str]
 
@@ -167,7 +174,7 @@ class Mirror:
 
 @contextlib.contextmanager
 def store(path: Path) -> Iterator[tuple[Any, str]]:
-    """Lends the file system behind a mirrored path, and the path's name there."""
+    """Yields the file system behind a mirrored path, and the path's name there."""
     import fsspec
 
     try:

@@ -170,7 +170,7 @@ class StoredSegmenter:
 
     folder: Path
     tokenizer: Tokenizer
-    content: str
+    digest: str
 
     @classmethod
     def at(cls, folder: Path, tokenizer: Tokenizer) -> "StoredSegmenter":

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from jaxnmt.errors import UserError
-from jaxnmt.formats.documents import Document, Request
-from jaxnmt.formats.suffixes import open_document
+from jaxnmt.formats.documents import Document, DocumentRequest
+from jaxnmt.formats.registry import open_document
 from jaxnmt.runtime import progress
 from jaxnmt.storage.files import open_output, open_text
 from jaxnmt.translate.alignment import AttentionPlot
@@ -24,7 +24,7 @@ LINES_AHEAD = 1000
 
 def translate_file(
     load: Callable[[], Translator],
-    request: Request,
+    request: DocumentRequest,
     output: Path,
     format: str | None = None,
     review_file: Path | None = None,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jaxnmt.errors import UserError
 from jaxnmt.formats.pairs import NoColumns
-from jaxnmt.formats.suffixes import pair_file
+from jaxnmt.formats.registry import pair_file
 from jaxnmt.rules.glossary import Glossary
 from jaxnmt.storage.files import check_sentences, normalize
 from jaxnmt.tokenize.languages import is_wrong_script

@@ -5,8 +5,6 @@ need no coordinator, and a killed one loses only the chunks in progress.
 """
 
 import dataclasses
-import hashlib
-import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,18 +12,18 @@ from pathlib import Path
 from jaxnmt.config.sections import SearchConfig
 from jaxnmt.corpus.entries import AlignedFiles, Corpus, rereadable
 from jaxnmt.errors import UserError
-from jaxnmt.formats.suffixes import is_document
+from jaxnmt.formats.registry import is_document
 from jaxnmt.migration import migrate_job
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.runtime import progress
 from jaxnmt.storage.files import blocks, open_output, read_stored_lines, write_lines
 from jaxnmt.storage.manifests import (
-    CHOSEN,
     MANIFEST,
     RECIPE,
     Json,
     Stage,
     changed_keys,
+    json_digest,
     read_manifest,
 )
 from jaxnmt.storage.mirror import Mirror
@@ -153,7 +151,7 @@ def job_recipe(model: ModelFolder, corpus: Corpus, search: SearchConfig, chunk_l
         "languages": model.languages,
         "lines": corpus.check(),
         "input": corpus.fingerprint(),
-        "model": model.content(),
+        "model": model.digest(),
         "dictionary": model.dictionary_content(search),
         "search": dataclasses.asdict(search),
         "chunk size": chunk_lines,
@@ -183,16 +181,12 @@ def backtranslate(
         corpus = Corpus(tuple(AlignedFiles((path,), encoding) for path in paths))
         stage = Stage(folder, KIND)
         recipe = job_recipe(model, corpus, search, chunk_lines)
-        _begin(stage, recipe | {"glossary": _hash(terms) if terms else None}, mirror)
+        _begin(stage, recipe | {"glossary": json_digest(terms) if terms else None}, mirror)
         job = Job.open(folder, mirror)
         job.translate(model, corpus, shard, terms)
         if not job.is_finished and not job.missing_chunks():
             stage.finish(job.assemble(corpus))
     return job
-
-
-def _hash(terms: Mapping[str, str]) -> str:
-    return hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()
 
 
 def _begin(stage: Stage, recipe: Json, mirror: Mirror) -> None:
@@ -201,8 +195,9 @@ def _begin(stage: Stage, recipe: Json, mirror: Mirror) -> None:
     mirror.pull(folder / RECIPE)
     migrate_job(stage)
     if stored := stage.recipe():
-        # The job goes on with the values that were chosen for it.
-        if not (changed := changed_keys(stored, recipe | {CHOSEN: stored.get(CHOSEN, [])})):
+        # A setting that is newer than the job keeps its old behaviour, and is no change.
+        newer = stored.get("newer keys", ())
+        if not (changed := [key for key in changed_keys(stored, recipe) if key not in newer]):
             return
         # A first batch size may have run out of memory.
         if changed != ["search.batch_size"] or Job.open(folder, mirror).is_begun:

@@ -25,7 +25,10 @@ _ONE_SENTENCE = LineTemplate([PassageTemplate(before="", sentences=1)])
 
 
 class Translation(NamedTuple):
-    """`reasons` say why it needs review. A blank or copied line has a log-probability of 0."""
+    """A line's translation, and the `reasons` why it needs review.
+
+    A blank or copied line has a log-probability of 0.
+    """
 
     text: str = ""
     log_probability: float = 0.0

@@ -21,13 +21,13 @@ CHECKED_LINES = 10_000  # That a worker is given at once.
 class Review:
     """Counts the lines that have reasons, and writes each as a row of `stream` if there is one.
 
-    `unit` is what the rows' numbers count: a line, or a document's entry.
+    `noun` is what the rows' numbers count: a line, or a document's entry.
     """
 
-    def __init__(self, stream: IO[bytes] | None = None, unit: str = "line") -> None:
+    def __init__(self, stream: IO[bytes] | None = None, noun: str = "line") -> None:
         self.lines, self.listed, self.reasons = 0, 0, Counter[str]()
-        self._stream, self._unit = stream, unit
-        self._write(unit, "reasons", "source", "translation")
+        self._stream, self._noun = stream, noun
+        self._write(noun, "reasons", "source", "translation")
 
     def add(self, number: int, source: str, translation: str, reasons: Sequence[str]) -> None:
         """Counts a line, and lists it if it has reasons."""
@@ -38,7 +38,7 @@ class Review:
             self._write(str(number), ", ".join(reasons), source, translation)
 
     def __str__(self) -> str:
-        plural = "lines" if self._unit == "line" else "texts"
+        plural = "lines" if self._noun == "line" else "texts"
         counts = f" ({describe_reasons(self.reasons)})" if self.listed else ""
         need = "needs" if self.listed == 1 else "need"
         return f"{self.listed:,} of {self.lines:,} {plural} {need} a look{counts}."
@@ -50,10 +50,10 @@ class Review:
 
 
 @contextlib.contextmanager
-def open_review(path: Path | None, unit: str = "line") -> Iterator[Review]:
+def open_review(path: Path | None, noun: str = "line") -> Iterator[Review]:
     """Yields a review that is written to a file, which appears whole, or that only counts."""
     with open_output(path) if path else contextlib.nullcontext() as stream:
-        yield Review(stream, unit)
+        yield Review(stream, noun)
 
 
 def describe_reasons(counts: dict[str, int]) -> str:

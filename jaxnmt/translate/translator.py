@@ -158,7 +158,9 @@ class Translator:
 
         in_progress, blocks = _with_queue(blocks)
         requests = (Request(x.sentences[x.searched], x.sampling_keys[x.searched]) for x in blocks)
-        for found in self.searcher.stream(requests, nbest, self.settings.config.spare(nbest)):
+        for found in self.searcher.stream(
+            requests, nbest, self.settings.config.extra_hypotheses(nbest)
+        ):
             block = in_progress.popleft()
             yield SearchOutput([block.masked[index] for index in block.searched], *found)
 

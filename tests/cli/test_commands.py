@@ -13,6 +13,7 @@ from jaxnmt.storage.files import write_lines
 SENTENCE = b"The boy reads a book."
 
 
+@pytest.mark.slow
 def test_line_n_answers_line_n(jaxnmt):
     text = b"\xef\xbb\xbf" + SENTENCE + b"\r\n\r\n \nThe boy\rreads\xe2\x80\xa8a book.\n\n"
     answer = "소년은 책을 읽어요."
@@ -20,6 +21,7 @@ def test_line_n_answers_line_n(jaxnmt):
     assert jaxnmt("translate", STORED_MODEL).lines == []
 
 
+@pytest.mark.slow
 def test_a_pipe_that_waits_is_answered_line_by_line_and_ctrl_c_ends_it_cleanly(request):
     command = [*COMMAND, "translate", STORED_MODEL, "--nbest", "1"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -39,6 +41,7 @@ def test_a_pipe_that_waits_is_answered_line_by_line_and_ctrl_c_ends_it_cleanly(r
             process.kill()
 
 
+@pytest.mark.slow
 def test_nbest_rows_hold_the_line_number_and_what_score_gives(jaxnmt, tmp_path):
     rows = jaxnmt("translate", STORED_MODEL, "--nbest", 3, stdin=b"\n" + SENTENCE).lines
     numbers, scores, texts = zip(*(row.split("\t") for row in rows), strict=True)
@@ -50,6 +53,7 @@ def test_nbest_rows_hold_the_line_number_and_what_score_gives(jaxnmt, tmp_path):
 
 
 @pytest.mark.parametrize("language", ["en", pytest.param("ko", marks=needs_java)])
+@pytest.mark.slow
 def test_segment_and_undo(jaxnmt, language):
     command, text = (
         ["segment", STORED_MODEL, "--language", language],
@@ -123,6 +127,7 @@ def test_bad_input_gets_one_message_before_any_work(
         ("translate model -i text", {"tensorflow", "jpype", "orbax.checkpoint"}),
     ],
 )
+@pytest.mark.slow
 def test_a_command_loads_only_what_it_needs(model, tmp_path, command, unloaded):
     (tmp_path / "text").write_bytes(SENTENCE)
     python = [sys.executable, "-X", "importtime", "-m", "jaxnmt", *command.split()]

@@ -19,6 +19,7 @@ def run(code, home, **variables):
 
 
 @pytest.mark.parametrize("limit", [{}, {"JAX_COMPILATION_CACHE_MAX_SIZE": "1000000"}])
+@pytest.mark.slow
 def test_a_folder_that_was_used_with_no_limit_still_takes_new_programs(tmp_path, limit):
     folder = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path)}
     run(COMPILE.format(1), tmp_path, **folder, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0")
@@ -27,6 +28,7 @@ def test_a_folder_that_was_used_with_no_limit_still_takes_new_programs(tmp_path,
     assert before and before < set(tmp_path.glob("*-cache"))
 
 
+@pytest.mark.slow
 def test_an_entry_that_a_kill_left_with_no_access_time_does_not_stop_the_cache(tmp_path):
     run(AS_COMMAND + COMPILE.format(1), tmp_path)
     before = set(tmp_path.rglob("*-cache"))

@@ -17,6 +17,8 @@ from jaxnmt.search.searcher import Searcher
 from jaxnmt.tokenize.pieces import unit_of
 from jaxnmt.tokenize.units import RESERVED, SPACE
 
+pytestmark = pytest.mark.slow
+
 # The encoder skips padding even in so small a batch.
 SMALL_CHUNKS = dataclasses.replace(CPU, encoder_tokens=4)
 

@@ -26,6 +26,7 @@ def saved(path, tie_embeddings, seed=0):
 
 
 @pytest.mark.parametrize("quantization", ["float32", "int8"])
+@pytest.mark.slow
 def test_ctranslate2_gives_our_scores_and_takes_any_length(jaxnmt, tmp_path, quantization):
     source, target = saved(tmp_path / "ours", "target")
     assert jaxnmt("export", "ours", "--out", "theirs", "--quantization", quantization).lines
@@ -38,6 +39,7 @@ def test_ctranslate2_gives_our_scores_and_takes_any_length(jaxnmt, tmp_path, qua
     assert theirs.translate_batch([["a"] * 2000], max_decoding_length=2)
 
 
+@pytest.mark.slow
 def test_ctranslate2_writes_our_greedy_translations(jaxnmt, tmp_path):
     # With seed 0, two units tie to within rounding, and processors break the tie differently.
     source, target = saved(tmp_path / "ours", "none", seed=1)

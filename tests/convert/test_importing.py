@@ -25,6 +25,7 @@ from jaxnmt.training.step import StepInputs, TrainState, make_train_step
 CARD = "---\nlanguage:\n- en\n- de\n- no\nlicense: cc-by-nc-4.0\n---\n# A model\n"
 
 
+@pytest.mark.slow
 def test_the_commands_take_an_imported_model_or_say_why_not(jaxnmt, tmp_path):
     languages = "--source", "en", "--target", "de"
     outcome = jaxnmt("import", PUBLISHED / "t5", *languages, "--out", "t5")
@@ -49,6 +50,7 @@ def test_characters_that_the_model_lacks_get_through(tmp_path, name):
     assert segmenter.undo(segmented) == segmenter.decode(segmenter.encode(line)) == line
 
 
+@pytest.mark.slow
 def test_it_trains_and_is_saved_with_its_origin(tmp_path):
     name = "madlad"
     (copy_of(name, tmp_path) / "README.md").write_text(CARD)
@@ -272,6 +274,7 @@ def hub(tmp_path, monkeypatch):
     return served
 
 
+@pytest.mark.slow
 def test_only_what_is_needed_is_downloaded_and_all_from_one_commit(jaxnmt, tmp_path, hub):
     command = "import", "maker/model", "--revision", "v2", "--out", "out", "--source", "en"
     assert "no language ko" in jaxnmt(*command, "--target", "ko").code

@@ -107,6 +107,7 @@ def test_memory_does_not_grow_with_the_texts():
         ("koen", "ko", None, None, True),
     ],
 )
+@pytest.mark.slow
 def test_only_real_text_of_another_domain_is_warned_of(corpus, ending, pairs, lines, is_warned_of):
     def read(name, most=None):
         rows = AlignedFiles((CORPORA / corpus / f"{name}.{ending}",), "utf-8", (ending[:2],))

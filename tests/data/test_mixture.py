@@ -52,6 +52,7 @@ def test_an_epoch_holds_each_pair_once_exactly_as_written(corpora):
 
 
 @pytest.mark.parametrize(("real", "made"), [(2, 1), (1, 4)])
+@pytest.mark.slow
 def test_the_ratio_holds_whatever_the_sizes(corpora, real, made):
     parts = [Part(corpora[0], real), Part(corpora[1], made, tagged=True)]
     firsts = np.concatenate([batch.source[:, 0] for batch in batches(corpora, parts, 150)])
@@ -59,6 +60,7 @@ def test_the_ratio_holds_whatever_the_sizes(corpora, real, made):
 
 
 @pytest.mark.parametrize("start", [15, 118])
+@pytest.mark.slow
 def test_the_step_is_the_whole_position(corpora, start):
     parts = [Part(corpora[0], 2), Part(corpora[1], 1)]
     np.testing.assert_equal(
@@ -66,6 +68,7 @@ def test_the_step_is_the_whole_position(corpora, start):
     )
 
 
+@pytest.mark.slow
 def test_batches_sized_in_tokens_hold_each_pair_once_and_resume_from_a_position(corpora):
     _, synthetic, (_, en), read = corpora
     mixture, position = Mixture([Part(synthetic)], 20, seed=1, batch_tokens=900), Position()

@@ -8,7 +8,7 @@ from jaxnmt.data.prepare import DROPPED
 from jaxnmt.errors import UserError
 from jaxnmt.experiment import pipeline
 from jaxnmt.experiment.runner import Runner
-from jaxnmt.formats import suffixes
+from jaxnmt.formats import registry
 from jaxnmt.storage import files
 from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.tokenize.tokenizer import Tokenizer
@@ -160,7 +160,7 @@ def test_swapped_languages_are_named(tmp_path):
 
 def test_without_the_script_rule_checking_reads_each_file_once(tmp_path, monkeypatch):
     read, names = files.read_lines, []
-    monkeypatch.setattr(suffixes, "read_lines", lambda x, y: names.append(x.name) or read(x, y))
+    monkeypatch.setattr(registry, "read_lines", lambda x, y: names.append(x.name) or read(x, y))
     with open_inputs(small_config(tmp_path, "cleaning.wrong_script=false")) as inputs:
         assert inputs.check() == 200
     assert sorted(names) == [f"{x}.{y}" for x in ("dev", "test", "train") for y in ("en", "ko")]

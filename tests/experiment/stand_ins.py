@@ -80,7 +80,7 @@ def reader(vocabularies):
 class Searcher:
     def __init__(self, *paths, **search):
         models = list(map(ModelFolder.open, paths))
-        self.key = [model.content() for model in models], search
+        self.key = [model.digest() for model in models], search
         self.sentences = SENTENCES[models[0].settings.target]
 
     def translate(self, lines):

@@ -50,6 +50,7 @@ def test_dev_that_is_drawn_from_the_pairs_is_not_counted_as_covered(go):
         ([], GAIN, "Add more English text"),
     ],
 )
+@pytest.mark.slow
 def test_the_advice_follows_from_the_run(go, texts, monkeypatch, overrides, difference, advice):
     monkeypatch.setattr(results, "paired_bootstrap", lambda *_: difference)
     assert advice in go(*CONVERGED, *overrides).out
@@ -57,6 +58,7 @@ def test_the_advice_follows_from_the_run(go, texts, monkeypatch, overrides, diff
 
 
 @pytest.mark.parametrize("loses", [False, True])
+@pytest.mark.slow
 def test_a_run_says_so_if_the_text_rules_lose_on_dev(go, monkeypatch, loses):
     def translate(self, lines):
         is_right = self.key[1]["protect"] != loses

@@ -17,6 +17,7 @@ def test_prepare_counts_the_lines_that_test_shares_with_dev(jaxnmt, tmp_path):
 
 
 @pytest.mark.parametrize(("command", "name"), [("run", "finished-run"), ("compare", "comparison")])
+@pytest.mark.slow
 def test_the_output_the_report_and_the_results_count_them_too(jaxnmt, tmp_path, command, name):
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
     # Only the prepared dev is edited, so that nothing has to be trained.

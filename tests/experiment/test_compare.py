@@ -10,7 +10,6 @@ from jaxnmt.experiment.compare import compare, shared_folders
 from jaxnmt.experiment.runner import Runner
 from jaxnmt.experiment.variants import load_variants
 from jaxnmt.model_store import ModelFolder
-from jaxnmt.storage.files import write_lines
 from jaxnmt.tokenize.dictionary import Dictionary
 
 WORDS = {"segmentation": {"method": "words", "whole_words": 6}}
@@ -33,6 +32,7 @@ def compared(tmp_path_factory):
     return config, folder / "out"
 
 
+@pytest.mark.slow
 def test_variants_are_scored_alone_and_as_ensembles(compared):
     results = json.loads((compared[1] / "results.json").read_text())
     unknown, backed_off = results["variants"]
@@ -53,6 +53,7 @@ def test_variants_are_scored_alone_and_as_ensembles(compared):
     assert "<script" not in report
 
 
+@pytest.mark.slow
 def test_a_second_use_redoes_nothing_and_search_variants_share_a_model(compared, jaxnmt):
     config, out = compared
     made = {path: path.stat().st_mtime_ns for path in out.glob("*/**/manifest.json")}
@@ -62,17 +63,15 @@ def test_a_second_use_redoes_nothing_and_search_variants_share_a_model(compared,
     assert sorted(x.name for x in out.glob("variants/*")) == ["_b_WUnk", "characters"]
 
 
-def test_a_variant_that_has_not_converged_is_named(jaxnmt, tmp_path):
-    write_lines(tmp_path / "mono.en", (en for _, en in pairs(300)[240:]))
-    variants = [
-        {"name": "whole"},
-        {"name": "further", "data.monolingual": "mono.en"},
-        {"name": "brief", "training.steps": 5},
-    ]
-    config = write_config(tmp_path, compare={"variants": variants, "frozen_steps": 0})
-    stalling = ["patience=1", "min_bleu_gain=100", "min_loss_gain=1", "validate_every=5"]
-    settings = [f"training.{each}" for each in [*stalling, "warmup_steps=0", "keep_last=0"]]
-    printed = jaxnmt("compare", config, "--out", "out", "search.beam_size=1", *settings).out
+@pytest.mark.slow
+def test_a_variant_that_has_not_converged_is_named(go, tmp_path):
+    real = "data.monolingual: null"
+    brief = f"{{name: brief, {real}, training.patience: 0}}"
+    variants = f"[{{name: whole, {real}}}, {{name: further}}, {brief}]"
+    config = yaml.safe_load((tmp_path / "config.yaml").read_text())
+    config["training"] |= {"patience": 1, "steps": 99}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    printed = go(f"compare.variants={variants}", command="compare").out
     caveat = "Training ended at training.steps for brief, and more"
     assert caveat in printed
     assert caveat in (tmp_path / "out/report.html").read_text("utf-8")
@@ -81,6 +80,7 @@ def test_a_variant_that_has_not_converged_is_named(jaxnmt, tmp_path):
     assert [each["continues"] for each in found] == [None, "baseline", None]
 
 
+@pytest.mark.slow
 def test_further_training_moves_all_but_the_embeddings(compared):
     before, after = (
         ModelFolder.open(compared[1] / HOME / path).read_network()
@@ -91,11 +91,13 @@ def test_further_training_moves_all_but_the_embeddings(compared):
     assert max(np.abs(before[name] - after[name]).max() for name in before) < 0.03
 
 
+@pytest.mark.slow
 def test_the_dictionary_has_learned_words_outside_the_vocabulary(compared):
     entries = Dictionary.read(compared[1] / HOME / "models/baseline.ko-en/dictionary.txt").entries
     assert "yesterday" in [unit.lower() for unit in entries["어제"][:2]]
 
 
+@pytest.mark.slow
 def test_checkpoints_are_averaged(compared, jaxnmt, tmp_path, model):
     paths = sorted((compared[1] / HOME).glob("checkpoints/*/*"))
     assert jaxnmt("average", *paths, "--out", "mean").lines == ["mean"]

@@ -50,6 +50,7 @@ EDITS = {
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_any_edits_and_kills_end_as_a_fresh_folder_does(go, monkeypatch, seed):
     def attempt(folder, redo, changes_left=-1):
         def killing(change):
@@ -85,6 +86,7 @@ def test_any_edits_and_kills_end_as_a_fresh_folder_does(go, monkeypatch, seed):
         assert content("out") == content(f"fresh-{turn}"), chosen
 
 
+@pytest.mark.slow
 def test_a_dry_run_prints_the_plan_and_writes_nothing(go, jaxnmt):
     assert "make     training/augmented.ko-en" in go("--dry-run").lines
     assert jaxnmt("run", "--out", "out", "--dry-run", "segmentation.tokenizers.ko=none").lines
@@ -119,6 +121,7 @@ def test_a_refusal_lists_every_conflict(go):
         (["training.steps=9"], SYSTEMS),
     ],
 )
+@pytest.mark.slow
 def test_redo_remakes_only_what_is_stale(go, overrides, remade):
     go()
     before = stamps()
@@ -129,6 +132,7 @@ def test_redo_remakes_only_what_is_stale(go, overrides, remade):
 
 
 @pytest.mark.parametrize("first", ["test", "null", "20", "overlapping"])
+@pytest.mark.slow
 def test_a_new_test_set_is_scored_with_no_training(go, first):
     write_corpus(Path("overlapping"), [ROWS[3], ROWS[250], ROWS[399]])
     go(f"data.test={first}")
@@ -139,6 +143,7 @@ def test_a_new_test_set_is_scored_with_no_training(go, first):
         assert (len(output), trained(before)) == (len(read_stored_lines(Path(f"{name}.en"))), [])
 
 
+@pytest.mark.slow
 def test_a_new_test_set_that_was_trained_on_is_a_conflict(go):
     go()
     write_corpus(Path("new"), [("새 문장.", ROWS[3][1].upper()), ROWS[399]])
@@ -149,6 +154,7 @@ def test_a_new_test_set_that_was_trained_on_is_a_conflict(go):
     assert content("out") == content("fresh")
 
 
+@pytest.mark.slow
 def test_a_new_test_line_in_the_monolingual_text_costs_only_what_was_trained_on_it(go):
     go()
     write_corpus(Path("new"), [("새 문장.", ROWS[250][1].upper()), ROWS[399]])
@@ -160,6 +166,53 @@ def test_a_new_test_line_in_the_monolingual_text_costs_only_what_was_trained_on_
     assert json.loads(Path("out/results.json").read_text())["test_lines_in_training"] == 0
 
 
+@pytest.mark.slow
+def test_pairs_in_a_starting_models_units_are_checked_for_a_new_test_set_too(go):
+    go("segmentation.method=ngrams", "data.monolingual=null", out="other")
+    go("data.monolingual=null", "data.test=20", "directions=en-ko")
+    start = "data.monolingual=null", "training.init_from=other/models/baseline.ko-en"
+    assert go(*start, "data.test=new").lines
+    assert "ko-en was made from lines that are in the new" in go(*start, "data.test=20").code
+
+
+def test_a_dropped_line_that_a_spreadsheet_would_misread_is_no_leak(go):
+    write_corpus(Path("train"), [*ROWS[:200], ("-", "=")])
+    write_corpus(Path("new"), [("-", "="), ROWS[399]])
+    assert "were trained on" not in "".join(go("data.test=new").lines)
+
+
+@pytest.mark.parametrize("more", [{"command": "prepare"}, {}])
+@pytest.mark.slow
+def test_redo_keeps_other_work_whose_inputs_come_out_the_same(go, more):
+    go("data.monolingual=null")
+    before = stamps(pattern="models/baseline*/weights.*")
+    settings = "data.monolingual=null", "cleaning.max_words=500", "directions=ko-en"
+    assert "--redo" in go(*settings, **more).code
+    assert go(*settings, "--redo", **more).lines
+    assert stamps(pattern="models/baseline*/weights.*") == before
+
+
+@pytest.mark.slow
+def test_an_ensembles_members_outlive_text_that_is_made_again(go):
+    settings = "compare={variants: [{name: a}], frozen_steps: 1}", "data.monolingual=null"
+    go(*settings, command="compare")
+    before = stamps(pattern="**/weights.*")
+    shutil.rmtree("out/variants/a/prepared")
+    assert go(*settings, command="compare").lines
+    assert go(*settings, "cleaning.max_words=500", "--redo", command="compare").lines
+    assert stamps(pattern="**/weights.*") == before
+
+
+def test_a_language_may_be_respelled_before_any_training(go):
+    respelled = "target=eng", "segmentation.tokenizers={ko: none}"
+    assert go(command="prepare").lines and go(*respelled, command="prepare").lines
+    assert [path.name for path in sorted(Path("out/prepared").glob("test.*"))] == [
+        "test.eng",
+        "test.ko",
+    ]
+
+
+@pytest.mark.slow
 def test_a_drawn_test_set_may_shrink_but_not_grow(go):
     go("data.test=20")
     before = stamps()
@@ -173,6 +226,7 @@ def test_test_lines_that_cleaning_was_told_to_keep_are_counted(go):
 
 
 @pytest.mark.parametrize("name", ["train.en", "dev.ko", "test.en", "mono.en"])
+@pytest.mark.slow
 def test_the_same_text_saved_in_another_way_is_no_change(go, name):
     go()
     before = stamps(pattern="[mpt]*/**/*.??")
@@ -199,6 +253,7 @@ def test_leaving_open_a_key_that_was_set_to_something_else_is_a_change(go):
     assert "different training.warmup_steps" in go("model.architecture=transformer").code
 
 
+@pytest.mark.slow
 def test_a_release_with_other_defaults_makes_nothing_stale(go, jaxnmt, monkeypatch):
     go()
     newer = {"CleaningConfig": "max_words", "TrainingConfig": "patience", "SearchConfig": "seed"}
@@ -227,6 +282,7 @@ def test_a_release_with_other_defaults_makes_nothing_stale(go, jaxnmt, monkeypat
     } == {"reuse"}
 
 
+@pytest.mark.slow
 def test_one_direction_trains_only_what_it_needs(go):
     lines = go("directions=ko-en", *NEW_TEXT).lines
     assert trained({}) == SYSTEMS[1:] and not any(line.startswith("en-ko") for line in lines)
@@ -246,6 +302,7 @@ def test_train_follows_a_lone_direction(go, directions, wanted):
     assert trained({}) == [f"baseline.{wanted}"]
 
 
+@pytest.mark.slow
 def test_train_and_prepare_answer_only_for_what_they_change(go):
     go()
     before = stamps()
@@ -260,6 +317,7 @@ def test_train_and_prepare_answer_only_for_what_they_change(go):
     assert not Path("out/results.json").exists()
 
 
+@pytest.mark.slow
 def test_deleted_text_is_made_again_and_no_model_is(go):
     go()
     expected, before = content("out"), stamps()
@@ -280,6 +338,7 @@ def test_deleted_text_is_made_again_and_no_model_is(go):
         "translations/baseline.ko-en/output.en",
     ],
 )
+@pytest.mark.slow
 def test_damage_is_named_and_only_redo_mends_it(go, name):
     go()
     expected, path = content("out"), Path("out", name)
@@ -290,6 +349,7 @@ def test_damage_is_named_and_only_redo_mends_it(go, name):
     assert trained(before) == [path.parent.name] * name.startswith("models")
 
 
+@pytest.mark.slow
 def test_a_finished_run_writes_no_report_again_unless_its_labels_change(go):
     first, before = go().out, stamps(pattern="re*.*")
     assert (go().out, stamps(pattern="re*.*")) == (first, before)
@@ -300,6 +360,7 @@ def test_a_finished_run_writes_no_report_again_unless_its_labels_change(go):
     ]
 
 
+@pytest.mark.slow
 def test_a_users_files_among_a_stages_own_outlive_it(go):
     go()
     places = ["prepared", "prepared/shards", "models/augmented.ko-en", "backtranslation/en"]
@@ -310,11 +371,12 @@ def test_a_users_files_among_a_stages_own_outlive_it(go):
     assert not Path("out/models/augmented.ko-en/weights.safetensors").exists()
 
 
+@pytest.mark.slow
 def test_rounds_and_fine_tuning_train_on_the_systems_before_them(go):
     go("backtranslation={rounds: 2, fine_tune_steps: 2, noise: 0.1}", "directions=ko-en")
 
     def model(name):
-        return stand_ins.ModelFolder.open(Path("out/models", name)).content()
+        return stand_ins.ModelFolder.open(Path("out/models", name)).digest()
 
     noise = {name: recipe(f"training/{name}")["backtranslation"]["noise"] for name in trained({})}
     assert noise == dict.fromkeys(SYSTEMS[1:], [0]) | {
@@ -329,6 +391,7 @@ def test_rounds_and_fine_tuning_train_on_the_systems_before_them(go):
     assert (tuned["init_from"], tuned["learning_rate"]) == (model("augmented-mixed.ko-en"), 0.00075)
 
 
+@pytest.mark.slow
 def test_a_given_model_and_job_take_the_place_of_their_steps(go, jaxnmt):
     go(out="first")
     given = (
@@ -340,6 +403,7 @@ def test_a_given_model_and_job_take_the_place_of_their_steps(go, jaxnmt):
     assert content("out")[weights] == content("first")[weights]
 
 
+@pytest.mark.slow
 def test_a_comparison_plans_all_its_variants_at_once(go):
     variants = "compare.variants=[{name: real, data.monolingual: null}, {name: more}]"
     options = {"command": "compare"}
@@ -352,6 +416,7 @@ def test_a_comparison_plans_all_its_variants_at_once(go):
     assert content("out") == content("fresh")
 
 
+@pytest.mark.slow
 def test_the_report_scores_against_every_reference(go, tmp_path):
     def counts(*more):
         signatures = [line.split() for line in go(*more).lines if " BLEU: nrefs" in line]
@@ -363,6 +428,7 @@ def test_the_report_scores_against_every_reference(go, tmp_path):
     assert counts() == {"ko-en": "nrefs:1", "en-ko": "nrefs:1"}
 
 
+@pytest.mark.slow
 def test_more_runs_of_a_comparison_keep_the_first_runs_further_training(go):
     settings = "compare={variants: [{name: a}], frozen_steps: 1}", "data.monolingual=null"
     go(*settings, command="compare")
@@ -371,6 +437,7 @@ def test_more_runs_of_a_comparison_keep_the_first_runs_further_training(go):
     assert before.items() < stamps(pattern="**/weights.*").items()
 
 
+@pytest.mark.slow
 def test_a_kill_while_a_new_test_set_is_put_in_place_costs_no_model(go, monkeypatch):
     def killed(*arguments, **options):
         raise Killed
@@ -383,6 +450,7 @@ def test_a_kill_while_a_new_test_set_is_put_in_place_costs_no_model(go, monkeypa
     assert go("data.test=new").lines and trained(before) == []
 
 
+@pytest.mark.slow
 def test_a_model_is_replaced_only_by_redo_and_never_while_it_is_an_input(go):
     go()
     given = "backtranslation.baselines=out/models/baseline.en-ko", "data.train=less", "--redo"

@@ -10,6 +10,7 @@ from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines, write_lines
 
 
+@pytest.mark.slow
 def test_the_whole_job_scores_four_systems_and_does_nothing_twice(jaxnmt, tmp_path):
     write_lines(tmp_path / "mono.en", (en for _, en in pairs(270)[240:]))
     config = write_config(tmp_path, data={"monolingual": ["mono.en"]}, search={"beam_size": 1})

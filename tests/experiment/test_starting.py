@@ -39,6 +39,7 @@ def units(path):
 
 
 @needs_java
+@pytest.mark.slow
 def test_a_model_trains_on_in_its_own_units_and_shape_on_any_text(jaxnmt, tmp_path):
     write_corpus(tmp_path / "tune", NEW_WORDS)
     Path("tune.yaml").write_text("{source: en, target: ko, data: {train: tune, dev: 2}}")
@@ -66,7 +67,7 @@ def test_training_that_only_harms_leaves_the_starting_weights(go, monkeypatch):
     monkeypatch.setattr(system.TrainState, "create", lambda model, _: state(model))
     start = ModelFolder.open(Path("first/models/baseline.ko-en"))
     assert go(f"training.init_from={start.path}", command="train").lines
-    assert ModelFolder.open(Path("out/models/baseline.ko-en")).content() == start.content()
+    assert ModelFolder.open(Path("out/models/baseline.ko-en")).digest() == start.digest()
     assert not Path("out/checkpoints/baseline.ko-en/0").exists()
 
 
@@ -74,6 +75,7 @@ def state(model):
     return type("State", (), {"model": model, "eval_model": model})
 
 
+@pytest.mark.slow
 def test_each_direction_has_its_own_starting_model_and_a_row_for_it(go):
     go(*OTHER_UNITS, out="a")
     go("segmentation.method=bpe", "data.monolingual=null", out="b")
@@ -92,6 +94,7 @@ def test_each_direction_has_its_own_starting_model_and_a_row_for_it(go):
     assert {line.split()[0] for line in as_list} == {"reuse"}
 
 
+@pytest.mark.slow
 def test_a_direction_with_no_starting_model_trains_as_it_would_have(go):
     go(*OTHER_UNITS, out="a")
     go("data.monolingual=null")
@@ -105,13 +108,14 @@ def test_a_direction_with_no_starting_model_trains_as_it_would_have(go):
     assert not list(Path("out").glob("recut/*"))
 
 
+@pytest.mark.slow
 def test_an_outside_model_translates_in_place_of_the_reverse_baseline(go):
     go(*OTHER_UNITS, out="a")
     model = "backtranslation.models={eng: a/models/baseline.en-ko, ko: null}"
     assert go(model).lines
     assert trained({}) == ["augmented.ko-en", "baseline.ko-en"]
     used = stored("out/backtranslation/en/recipe.json")["model"]
-    assert used == ModelFolder.open(Path("a/models/baseline.en-ko")).content()
+    assert used == ModelFolder.open(Path("a/models/baseline.en-ko")).digest()
     before = stamps()
     assert go(model, "directions=[ko-en, en-ko]").lines
     assert trained(before) == ["augmented.en-ko", "baseline.en-ko"]
@@ -175,6 +179,7 @@ def test_prepare_may_come_before_the_models_that_a_config_names(go):
     assert go("training.init_from=later", "backtranslation.models=later", command="prepare").lines
 
 
+@pytest.mark.slow
 def test_the_best_model_is_chosen_on_dev_and_stands_alone(go, monkeypatch):
     references = dict(ROWS)
 
@@ -184,7 +189,7 @@ def test_the_best_model_is_chosen_on_dev_and_stands_alone(go, monkeypatch):
         return [references[line] if line in right else "No." for line in lines]
 
     def baseline():
-        return ModelFolder.open(Path("out/models/baseline.ko-en")).content()
+        return ModelFolder.open(Path("out/models/baseline.ko-en")).digest()
 
     go("directions=ko-en")
     monkeypatch.setattr("experiment.stand_ins.Searcher.translate", translate)
@@ -198,7 +203,7 @@ def test_the_best_model_is_chosen_on_dev_and_stands_alone(go, monkeypatch):
     assert "best.ko-en/weights.safetensors is damaged" in go("directions=ko-en").code
     assert go("directions=ko-en", "--redo").lines
     shutil.rmtree("out/models/baseline.ko-en")
-    assert ModelFolder.open(Path("out/models/best.ko-en")).content() == expected
+    assert ModelFolder.open(Path("out/models/best.ko-en")).digest() == expected
 
 
 def test_the_best_model_stays_through_a_longer_run_and_goes_when_it_is_stale(go, monkeypatch):
@@ -223,6 +228,7 @@ def test_a_given_model_is_searched_without_the_dictionary_that_it_lacks(model):
     assert search_for(External(ModelFolder.open(model)), search) == search
 
 
+@pytest.mark.slow
 def test_a_starting_model_that_nothing_uses_is_never_passed_over_in_silence(go):
     go(*OTHER_UNITS, out="a")
     start, unused = "a/models/baseline.en-ko", "no en-ko system is trained here"
@@ -246,6 +252,7 @@ def test_a_users_own_best_model_is_never_replaced(go, model):
     assert stamps() == before
 
 
+@pytest.mark.slow
 def test_an_imported_model_is_fine_tuned_at_its_own_rate_and_keeps_its_origin(go, jaxnmt):
     languages = "--source", "ko", "--target", "en", "--prefix", "translate:"
     assert jaxnmt("import", PUBLISHED / "t5", *languages, "--out", "t5").lines

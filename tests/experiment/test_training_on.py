@@ -59,6 +59,7 @@ def test_falling_behind_the_baseline_at_first_does_not_end_training(go, monkeypa
 @pytest.mark.parametrize(
     "override", ["training.steps=2", "training.patience=0", "backtranslation.train_on=false"]
 )
+@pytest.mark.slow
 def test_it_starts_afresh_if_asked_or_if_the_baseline_was_cut_short(go, override):
     assert go(*CONVERGED, override).lines
     assert begun_with("augmented", "init_from") is None
@@ -71,12 +72,14 @@ def test_it_starts_afresh_beside_a_given_baseline(go):
     assert begun_with("augmented", "init_from") is None
 
 
+@pytest.mark.slow
 def test_each_round_goes_on_from_the_last(go):
     assert go(*CONVERGED, "backtranslation.rounds=2", "backtranslation.fine_tune_steps=1").lines
     starts = [begun_with(x, "init_from") for x in ("round-1-mixed", "augmented-mixed")]
     assert [Path(x).name for x in starts] == ["baseline.ko-en", "round-1.ko-en"]
 
 
+@pytest.mark.slow
 def test_a_baseline_that_trains_on_from_a_model_hands_on_its_own_weights(go):
     assert go(*CONVERGED, command="train", out="other").lines
     assert go(*CONVERGED, "training.init_from=other/models/baseline.ko-en").lines
@@ -84,6 +87,7 @@ def test_a_baseline_that_trains_on_from_a_model_hands_on_its_own_weights(go):
     assert begun_with("augmented", "learning_rate") == begun_with("baseline", "learning_rate")
 
 
+@pytest.mark.slow
 def test_turning_it_off_is_named_and_redoes_the_augmented_system_alone(go):
     assert go(*CONVERGED).lines
     before, off = stamps(), "backtranslation.train_on=false"
@@ -104,6 +108,7 @@ def test_a_moved_folder_goes_on_with_no_training(go):
     assert {x.split()[0] for x in go("--dry-run", *CONVERGED, out="moved").lines} == {"reuse"}
 
 
+@pytest.mark.slow
 def test_a_system_is_remade_with_the_one_that_it_trained_on_from(go):
     rounds = *CONVERGED, "backtranslation.rounds=2", "data.monolingual=[mono.en, mono.ko]"
     other = "backtranslation.models=other/models/baseline.en-ko"
@@ -113,6 +118,7 @@ def test_a_system_is_remade_with_the_one_that_it_trained_on_from(go):
     assert content("out") == content("fresh")
 
 
+@pytest.mark.slow
 def test_a_fixed_schedule_goes_on_with_more_steps_on_pairs_from_elsewhere(go):
     write_corpus(Path("made"), ROWS[340:380])
     settings = "training.patience=0", "data.monolingual=null", "data.synthetic.en=made"

@@ -13,8 +13,8 @@ from support import STORED_MODEL
 
 from jaxnmt.errors import UserError
 from jaxnmt.formats import documents
-from jaxnmt.formats.documents import Request
-from jaxnmt.formats.suffixes import open_document, pair_file, texts_in
+from jaxnmt.formats.documents import DocumentRequest
+from jaxnmt.formats.registry import open_document, pair_file, texts_in
 from jaxnmt.metrics.evaluation import Scoring, evaluate_files
 from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.translate.translator import Translation
@@ -308,9 +308,10 @@ def test_an_entry_takes_a_finished_translation_only_if_nothing_conflicts(transla
 )
 def test_subtitles_as_people_save_them_have_the_same_cues(tmp_path, text, expected):
     (tmp_path / "a.srt").write_text(text.replace("T", "00:00:01,000 --> 00:00:02,000"))
-    assert open_document(Request(tmp_path / "a.srt", ("en", "de"))).texts == expected
+    assert open_document(DocumentRequest(tmp_path / "a.srt", ("en", "de"))).texts == expected
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_document_by_its_extension_or_by_name(jaxnmt, tmp_path):
     cue = "1\n00:00:01,000 --> 00:00:02,000\n{}\n"
     (tmp_path / "a.srt").write_text(cue.format(BOY))
@@ -348,7 +349,7 @@ def test_a_converters_commands_take_a_file_there_and_back(translate, tmp_path, n
 
 def test_inline_elements_are_never_dropped_in_silence(tmp_path):
     (tmp_path / "a.xlf").write_text(before(XLIFF_1))
-    document = open_document(Request(tmp_path / "a.xlf", ("en", "de")))
+    document = open_document(DocumentRequest(tmp_path / "a.xlf", ("en", "de")))
     for translation in ("<x0>Buch</x0>", "</x0>Buch<x0> <x1/>"):
         with pytest.raises(UserError, match="would lose its markup"):
             document.write([Translation(translation)] * len(document.texts))
@@ -397,4 +398,4 @@ def test_a_faulty_document_is_refused_with_its_cause(tmp_path, monkeypatch, name
     monkeypatch.setattr(documents, "MAX_SIZE", 2000)
     (path := tmp_path / name).write_text(text)
     with pytest.raises(UserError, match=message):
-        open_document(Request(path, ("en", "de")))
+        open_document(DocumentRequest(path, ("en", "de")))

@@ -11,7 +11,7 @@ from published import FORMATS, TEXT_FORMATS, write_pairs, write_workbook
 from jaxnmt.corpus.entries import parallel_corpus
 from jaxnmt.errors import UserError
 from jaxnmt.formats import records, xlsx
-from jaxnmt.formats.suffixes import pair_file
+from jaxnmt.formats.registry import pair_file
 from jaxnmt.storage.files import normalize
 
 PAIRS = [("빵 & 잼을 <꼭> 사요.", 'Buy "bread" & <jam>.'), ("배가 왔다 🚢", "The ship\\is in 🚢")]

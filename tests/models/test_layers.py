@@ -17,6 +17,7 @@ def normal(*shape):
     return jnp.asarray(RNG.normal(size=shape), jnp.float32)
 
 
+@pytest.mark.slow
 def test_the_gru_equals_flaxs_on_the_same_weights():
     theirs = nnx.GRUCell(3, 4, rngs=nnx.Rngs(0), bias_init=jax.random.normal)
     x, hidden = normal(2, 3), normal(2, 4)
@@ -33,6 +34,7 @@ def test_the_lstm_equals_flaxs_on_the_same_weights():
 
 
 @pytest.mark.parametrize("unroll", [1, 2])
+@pytest.mark.slow
 def test_gradients_formed_after_the_scan_equal_plain_autodiff(unroll):
     def step(layers, state, x):
         state = jnp.tanh(layers["second"](jnp.sin(layers["first"](state) + x)))
@@ -82,6 +84,7 @@ def test_einsums_gradients_equal_plain_autodiffs_over_leading_axes():
         np.testing.assert_allclose(ours, expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_dropout_has_its_rate_and_is_independent_across_sites_steps_and_axes():
     def mask(step=0, site="a"):
         return np.asarray(Dropout.at_step(1, step, jnp.arange(40), 0.3).mask((50, 40, 64), site))

@@ -8,6 +8,8 @@ from jaxnmt.models.random import Dropout
 from jaxnmt.runtime.devices import CPU
 from jaxnmt.search.decoders import Ensemble
 
+pytestmark = pytest.mark.slow
+
 SOURCES = Sentences.from_lists(random_sentences([5, 1, 3], SIZES[0]))
 PREVIOUS = np.array([[BOS, *ids] for ids in random_sentences([10, 10, 10], SIZES[0], seed=1)])
 VARIANTS = {

@@ -150,6 +150,7 @@ WRITERS = [
 
 @settings(max_examples=300)
 @given(st.permutations(list(FRAMES)), st.sampled_from(WRITERS), st.integers(2, 10**9))
+@pytest.mark.slow
 def test_a_value_in_each_languages_own_way_is_untouched_and_another_is_not_passed(order, write, n):
     def sentence(number, language):
         return normalize(FRAMES[language].format(write(number, language)))

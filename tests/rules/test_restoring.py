@@ -173,6 +173,7 @@ def obedient(request, tmp_path_factory):
 
 @settings(max_examples=200)
 @given(PHRASES, st.lists(st.sampled_from(WRITTEN)))
+@pytest.mark.slow
 def test_syntax_comes_out_as_often_as_it_went_in_whatever_the_model_writes(
     obedient, phrase, output
 ):

@@ -36,6 +36,7 @@ SENTENCES = {
 
 @pytest.mark.parametrize("language", SENTENCES)
 @pytest.mark.parametrize("markers", [False, True])
+@pytest.mark.slow
 def test_a_sentence_reaches_a_model_and_comes_back_as_it_was(tmp_path, language, markers):
     line = normalize(SENTENCES[language])
     echo = scripted(tmp_path, f"{language}-{language}", str, text=line, markers=markers)

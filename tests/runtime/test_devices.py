@@ -83,11 +83,13 @@ def lowered_step(architecture, device):
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.slow
 def test_the_step_lowers_for_tpu_and_cuda_with_every_product_in_bfloat16(architecture):
     assert products(lowered_step(architecture, SMALL_CHUNKS)) == {("bf16", "bf16", "default")}
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.slow
 def test_a_card_without_bfloat16_trains_such_a_run_in_unrounded_float32(architecture):
     module = lowered_step(architecture, ACCELERATOR_WITHOUT_BFLOAT16)
     assert "bf16" not in module
@@ -104,6 +106,7 @@ def test_a_card_without_bfloat16_trains_such_a_run_in_unrounded_float32(architec
         ("transformer", "greedy", "float32", 0),
     ],
 )
+@pytest.mark.slow
 def test_the_search_lowers_for_tpu_and_cuda_as_one_loop(architecture, method, precision, frequent):
     def search(decoder, memory):
         rows = jnp.arange(4)
@@ -127,6 +130,7 @@ def test_the_search_lowers_for_tpu_and_cuda_as_one_loop(architecture, method, pr
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.slow
 def test_the_accelerators_gradients_are_the_cpus_but_for_rounding(architecture):
     sizes = {"heads": 2, "feed_forward_size": 12} if architecture == "transformer" else {}
     config = ModelConfig(architecture=architecture, hidden_size=16, layers=1, lexical=True, **sizes)
@@ -149,6 +153,7 @@ def test_the_accelerators_gradients_are_the_cpus_but_for_rounding(architecture):
     assert 0 < np.linalg.norm(rounded - plain) < 0.05 * np.linalg.norm(plain)
 
 
+@pytest.mark.slow
 def test_a_simulated_accelerator_translates_the_stored_model_as_a_cpu_does(simulate):
     simulate("accelerator")
     sources, expected = (read_stored_lines(STORED / f"sentences.{x}") for x in ("en", "ko"))

@@ -7,16 +7,22 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 
 import numpy as np
-from support import COMMAND, STORED_MODEL, pairs, train, wait_until, write_config
+import pytest
+from support import STORED_MODEL, pairs, train, wait_until, write_config
 
 from jaxnmt.config.sections import load_config
 from jaxnmt.runtime.hosts import SECONDS_TO_MISS_A_HOST
 from jaxnmt.storage.files import write_lines
-from jaxnmt.translate.translator import BLOCK_LINES
+
+pytestmark = pytest.mark.slow
 
 SETTINGS = ["training.steps=90", "training.validate_every=30", "training.checkpoint_every=7"]
+# The command, with chunks so small that each host gets one of a short text.
+SMALL_CHUNKS = "from jaxnmt.experiment.steps import translating; translating.BLOCK_LINES = 40"
+COMMAND = [sys.executable, "-c", f"{SMALL_CHUNKS}; from jaxnmt.cli.main import main; main()"]
 WORK = "training/baseline.ko-en"
 
 
@@ -49,9 +55,9 @@ def losses(run):
 
 
 def test_two_hosts_stop_together_resume_and_follow_one_hosts_curve(tmp_path):
-    write_lines(tmp_path / "mono.en", (en for _, en in pairs(BLOCK_LINES + 300)[240:]))
+    write_lines(tmp_path / "mono.en", (en for _, en in pairs(300)[240:]))
     data, run = {"monolingual": [str(tmp_path / "mono.en")]}, tmp_path / "run"
-    given = {"baselines": str(STORED_MODEL), "max_lines": 2 * BLOCK_LINES}
+    given = {"baselines": str(STORED_MODEL)}
     sections = {"search": {"beam_size": 1}, "backtranslation": given, "directions": ["ko-en"]}
     config = write_config(tmp_path, data=data, **sections)
     with two_hosts("train", config, "--out", run, *SETTINGS) as hosts:

@@ -24,6 +24,8 @@ from jaxnmt.search.queues import FEW, encoder_length, plan_queues, queue_sizes
 from jaxnmt.search.scoring import score_pairs
 from jaxnmt.search.searcher import Request, Searcher
 
+pytestmark = pytest.mark.slow
+
 SOURCES = Sentences.from_lists(random_sentences([3, 14, 1, 9, 7, 2, 11], SIZES[0]))
 
 
@@ -41,7 +43,7 @@ def test_a_search_score_equals_the_score_of_its_hypothesis(method):
 
 def test_spare_hypotheses_are_whole_and_leave_the_best_as_it_was():
     search = searcher(beam_size=3)
-    (found,) = search.stream([Request(SOURCES, np.arange(7))], 1, spare=2)
+    (found,) = search.stream([Request(SOURCES, np.arange(7))], 1, extra=2)
     assert found.sentences[::3].to_lists() == search(SOURCES).sentences.to_lists()
     (rows,) = np.nonzero(np.isfinite(found.log_probabilities))
     expected = score_pairs(search.decoders, SOURCES[rows // 3], found.sentences[rows], CPU)

@@ -13,6 +13,7 @@ FREQUENT = 12
 SOURCES = Sentences.from_lists(random_sentences([6, 2, 9], SIZES[0]))
 
 
+@pytest.mark.slow
 def test_a_shortlist_equals_the_whole_vocabulary_with_the_rest_ruled_out():
     model, config = random_model(layers=1), SearchConfig(beam_size=3)
     table = np.random.default_rng(0).integers(5, SIZES[1], (SIZES[0], 4), np.int32)
@@ -28,6 +29,7 @@ def test_a_shortlist_equals_the_whole_vocabulary_with_the_rest_ruled_out():
         assert found.log_probabilities[row] == pytest.approx(plain.log_probabilities[0], rel=1e-4)
 
 
+@pytest.mark.slow
 def test_in_int8_a_listed_unit_has_its_own_logit_at_its_first_place_alone():
     @jax.jit
     def both(model, table):

@@ -85,6 +85,7 @@ def test_a_beam_too_wide_to_prune_equals_enumeration():
 
 
 @pytest.mark.parametrize(("width", "penalty", "lookahead"), [(2, 0, 0), (5, 1, 2), (3, 0.6, 99)])
+@pytest.mark.slow
 def test_a_narrow_beam_equals_a_plain_python_beam(width, penalty, lookahead):
     table, limits = random_table(7, 140, end_bonus=3), [9, 2, 12, 5, 12, 1, 8]
     strategy = BeamSearch(width=width, length_penalty=penalty, lookahead=lookahead)
@@ -94,6 +95,7 @@ def test_a_narrow_beam_equals_a_plain_python_beam(width, penalty, lookahead):
         assert (units, score) == (expected[0], pytest.approx(expected[1], rel=1e-4))
 
 
+@pytest.mark.slow
 def test_greedy_search_takes_the_likeliest_token():
     table = random_table(7, 140, end_bonus=3)
     for each, ((units, _),) in zip(table, search(table, Greedy(), [6] * 7), strict=True):
@@ -108,6 +110,7 @@ def test_greedy_search_takes_the_likeliest_token():
 
 
 @pytest.mark.parametrize("temperature", [1.0, 0.5])
+@pytest.mark.slow
 def test_samples_follow_the_distribution(temperature):
     table, draws = random_table(1, 140), 20_000
     found = search(table, Sampling(temperature), [1] * draws, [0] * draws, slots=500)
@@ -117,6 +120,7 @@ def test_samples_follow_the_distribution(temperature):
     np.testing.assert_allclose(shares, expected, atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_sample_depends_on_the_seed_and_not_on_the_batch():
     table = random_table(7, 140, end_bonus=3)
 
@@ -131,6 +135,7 @@ def test_a_sample_depends_on_the_seed_and_not_on_the_batch():
     [BeamSearch(width=2, length_penalty=1, lookahead=2), Sampling(0.1)],
     ids=["beam", "sampling"],
 )
+@pytest.mark.slow
 def test_of_the_reserved_units_only_a_word_models_unknown_is_written(strategy):
     table = random_table(1, 70)
     table[..., :FIRST_UNIT] = [50, 40, 50, -50, 50]
@@ -140,6 +145,7 @@ def test_of_the_reserved_units_only_a_word_models_unknown_is_written(strategy):
 
 
 @pytest.mark.parametrize(("top_k", "top_p"), [(3, 1.0), (0, 0.6)])
+@pytest.mark.slow
 def test_top_k_and_top_p_draw_in_proportion_among_the_likeliest(top_k, top_p):
     table, draws = random_table(1, 140), 10_000
     found = search(table, Sampling(1.0, top_k, top_p), [1] * draws, [0] * draws, slots=500)

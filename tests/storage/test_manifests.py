@@ -5,13 +5,13 @@ from jaxnmt.storage.manifests import changed_keys, checksum
 
 
 def test_a_key_that_both_recipes_left_open_is_no_change():
-    old = {"model": {"a": 1, "b": 1, "c": 1}, "text": ["x"], "chosen": ["model.a", "model.b"]}
-    new = {"model": {"a": 2, "b": 2, "c": 2}, "text": ("x",), "chosen": ["model.a", "model.c"]}
+    old = {"model": {"a": 1, "b": 1, "c": 1}, "text": ["x"], "unset": ["model.a", "model.b"]}
+    new = {"model": {"a": 2, "b": 2, "c": 2}, "text": ("x",), "unset": ["model.a", "model.c"]}
     assert changed_keys(old, new) == ["model.b", "model.c"]
 
 
 def test_a_newer_key_is_a_change_only_if_it_is_set():
-    assert changed_keys({}, {"model": {"a": 1, "b": 1}, "chosen": ["model.a"]}) == ["model.b"]
+    assert changed_keys({}, {"model": {"a": 1, "b": 1}, "unset": ["model.a"]}) == ["model.b"]
 
 
 def test_a_large_file_that_is_replaced_is_hashed_again(tmp_path):

@@ -41,6 +41,7 @@ def mirror():
         yield mirror
 
 
+@pytest.mark.slow
 def test_a_new_machine_goes_on_from_an_upload_that_was_cut(jaxnmt, bucket, tmp_path, monkeypatch):
     config = write_config(tmp_path)
     for path in tmp_path.glob("*.*"):
@@ -65,6 +66,7 @@ def test_a_new_machine_goes_on_from_an_upload_that_was_cut(jaxnmt, bucket, tmp_p
     assert {name.split("/")[6] for name in kept} == {"20", "30"}
 
 
+@pytest.mark.slow
 def test_shards_with_disks_of_their_own_share_a_job(jaxnmt, bucket, tmp_path):
     bucket.put(str(STORED_MODEL), "b/model", recursive=True)
     for index in range(2):
@@ -149,6 +151,7 @@ def test_a_living_owner_keeps_its_folder_and_gives_it_up_on_sigterm(bucket, mirr
     assert not bucket.exists("b/run/.claim")
 
 
+@pytest.mark.slow
 def test_a_dead_owners_claim_expires_and_an_ousted_one_writes_nothing(bucket, mirror, monkeypatch):
     monkeypatch.setattr(claims, "SECONDS_TO_RENEW", 60)
     bucket.pipe("b/run/.claim", b"dead")

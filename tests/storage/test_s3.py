@@ -11,6 +11,8 @@ from support import pairs, write_config
 from jaxnmt.storage import claims
 from jaxnmt.storage.files import write_lines
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def s3(monkeypatch, tmp_path):

@@ -7,6 +7,7 @@ from jaxnmt.storage.files import read_lines
 
 @needs_corpora
 @pytest.mark.parametrize("language", ["en", "de", "ru", pytest.param("ko", marks=needs_java)])
+@pytest.mark.slow
 def test_real_news_round_trips(language):
     segmenter = ModelFolder.open(STORED_MODEL).segmenter("ko" if language == "ko" else "en").load()
     lines = list(read_lines(CORPORA / "news" / f"test.{language}"))[::4]

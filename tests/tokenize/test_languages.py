@@ -42,6 +42,7 @@ def test_a_language_of_several_scripts_is_held_to_one_only_if_its_code_says_so()
 
 
 @given(st.from_regex(r"[a-z]{2,3}([-_][a-z0-9]{1,8}){0,2}", fullmatch=True))
+@pytest.mark.slow
 def test_any_code_that_a_config_allows_has_an_answer(code):
     assert languages.matching_labels(code, ["notes", code.upper()]) == [code.upper()]
     assert default_tokenizer(code) in ("13a", "zh", "char", "komoran")
@@ -62,7 +63,9 @@ def test_moses_has_its_rules_for_fra_unless_the_model_is_from_the_first_release(
     stored = ModelFolder.open(model)
     assert cut(stored.segmenter("fr").tokenizer) == "l ' eau"
     config = small_config(tmp_path, "target=fra")
-    new = ModelFolder(model, ModelSettings.of(config, ("fra", "ko"), stored.settings.model))
+    source, target = (Tokenizer.of(each, config.segmentation) for each in ("fra", "ko"))
+    settings = ModelSettings.of(source, target, stored.settings.model, config.search)
+    new = ModelFolder(model, settings)
     assert cut(new.segmenter("fra").tokenizer) == cut(Tokenizer("fr", "moses")) == "l' eau"
 
 

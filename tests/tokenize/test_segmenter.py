@@ -55,11 +55,13 @@ def assert_round_trip(segmenter, line):
 
 
 @pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.slow
 def test_awkward_text_round_trips_and_never_becomes_a_special_id(stored, name):
     assert_round_trip(stored.load(), AWKWARD[name])
 
 
 @given(st.lists(st.text() | st.sampled_from([*MARKERS.split(), " ", "은", "\u0301", "\ufeff"])))
+@pytest.mark.slow
 def test_any_text_round_trips(stored, parts):
     assert_round_trip(stored.load(), normalize("".join(parts)))
 
@@ -92,6 +94,7 @@ def test_the_papers_english_is_plain_moses():
 
 
 @needs_java
+@pytest.mark.slow
 def test_workers_started_after_komoran_give_the_same_units(tmp_path):
     lines = [ko for ko, _ in pairs(500)]
     stored = learn(tmp_path, Tokenizer("ko", "komoran"), lines)

@@ -18,6 +18,8 @@ from jaxnmt.runtime.devices import ACCELERATOR, CPU
 from jaxnmt.training.loss import cross_entropy
 from jaxnmt.training.step import StepInputs, TrainState, _update, make_train_step, scale_by_adadelta
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("smoothing", "device", "chunk"), [(0.0, CPU, 14), (0.1, CPU, 4), (0.1, ACCELERATOR, 4)]

@@ -19,6 +19,8 @@ from jaxnmt.storage.mirror import Mirror
 from jaxnmt.training.checkpoints import Checkpoints
 from jaxnmt.training.history import History
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = ["training.steps=300", "training.checkpoint_every=70", "training.validate_every=100"]
 WORK = "training/baseline.ko-en"
 
@@ -58,7 +60,7 @@ def test_sigterm_saves_even_after_komoran_has_run(unbroken, tmp_path, caplog):
 
 
 def test_a_run_begun_in_bfloat16_goes_on_where_there_is_none(tmp_path, simulate, caplog):
-    config, every = write_config(tmp_path), "training.validate_every=30"
+    config, every = write_config(tmp_path, search={"batch_size": 8}), "training.validate_every=30"
     simulate("accelerator")
     assert (
         train(load_config(config, [every]), tmp_path / "run").settings.training.precision

@@ -10,6 +10,8 @@ from jaxnmt.metrics.scores import bleu_of
 from jaxnmt.training.validation import Validator
 from jaxnmt.translate.translator import Translator
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("markers", [False, True])
 def test_dev_is_scored_as_the_saved_model_would_score_it(tmp_path, markers):

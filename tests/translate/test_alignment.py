@@ -57,6 +57,7 @@ def test_links_count_the_users_words_whatever_the_tokeniser_does(tmp_path):
     assert (found.text, str(found.alignment)) == ("runs cat", "2-0 1-1")
 
 
+@pytest.mark.slow
 def test_translate_prints_a_link_for_each_word_and_draws_hangul(jaxnmt, tmp_path, recwarn):
     sources = [*read_stored_lines(STORED / "sentences.en")[:2], "", "$ж^$ costs $"]
     write_lines(tmp_path / "in", sources)

@@ -10,6 +10,8 @@ from support import STORED_MODEL
 from jaxnmt import Translator, UserError, backtranslate
 from jaxnmt.model_store import ModelFolder
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def diverged(tmp_path):

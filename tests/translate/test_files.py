@@ -1,9 +1,12 @@
 import itertools
 import time
 
+import pytest
+
 from jaxnmt.translate import files
 
 
+@pytest.mark.slow
 def test_a_trickle_with_no_long_pause_is_cut_and_loses_no_line(monkeypatch):
     monkeypatch.setattr(files, "PAUSE_SECONDS", 60)
     monkeypatch.setattr(files, "MOST_IDLE_SECONDS", 0.001)

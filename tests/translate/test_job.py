@@ -5,6 +5,8 @@ from support import STORED_MODEL, english, signal_when
 
 from jaxnmt.storage.files import read_stored_lines, write_lines
 
+pytestmark = pytest.mark.slow
+
 FILES = ["synthetic.en", "synthetic.ko", "scores.txt", "skipped.tsv"]
 
 

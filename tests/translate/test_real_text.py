@@ -17,6 +17,8 @@ from jaxnmt.tokenize.units import Vocabulary
 from jaxnmt.translate.glossary import read_glossary
 from jaxnmt.translate.preprocess import is_foreign
 
+pytestmark = pytest.mark.slow
+
 SENTENCES = ["The nurse met the doctor.", "Did the girl drink milk?", "The farmer reads a book."]
 WITH_SPANS = {
     "The girl buys 48,125 books at 6:05.": ["48,125", "6:05"],

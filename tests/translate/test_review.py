@@ -12,6 +12,7 @@ from jaxnmt.storage.files import read_stored_lines, write_lines
 HEADER = "line\treasons\tsource\ttranslation"
 
 
+@pytest.mark.slow
 def test_translate_lists_the_lines_that_need_a_person_and_always_counts_them(jaxnmt, tmp_path):
     write_lines(tmp_path / "in", ["The boy reads a book.", "", "= The boy reads %s."])
     outcome = jaxnmt("translate", STORED_MODEL, "-i", "in", "--review", "review.tsv")

@@ -8,6 +8,8 @@ from jaxnmt.errors import UserError
 from jaxnmt.storage.files import read_stored_lines
 from jaxnmt.translate.translator import Translator
 
+pytestmark = pytest.mark.slow
+
 SOURCES, EXPECTED = (read_stored_lines(STORED / f"sentences.{x}") for x in ("en", "ko"))
 
 

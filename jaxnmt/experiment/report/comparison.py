@@ -13,7 +13,7 @@ from jaxnmt.experiment.report.results import overlap
 from jaxnmt.experiment.run_folder import RunFolder
 from jaxnmt.experiment.steps.base import Step
 from jaxnmt.experiment.steps.training import Training
-from jaxnmt.experiment.steps.translating import Testing, score_tests
+from jaxnmt.experiment.steps.translating import TranslateSet, score_tests
 from jaxnmt.experiment.systems import Experiment
 from jaxnmt.metrics.evaluation import Evaluation, Scoring, against_first
 from jaxnmt.metrics.rare_words import UNSEEN, WordCounts, word_ranks
@@ -43,7 +43,7 @@ class Variant(NamedTuple):
     best: Training
     converged: bool
     members: int
-    tests: dict[str, Testing]
+    tests: dict[str, TranslateSet]
 
 
 def check_test_sets(experiments: Mapping[str, Experiment]) -> None:
@@ -65,14 +65,15 @@ def write_comparison(
 ) -> None:
     """Writes results.json, the plot and report.html. `experiments` are each variant's first run."""
     trained = [experiments[name] for name in variants]
-    # Words are ranked in the training text of which cleaning has cut the least.
+    # All are scored as the variant is of whose training text cleaning has cut the least.
     widest = max(trained, key=lambda each: len(each.pairs.result.shards))
     (source, target), prepared = widest.config.languages, widest.pairs.result
     references = prepared.held_out(widest.config.data.scored_on, target)
-    scorer = Scoring.for_model(prepared.tokenizers[target]).scorer(references)
+    scoring = Scoring.for_model(prepared.tokenizers[target], rare_rank)
+    scorer = scoring.scorer(references)
     undo = prepared.segmenters[target].load().undo
     ranks = word_ranks(scorer.words(map(undo, prepared.shards.lines(target))))
-    scored = _score(variants, ranks, rare_rank)
+    scored = _score(variants, scoring, ranks)
 
     results: Json = overlap(trained, done) | {
         "rare_rank": rare_rank,
@@ -106,13 +107,13 @@ def write_comparison(
 
 
 def _score(
-    variants: Mapping[str, Variant], ranks: Mapping[str, int], rare_rank: int
+    variants: Mapping[str, Variant], scoring: Scoring, ranks: Mapping[str, int]
 ) -> dict[str, dict[str, Evaluation]]:
     """Returns each variant's scores by kind, with their difference from the first variant's."""
     scored: dict[str, dict[str, Evaluation]] = {name: {} for name in variants}
     for kind in _TITLES:
         if tests := {name: x.tests[kind] for name, x in variants.items() if kind in x.tests}:
-            found = score_tests(list(tests.values()), ranks, rare_rank)
+            found = score_tests(list(tests.values()), scoring, ranks)
             if next(iter(variants)) in tests:
                 found = against_first(found)
             for name, evaluation in zip(tests, found, strict=True):

@@ -12,7 +12,13 @@ import numpy as np
 from jaxnmt.corpus.downloads import is_url
 from jaxnmt.corpus.held_out import count_shared, describe_overlap, loose_form
 from jaxnmt.experiment.steps.base import Step
-from jaxnmt.experiment.steps.data import Cleaning, Preparing, Recutting, Synthesizing
+from jaxnmt.experiment.steps.data import (
+    CleanMonolingual,
+    PreparePairs,
+    ResegmentPairs,
+    ShardSynthetic,
+    WriteShards,
+)
 from jaxnmt.experiment.steps.training import Training
 from jaxnmt.experiment.steps.translating import System, score_tests
 from jaxnmt.experiment.systems import BASELINE, Direction, Experiment
@@ -76,9 +82,9 @@ def corpora(steps: Sequence[Step]) -> list[Json]:
     """Returns the counts of each corpus that these finished steps hold."""
     counted = []
     for step in steps:
-        if isinstance(step, Preparing | Recutting):
+        if isinstance(step, PreparePairs | ResegmentPairs):
             counted += step.result.statistics
-        elif isinstance(step, Cleaning | Synthesizing):
+        elif isinstance(step, CleanMonolingual | ShardSynthetic):
             counted.append(step.result.statistics)
         elif step.stage.area == "test-set":
             counted += step.result
@@ -96,7 +102,7 @@ def overlap(experiments: Sequence[Experiment], done: Sequence[Step]) -> Json:
             dev = [each.pairs.result.held_out("dev", language) for language in config.languages]
             in_dev = max(in_dev, count_shared(dev, test))
         barred = [prepared.barred("test")[language] for language in config.languages]
-        shards = {x.stage.folder: x for x in done if isinstance(x, Preparing | Synthesizing)}
+        shards = {x.stage.folder: x for x in done if isinstance(x, WriteShards)}
         leaked = set().union(*(step.leaks(barred) for step in shards.values()))
         pairs = zip(*test, strict=True)
         in_training = sum(any(loose_form(side) in leaked for side in pair) for pair in pairs)

@@ -34,7 +34,10 @@ class Step(Generic[T]):
         self.needs: list[Step[Any]] = [each for each in needs if isinstance(each, Step)]
 
     def recipe(self) -> Json:
-        """Returns the settings, and the hashes of input, on which the result depends."""
+        """Returns the settings, and the hashes of input, on which the result depends.
+
+        It lists under `UNSET` those of its keys that a later release may give other defaults.
+        """
         raise NotImplementedError
 
     def make(self, hosts: Hosts) -> Json:

@@ -1,6 +1,7 @@
 """The steps that turn text into something to train on. They are cheap to make again."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,11 +19,11 @@ from jaxnmt.data.selection import select_lines
 from jaxnmt.data.shards import Shards
 from jaxnmt.data.synthetic import prepare_synthetic
 from jaxnmt.experiment.run_folder import RunStage
-from jaxnmt.experiment.steps.base import External, Step
+from jaxnmt.experiment.steps.base import External, Step, T
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.runtime.hosts import Hosts
-from jaxnmt.storage.files import as_address
-from jaxnmt.storage.manifests import CHOSEN, Json, as_json, digest
+from jaxnmt.storage.files import as_address, read_stored_lines
+from jaxnmt.storage.manifests import UNSET, Json, as_json, digest
 from jaxnmt.tokenize.dictionary import DICTIONARY
 from jaxnmt.translate.job import REASONS, SCORES, Job
 
@@ -42,12 +43,49 @@ class Synthetic(NamedTuple):
     statistics: Statistics
 
 
-class Preparing(Step[Prepared]):
-    """Cleans, segments and shards the real pairs, and writes dev."""
+class WriteShards(Step[T]):
+    """A step that writes shards to train on, which must hold no line of the test set."""
 
-    def __init__(self, stage: RunStage, inputs: Inputs) -> None:
-        super().__init__(stage)
+    def __init__(self, stage: RunStage, inputs: Inputs, needs: Iterable[object] = ()) -> None:
+        super().__init__(stage, needs)
         self._inputs = inputs
+
+    def leaks(self, test: Sequence[HeldOutLines]) -> set[str]:
+        """Returns the loose forms of those lines, of each side, that the finished shards hold."""
+        inputs, kept_out = self._inputs, self.stage.recipe()["data"]["test"]
+        sizes = [inputs.held_out["dev"], kept_out]
+        drawn = set(inputs.draw(sum(size for size in sizes if isinstance(size, int))))
+        if isinstance(kept_out, int) and kept_out == inputs.held_out.get("test"):
+            # Another release's cleaning may have drawn other pairs.
+            paths = (
+                self.stage.run.path / "prepared" / f"test.{x}" for x in inputs.config.languages
+            )
+            drawn.update(zip(*map(read_stored_lines, paths), strict=True))
+        pairs = (record.sides for record in inputs.train if record.sides not in drawn)
+        return kept_forms(pairs, self.stage.folder / DROPPED, test)
+
+    def _test_kept_out(self, *, may_leak: bool = False) -> object:
+        """Returns what the recipe holds of the test set.
+
+        Shards that were trained on stay good for a new test set, as long as they hold none of it.
+        """
+        stage, test = self.stage, self._inputs.held_out.get("test")
+        current = as_json(test.fingerprint()) if isinstance(test, Corpus) else test
+        if stage.manifest() is None or not stage.run.has_costly_work():
+            return current
+        stored = stage.recipe()["data"]["test"]
+        if stored == current or stage.corrupt_files() or (may_leak and not isinstance(test, int)):
+            return stored
+        return current if self._holds_new_test else stored
+
+    @functools.cached_property
+    def _holds_new_test(self) -> bool:
+        sides = (self._inputs.held_out_lines("test", side) for side in (0, 1))
+        return bool(self.leaks(list(map(HeldOutLines, sides))))
+
+
+class PreparePairs(WriteShards[Prepared]):
+    """Cleans, segments and shards the real pairs, and writes dev."""
 
     def recipe(self) -> Json:
         inputs, config = self._inputs, self._inputs.config
@@ -59,7 +97,7 @@ class Preparing(Step[Prepared]):
         data = {
             "train": identity(inputs.train, old.get("train")),
             "dev": identity(inputs.held_out["dev"], old.get("dev"), inputs.other_references("dev")),
-            "test": _test_kept_out(self, inputs),
+            "test": self._test_kept_out(may_leak=not config.cleaning.held_out),
             "seed": config.data.seed,
         }
         min_words = config.cleaning.min_words or {}
@@ -80,7 +118,7 @@ class Preparing(Step[Prepared]):
             "data": data,
             "cleaning": vars(config.cleaning) | cleaning,
             "segmentation": vars(config.segmentation) | segmentation,
-            CHOSEN: [key for key in unset if key != "cleaning.misaligned"],
+            UNSET: [key for key in unset if key != "cleaning.misaligned"],
         }
 
     def make(self, hosts: Hosts) -> Json:
@@ -89,48 +127,20 @@ class Preparing(Step[Prepared]):
     def load(self, manifest: Json) -> Prepared:
         return Prepared.open(self.stage.folder, manifest)
 
-    def leaks(self, test: Sequence[HeldOutLines]) -> set[str]:
-        """Returns the loose forms of those lines, of each side, that the finished shards hold."""
-        data = self.stage.recipe()["data"]
-        sizes = [data["dev"], data["test"]]
-        drawn = set(self._inputs.draw(sum(size for size in sizes if isinstance(size, int))))
-        if isinstance(data["test"], int) and data["test"] == self._inputs.held_out.get("test"):
-            # Another release's cleaning may have drawn other pairs.
-            sides = (self.result.held_out("test", x) for x in self._inputs.config.languages)
-            drawn.update(zip(*sides, strict=True))
-        pairs = (record.sides for record in self._inputs.train if record.sides not in drawn)
-        return kept_forms(pairs, self.stage.folder / DROPPED, test)
 
-
-def _test_kept_out(step: "Preparing | Synthesizing", inputs: Inputs) -> object:
-    """Returns what a recipe holds of the test set, whose lines its shards must lack.
-
-    Shards that were trained on stay good for a new test set, as long as they hold none of it.
-    """
-    test = inputs.held_out.get("test")
-    current = as_json(test.fingerprint()) if isinstance(test, Corpus) else test
-    if step.stage.manifest() is None or not step.stage.run.has_costly_work():
-        return current
-    stored = step.stage.recipe()["data"]["test"]
-    may_leak = isinstance(step, Preparing) and not inputs.config.cleaning.held_out
-    if stored == current or (may_leak and not isinstance(test, int)):
-        return stored
-    lines = [HeldOutLines(inputs.held_out_lines("test", side)) for side in (0, 1)]
-    return current if step.leaks(lines) else stored
-
-
-class WritingTest(Step[list[Statistics]]):
+class WriteTestSet(Step[list[Statistics]]):
     """Writes the test set, if there is one. A new one is scored with no training."""
 
-    def __init__(self, stage: RunStage, inputs: Inputs, pairs: Preparing) -> None:
+    def __init__(self, stage: RunStage, inputs: Inputs, pairs: PreparePairs) -> None:
         super().__init__(stage, [pairs])
         self._inputs, self._pairs = inputs, pairs
 
     def recipe(self) -> Json:
         test = self._inputs.held_out.get("test")
         return {
+            "languages": self._inputs.config.languages,
             "data.test": test.fingerprint() if isinstance(test, Corpus) else test,
-            "drawn from": self._pairs.result.shards.content if isinstance(test, int) else None,
+            "drawn from": self._pairs.result.shards.digest if isinstance(test, int) else None,
         }
 
     def make(self, hosts: Hosts) -> Json:
@@ -139,23 +149,32 @@ class WritingTest(Step[list[Statistics]]):
         counted = prepare.write_held_out(self._inputs, "test", self._pairs.stage.folder)
         return {"statistics": dataclasses.asdict(counted)}
 
-    def load(self, manifest: Json) -> list[Statistics]:
-        return [Statistics(**manifest["statistics"])] if manifest["statistics"] else []
+    def load(self, manifest: Json) -> list[Statistics] | None:
+        if not manifest["statistics"]:
+            return []
+        is_there = self._pairs.result.references("test", self._inputs.config.target)
+        return [Statistics(**manifest["statistics"])] if is_there else None
 
 
-class Recutting(Step[Prepared]):
+class ResegmentPairs(WriteShards[Prepared]):
     """Shards the real pairs again, in the units of the model that a direction starts from."""
 
     def __init__(
-        self, stage: RunStage, inputs: Inputs, pairs: Preparing, start: ModelFolder
+        self, stage: RunStage, inputs: Inputs, pairs: PreparePairs, start: ModelFolder
     ) -> None:
-        super().__init__(stage, [pairs])
-        self._inputs, self._pairs = inputs, pairs
+        super().__init__(stage, inputs, [pairs])
+        self._pairs = pairs
         self._segmenters = {x: start.segmenter(x) for x in inputs.config.languages}
 
     def recipe(self) -> Json:
-        units = [[x.tokenizer.name, x.content] for x in self._segmenters.values()]
-        return {"prepared": self._pairs.stage.recipe_digest(), "training": {"init_from": units}}
+        units = [[x.tokenizer.name, x.digest] for x in self._segmenters.values()]
+        return {
+            "prepared": self._pairs.stage.recipe_digest(),
+            "data": {
+                "test": self._test_kept_out(may_leak=not self._inputs.config.cleaning.held_out)
+            },
+            "training": {"init_from": units},
+        }
 
     def make(self, hosts: Hosts) -> Json:
         segmenters = list(self._segmenters.values())
@@ -168,15 +187,15 @@ class Recutting(Step[Prepared]):
             self._pairs.result,
             shards=Shards.from_json(self.stage.folder, manifest["shards"]),
             segmenters=self._segmenters,
-            content=manifest["content"],
+            digest=manifest["content"],
             statistics=[counted],
         )
 
 
-class Cleaning(Step[Text]):
+class CleanMonolingual(Step[Text]):
     """Cleans one language's monolingual text. It can be added to a run that has trained."""
 
-    def __init__(self, stage: RunStage, inputs: Inputs, pairs: Preparing) -> None:
+    def __init__(self, stage: RunStage, inputs: Inputs, pairs: PreparePairs) -> None:
         super().__init__(stage, [pairs])
         self._inputs, self._pairs, self._language = inputs, pairs, stage.folder.name
         self.corpus = inputs.monolingual[self._language]
@@ -200,10 +219,12 @@ class Cleaning(Step[Text]):
         return Text(self._path, Statistics(**manifest["statistics"]), coverage)
 
 
-class Selecting(Step[Path]):
+class SelectLines(Step[Path]):
     """Chooses the lines to translate, if there are more than `backtranslation.max_lines`."""
 
-    def __init__(self, stage: RunStage, config: Config, pairs: Preparing, text: Cleaning) -> None:
+    def __init__(
+        self, stage: RunStage, config: Config, pairs: PreparePairs, text: CleanMonolingual
+    ) -> None:
         super().__init__(stage, [pairs, text])
         self._config, self._pairs, self._text = config, pairs, text
 
@@ -219,7 +240,7 @@ class Selecting(Step[Path]):
         choice = [self.limit, self._config.backtranslation.select, self._config.data.seed]
         return {
             "text": digest(self._text.result.path),
-            "corpus": self._pairs.result.shards.content,
+            "corpus": self._pairs.result.shards.digest,
             "backtranslation.max_lines": choice,
         }
 
@@ -242,7 +263,7 @@ class Jobs(NamedTuple):
     round: int
 
 
-class Synthesizing(Step[Synthetic]):
+class ShardSynthetic(WriteShards[Synthetic]):
     """Filters and shards the pairs of `jobs`, or else of `data.synthetic`, in the units of `pairs`.
 
     `language` is the side that people wrote.
@@ -252,12 +273,12 @@ class Synthesizing(Step[Synthetic]):
         self,
         stage: RunStage,
         inputs: Inputs,
-        pairs: Preparing | Recutting,
+        pairs: PreparePairs | ResegmentPairs,
         language: str,
         jobs: Jobs | None,
     ) -> None:
-        super().__init__(stage, [pairs, *(jobs or ())])
-        self._inputs, self._pairs, self._jobs, self.language = inputs, pairs, jobs, language
+        super().__init__(stage, inputs, [pairs, *(jobs or ())])
+        self._pairs, self._jobs, self.language = pairs, jobs, language
 
     @property
     def _text(self) -> Translated:
@@ -271,13 +292,13 @@ class Synthesizing(Step[Synthetic]):
 
     def recipe(self) -> Json:
         text, stored = self._text, self.stage.recipe().get("data", {})
-        real = self._pairs if isinstance(self._pairs, Preparing) else self._pairs.needs[0]
-        data = {"test": _test_kept_out(self, self._inputs)}
+        real = self._pairs if isinstance(self._pairs, PreparePairs) else self._pairs.needs[0]
+        data = {"test": self._test_kept_out()}
         if not self._jobs:
             data["synthetic"] = identity(text.pairs, stored.get("synthetic"))
         return {
             "prepared": real.stage.recipe_digest(),
-            "prepared data": self._pairs.result.content,
+            "prepared data": self._pairs.result.digest,
             "data": data,
             **({"text": text.pairs.fingerprint()} if self._jobs else {}),
             "filters": vars(self._inputs.config.backtranslation.filters),
@@ -298,16 +319,16 @@ class Synthesizing(Step[Synthetic]):
         return Synthetic(Shards.from_json(self.stage.folder, manifest["shards"]), counted)
 
     def leaks(self, test: Sequence[HeldOutLines]) -> set[str]:
-        """As `Preparing.leaks`. A line that a model of this run wrote is no leak."""
+        """As for the real pairs. A line that a model of this run wrote is no leak."""
         sides = zip(self._inputs.config.languages, test, strict=True)
         test = [
             x if not self._jobs or side == self.language else HeldOutLines(()) for side, x in sides
         ]
-        pairs: Iterable[Sequence[str]] = (record.sides for record in self._text.pairs)
+        pairs = (record.sides for record in self._text.pairs)
         return kept_forms(pairs, self.stage.folder / DROPPED, test)
 
 
-class Aligning(Step[Path | None]):
+class LearnDictionary(Step[Path | None]):
     """Learns one direction's dictionary. If the aligner crashes, it is tried at the next start."""
 
     def __init__(self, stage: RunStage, config: Config, pairs: Step[Prepared], target: str) -> None:
@@ -315,7 +336,7 @@ class Aligning(Step[Path | None]):
         self._pairs, self._target, self._is_needed = pairs, target, config.search.needs_dictionary
 
     def recipe(self) -> Json:
-        return {"corpus": self._pairs.result.shards.content}
+        return {"corpus": self._pairs.result.shards.digest}
 
     def make(self, hosts: Hosts) -> Json:
         shards = self._pairs.result.shards.towards(self._target)

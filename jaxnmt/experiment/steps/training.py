@@ -15,10 +15,10 @@ from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.run_folder import RunStage
 from jaxnmt.experiment.steps.base import Step, UnusableWork
-from jaxnmt.experiment.steps.data import Aligning, Synthesizing
+from jaxnmt.experiment.steps.data import LearnDictionary, ShardSynthetic
 from jaxnmt.model_store import ModelFolder, ModelSettings
 from jaxnmt.runtime.hosts import Hosts
-from jaxnmt.storage.manifests import CHECKPOINT_MARK, CHOSEN, NEEDS, Json
+from jaxnmt.storage.manifests import CHECKPOINT_MARK, NEEDS, UNSET, Json
 from jaxnmt.training.history import History
 from jaxnmt.training.saved import SavedModels
 from jaxnmt.training.settings import (
@@ -84,10 +84,10 @@ class Training(Step[Trained]):
     config: Config
     batch: SharedBatch
     pairs: Step[Prepared]
-    synthetic: Sequence[Synthesizing] = ()
+    synthetic: Sequence[ShardSynthetic] = ()
     earlier: "Training | None" = None
     fine_tunes: "Training | None" = None
-    dictionary: Aligning | None = None
+    dictionary: LearnDictionary | None = None
     start: ModelFolder | None = None  # The model from outside whose units and origin this one has.
 
     def __post_init__(self) -> None:
@@ -166,14 +166,14 @@ class Training(Step[Trained]):
         settings, mixture = self._choose()
         training = {key: x for key, x in vars(settings.training).items() if key not in FREE_KEYS}
         if start := settings.training.init_from:
-            training["init_from"] = ModelFolder.open(Path(start)).content()
+            training["init_from"] = ModelFolder.open(Path(start)).digest()
         # Whoever chose the first weights, they must stay the same.
         chosen = set(self._request.unset_in("model", "training")) - {"training.init_from"}
         chosen |= self.config.unset & {"backtranslation.ratio", "backtranslation.tagged"}
         chosen |= self.config.unset & {_TRAIN_ON} if self.continues else set()
         return {
-            "prepared data": self.pairs.result.content,
-            "corpora": [part.shards.content for part in mixture.parts],
+            "prepared data": self.pairs.result.digest,
+            "corpora": [part.shards.digest for part in mixture.parts],
             "backtranslation": {
                 "ratio": [part.weight for part in mixture.parts],
                 "tagged": [part.tagged for part in mixture.parts],
@@ -182,7 +182,7 @@ class Training(Step[Trained]):
             },
             "model": settings.model.to_json(),
             "training": training,
-            CHOSEN: sorted(chosen),
+            UNSET: sorted(chosen),
             NEEDS: [x.stage.name for x in self.needs if x is not self.earlier or self.continues],
         }
 

@@ -12,14 +12,14 @@ from jaxnmt.corpus.entries import AlignedFiles, Corpus
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.run_folder import RunStage
 from jaxnmt.experiment.steps.base import External, Step, UnusableWork
-from jaxnmt.experiment.steps.data import Preparing
+from jaxnmt.experiment.steps.data import PreparePairs
 from jaxnmt.experiment.steps.training import Training
 from jaxnmt.metrics.evaluation import Evaluation, Scoring, evaluate
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.runtime import progress
 from jaxnmt.runtime.hosts import Hosts
 from jaxnmt.storage.files import read_stored_lines, write_lines
-from jaxnmt.storage.manifests import CHOSEN, Json, digest
+from jaxnmt.storage.manifests import MANIFEST, UNSET, Json, digest
 from jaxnmt.storage.mirror import Mirror
 from jaxnmt.tokenize.dictionary import DICTIONARY
 from jaxnmt.translate.job import Job, job_recipe
@@ -29,7 +29,7 @@ from jaxnmt.translate.translator import BLOCK_LINES, Translator
 System = Training | External[ModelFolder]
 
 
-def model_of(system: "System | Choosing") -> ModelFolder:
+def model_of(system: "System | SelectBest") -> ModelFolder:
     """Returns the best model of a finished system."""
     return system.result if isinstance(system, External) else system.result.model
 
@@ -42,7 +42,7 @@ def search_for(system: System, search: SearchConfig) -> SearchConfig:
     return dataclasses.replace(search, shortlist=0, unknown_words=unknown)
 
 
-class BackTranslating(Step[Job]):
+class BackTranslate(Step[Job]):
     """Translates selected text, or one side of another job's corpus, in chunks that hosts share."""
 
     def __init__(
@@ -66,7 +66,7 @@ class BackTranslating(Step[Job]):
         # No two dictionaries are quite alike, and a batch's size only sets the pace.
         chosen = sorted({"dictionary", "search.batch_size", *self._config.unset_in("search")})
         recipe = job_recipe(model_of(self._system), self._corpus, search, BLOCK_LINES)
-        return recipe | {CHOSEN: chosen}
+        return recipe | {UNSET: chosen}
 
     def make(self, hosts: Hosts) -> Json:
         job = self.load({})
@@ -91,27 +91,27 @@ class Tested(NamedTuple):
     review: Json | None
 
 
-class Testing(Step[Tested]):
+class TranslateSet(Step[Tested]):
     """Translates `held_out`, which is test or dev. Several systems make an ensemble."""
 
     def __init__(
         self,
         stage: RunStage,
         config: Config,
-        pairs: Preparing,
+        pairs: PreparePairs,
         held_out: str,
-        systems: Sequence["System | Choosing"],
+        systems: Sequence["System | SelectBest"],
         needs: Sequence[Step] = (),
     ) -> None:
         super().__init__(stage, [pairs, *systems, *needs])
         self._config, self.pairs, self.held_out, self._systems = config, pairs, held_out, systems
-        self.is_raw = isinstance(systems[0], Choosing)
+        self.is_raw = isinstance(systems[0], SelectBest)
 
     @property
     def search(self) -> SearchConfig:
         """The run's search. The chosen model is tested again with the text rules off."""
         system = self._systems[0]
-        if isinstance(system, Choosing):
+        if isinstance(system, SelectBest):
             return system.result.model.settings.search.with_text_rules(False)
         return search_for(system, self._config.search)
 
@@ -132,11 +132,11 @@ class Testing(Step[Tested]):
     def recipe(self) -> Json:
         models = list(map(model_of, self._systems))
         return {
-            "model": " ".join(model.content() for model in models),
+            "model": " ".join(model.digest() for model in models),
             "dictionary": models[0].dictionary_content(self.search),
             "search": vars(self.search),
             "input": hashlib.sha256("\n".join(self.sources).encode()).hexdigest(),
-            CHOSEN: [] if self.is_raw else self._config.unset_in("search"),
+            UNSET: [] if self.is_raw else self._config.unset_in("search"),
         }
 
     def make(self, hosts: Hosts) -> Json:
@@ -154,14 +154,16 @@ class Testing(Step[Tested]):
 
 
 def score_tests(
-    tests: Sequence[Testing], ranks: Mapping[str, int] | None = None, rare_rank: int = 0
+    tests: Sequence[TranslateSet],
+    scoring: Scoring | None = None,
+    ranks: Mapping[str, int] | None = None,
 ) -> list[Evaluation]:
     """Returns the scores of finished translations of one set. `ranks` add those of rare words."""
     first, prepared = tests[0], tests[0].pairs.result
     target = first.languages[1]
     references = prepared.references(first.held_out, target)
     rows = zip(*(test.result.lines for test in tests), *references, strict=True)
-    scoring = Scoring.for_model(prepared.tokenizers[target], rare_rank)
+    scoring = scoring or Scoring.for_model(prepared.tokenizers[target])
     return evaluate(rows, len(tests), scoring, ranks)
 
 
@@ -173,15 +175,15 @@ class Choice(NamedTuple):
     dev_bleu: dict[str, float]
 
 
-class Choosing(Step[Choice]):
+class SelectBest(Step[Choice]):
     """Copies the system whose translation of dev, in `tests`, is best. Ties go to the first."""
 
     def __init__(
         self,
         stage: RunStage,
-        pairs: Preparing,
+        pairs: PreparePairs,
         systems: Mapping[str, System],
-        tests: Mapping[str, Testing],
+        tests: Mapping[str, TranslateSet],
     ) -> None:
         super().__init__(stage, [pairs, *systems.values(), *tests.values()])
         self._path = stage.run.model(stage.folder.name)
@@ -194,7 +196,7 @@ class Choosing(Step[Choice]):
             "models": digest(*filter(Path.exists, files)),
             "translations": hashlib.sha256(translations.encode()).hexdigest(),
             "search": vars([*self.tests.values()][-1].result.search),
-            "prepared data": self._pairs.result.content,
+            "prepared data": self._pairs.result.digest,
         }
 
     def make(self, hosts: Hosts) -> Json:
@@ -205,10 +207,10 @@ class Choosing(Step[Choice]):
         settings = dataclasses.replace(model.settings, search=search.with_text_rules())
         copy = ModelFolder(self._path, settings)
         copy.save(model.path, model.read_weights(), list(model.path.glob(DICTIONARY)))
-        return {"system": name, "dev_bleu": scores, "content": copy.content()}
+        return {"system": name, "dev_bleu": scores, "content": copy.digest()}
 
     def load(self, manifest: Json) -> Choice | None:
-        if not self._path.exists():
+        if not (self._path / MANIFEST).exists():
             return None
         try:
             (model := ModelFolder.open(self._path)).check_weights()

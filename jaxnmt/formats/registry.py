@@ -8,24 +8,26 @@ from typing import NamedTuple
 
 from jaxnmt.errors import UserError
 from jaxnmt.formats import po, records, tables, tmx, wmt, xliff, xlsx, xml
-from jaxnmt.formats.documents import Document, Request, read_bytes
+from jaxnmt.formats.documents import Document, DocumentRequest, read_bytes
 from jaxnmt.formats.pairs import NoColumns, PairFile
 from jaxnmt.formats.subtitles import SRT, VTT
 from jaxnmt.storage.files import STANDARD_STREAM, display_name, plain_suffix, read_lines
 
 
 class Format(NamedTuple):
-    """A format's name for `--format`, its extensions, and a reader for each use that it has.
+    """A format's name, its extensions, and a reader for each use that it has.
 
-    `pairs` reads it as a corpus, `segments` does what `texts_in` says, and `document` opens it
-    for translating. `roots` are the outermost elements that tell it in an `.xml` file.
+    The name is in lower case if it has a `document`, since `--format` then takes it. `pairs` reads
+    a corpus of both languages. `segments` takes the path, encoding, language and `outputs` of
+    `texts_in`, and gives one language's lines. `document` opens a file for translating. `roots` are
+    the outermost elements that tell it in an `.xml` file.
     """
 
     name: str
     suffixes: tuple[str, ...]
     pairs: type[PairFile] | None = None
     segments: Callable[[Path, str, str | None, bool], list[Iterator[str]]] | None = None
-    document: Callable[[Request], Document] | None = None
+    document: Callable[[DocumentRequest], Document] | None = None
     roots: tuple[str, ...] = ()
 
 
@@ -163,7 +165,7 @@ def texts_in(
     return [read_lines(path, encoding)]
 
 
-def open_document(request: Request, name: str | None = None) -> Document | None:
+def open_document(request: DocumentRequest, name: str | None = None) -> Document | None:
     """Returns a file's texts, or None if it is plain text. `name` overrides its extension."""
     path, named = request.path, {each.name: each for each in FORMATS if each.document}
     if name and name.lower() not in (TEXT, *named):

@@ -1,6 +1,7 @@
 """Records of format 1 are rewritten once, and the work that they describe stays valid."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -34,9 +35,9 @@ def content(folder):
 
 
 def actions(outcome):
-    """Of a plan, less the choice of a best model, which the first release did not make."""
+    """Of a plan, less the look-up and the choice of a best model, which are newer than it."""
     stages = (line.split()[:2] for line in outcome.lines)
-    return {action for action, name in stages if "best" not in name and "-dev." not in name}
+    return {action for action, name in stages if not re.search("best|-dev|look-up", name)}
 
 
 @pytest.mark.parametrize(("stored", "config"), RUNS)

@@ -206,6 +206,12 @@ def _clean_pairs(
     return cleaner, cleaner.keep(record for record in aligned if record.sides not in drawn)
 
 
+def real_pairs(inputs: Inputs, prepared: Prepared) -> Iterator[tuple[str, ...]]:
+    """Yields the real pairs that cleaning keeps, as text."""
+    with open(os.devnull, "wb") as nowhere:
+        yield from (record.sides for record in _clean_pairs(inputs, prepared.barred(), nowhere)[1])
+
+
 def _content(held_out: Path, segmenters: Iterable[StoredSegmenter]) -> str:
     vocabularies = (segmenter_files(x.folder, x.tokenizer.language)[1] for x in segmenters)
     return digest(*sorted(held_out.glob("dev.*")), *sorted(vocabularies))
@@ -217,9 +223,8 @@ def clean_monolingual(
     """Writes a language's cleaned text to `path`. Returns its counts and its coverage of dev."""
     statistics = Statistics(f"monolingual {language}", {language: 0})
     side, barred = inputs.config.languages.index(language), prepared.barred()
-    with open(os.devnull, "wb") as nowhere:
-        real = (each.sides[side] for each in _clean_pairs(inputs, barred, nowhere)[1])
-        coverage = CoverageCounter(language, prepared.held_out("dev", language), real)
+    real = (pair[side] for pair in real_pairs(inputs, prepared))
+    coverage = CoverageCounter(language, prepared.held_out("dev", language), real)
     with open_output(path.with_name(DROPPED)) as log:
         cleaner = Cleaner(inputs.config.cleaning, [language], barred, log)
         kept = statistics.counting(cleaner.keep(inputs.monolingual[language]))

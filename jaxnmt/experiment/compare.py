@@ -29,10 +29,12 @@ def compare(variants: Variants, out: Path, runner: Runner) -> Json:
         finals = {name: _final_systems(name, runs[name]) for name in variants.trained}
         firsts = {name: each[0] for name, each in runs.items()}
         tested: dict[str, Variant] = {}
+        look_up = next(iter(firsts.values())).look_up(folder, variants.languages[1])
 
         def goals(is_finished: Callable[[Step], bool]) -> Iterator[Step]:
             if all(is_finished(firsts[name].test_set) for name in finals):
                 check_test_sets({name: firsts[name] for name in finals})
+            yield look_up
             for systems in finals.values():
                 yield from systems
             for name, systems in finals.items():
@@ -46,7 +48,9 @@ def compare(variants: Variants, out: Path, runner: Runner) -> Json:
                     yield from tested[name].tests.values()
 
         def write_report() -> None:
-            write_comparison(folder, tested, firsts, runner.done, variants.settings.rare_rank)
+            write_comparison(
+                folder, tested, look_up, firsts, runner.done, variants.settings.rare_rank
+            )
 
         experiments = [run for each in runs.values() for run in each]
         execute("compare", folder, experiments, goals, runner, write_report)

@@ -38,7 +38,8 @@ def run(config: Config, out: Path, runner: Runner, *, generated: bool = False) -
         tests = [test for each in directions for test in each.tests.values()]
         if complaint := experiment.unused_start(tests):
             log.warning("%s", complaint)
-        goals = [*tests, *(each.raw or each.choice for each in directions)]
+        goals: list[Step] = [*tests, *(each.raw or each.choice for each in directions)]
+        goals += [each.look_up for each in directions]
         folder = experiment.paths.rest
 
         def write_report() -> None:

@@ -22,13 +22,20 @@ from jaxnmt.experiment.steps.data import (
     WriteTestSet,
 )
 from jaxnmt.experiment.steps.training import SharedBatch, Training
-from jaxnmt.experiment.steps.translating import BackTranslate, SelectBest, System, TranslateSet
+from jaxnmt.experiment.steps.translating import (
+    BackTranslate,
+    LookUp,
+    SelectBest,
+    System,
+    TranslateSet,
+)
 from jaxnmt.storage.mirror import Mirror
 from jaxnmt.translate.job import Job
 
 S = TypeVar("S", bound=Step)
 
 START, BASELINE, AUGMENTED, BEST = "start", "baseline", "augmented", "best"
+LOOK_UP = "look-up"
 
 
 class RunPaths(NamedTuple):
@@ -53,6 +60,7 @@ class Direction(NamedTuple):
     tests: Mapping[str, TranslateSet]
     choice: SelectBest
     raw: TranslateSet | None
+    look_up: LookUp
 
 
 class Experiment:
@@ -308,6 +316,11 @@ class Experiment:
         needs += (self.test_set,) if held_out == "test" else ()
         return self._add(TranslateSet(stage, self.config, self.pairs, held_out, systems, needs))
 
+    def look_up(self, folder: RunFolder, target: str) -> LookUp:
+        """Adds the translating of the scored set with no model, which every system should beat."""
+        stage = folder.stage("translations", f"{LOOK_UP}.{self.direction(target)}")
+        return self._add(LookUp(stage, self.inputs, self.pairs, self.test_set, target))
+
     def evaluate(self, target: str) -> Direction:
         """Adds a test of each system into `target`, and a step that selects the best on dev."""
         folder, direction = self.paths.rest, self.direction(target)
@@ -323,4 +336,4 @@ class Experiment:
         choice, raw = self._add(SelectBest(stage, self.pairs, systems, on_dev)), None
         if self.config.search.has_text_rules:
             raw = self.test(folder, f"{BEST}-raw-dev.{direction}", [choice], "dev")
-        return Direction(target, systems, tests, choice, raw)
+        return Direction(target, systems, tests, choice, raw, self.look_up(folder, target))

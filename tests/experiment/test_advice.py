@@ -1,11 +1,13 @@
 """What a run says beforehand of its monolingual text, and afterwards of what to try."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 from experiment.folders import CONVERGED, ROWS
+from support import write_corpus
 
 from jaxnmt.experiment.report import results
 from jaxnmt.metrics.significance import Difference
@@ -55,6 +57,18 @@ def test_the_advice_follows_from_the_run(go, texts, monkeypatch, overrides, diff
     monkeypatch.setattr(results, "paired_bootstrap", lambda *_: difference)
     assert advice in go(*CONVERGED, *overrides).out
     assert advice in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize("command", ["run", "compare"])
+def test_a_system_that_loses_to_looking_up_the_training_pairs_is_named_first(go, command):
+    write_corpus(Path("new"), [(f"아, {ko}", f"Oh, {en}") for ko, en in ROWS[:10]])
+    settings = "data.test=new", "directions=ko-en", "compare.variants=[{name: augmented}]"
+    printed = go(*settings, command=command).out
+    results, report = json.loads(Path("out/results.json").read_text()), Path("out/report.html")
+    found = Path("out/translations/look-up.ko-en/output.en").read_text().splitlines()
+    assert found == [en for _, en in ROWS[:10]] and 70 < results["look_up"][0]["bleu"] < 90
+    assert re.match("ko-en: looking up .* beats .*augmented", first := results["caveats"][0])
+    assert first in printed and first in report.read_text() and "<td>look-up" in report.read_text()
 
 
 @pytest.mark.parametrize("loses", [False, True])

@@ -82,7 +82,7 @@ def test_a_run_that_is_killed_at_random_moments_equals_an_unbroken_one(tmp_path)
         "--kills",
         "3",
     ]
-    assert "After 3 kills, 25 files are the same" in subprocess.check_output(script, text=True)
+    assert "After 3 kills, 27 files are the same" in subprocess.check_output(script, text=True)
 
 
 @pytest.fixture

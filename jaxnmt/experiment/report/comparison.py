@@ -9,12 +9,12 @@ import numpy as np
 
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.report.page import Page, Table, sample
-from jaxnmt.experiment.report.results import overlap
+from jaxnmt.experiment.report.results import describe_losses, overlap
 from jaxnmt.experiment.run_folder import RunFolder
 from jaxnmt.experiment.steps.base import Step
 from jaxnmt.experiment.steps.training import Training
-from jaxnmt.experiment.steps.translating import TranslateSet, score_tests
-from jaxnmt.experiment.systems import Experiment
+from jaxnmt.experiment.steps.translating import LookUp, TranslateSet, score_tests
+from jaxnmt.experiment.systems import LOOK_UP, Experiment
 from jaxnmt.metrics.evaluation import Evaluation, Scoring, against_first
 from jaxnmt.metrics.rare_words import UNSEEN, WordCounts, word_ranks
 from jaxnmt.metrics.significance import Difference
@@ -59,6 +59,7 @@ def check_test_sets(experiments: Mapping[str, Experiment]) -> None:
 def write_comparison(
     folder: RunFolder,
     variants: Mapping[str, Variant],
+    look_up: LookUp,
     experiments: Mapping[str, Experiment],
     done: Sequence[Step],
     rare_rank: int,
@@ -83,6 +84,9 @@ def write_comparison(
     if cut_short := ", ".join(name for name, each in variants.items() if not each.converged):
         caveat = f"Training ended at training.steps for {cut_short}, and more steps could change"
         results["caveats"].insert(0, f"{caveat} the comparison.")
+    floor = {"name": LOOK_UP, "direction": f"{source}-{target}", **vars(look_up.scores())}
+    bleu = {name: each["single"].scores.bleu for name, each in scored.items()}
+    results |= {"look_up": [floor], "caveats": describe_losses(floor, bleu) + results["caveats"]}
     write_manifest(folder.results, "comparison", results, crc=False)
     strongest = {name: [*each.values()][-1].words for name, each in scored.items()}
     plot = _plot_f1({name: x for name, x in strongest.items() if x}, len(ranks), rare_rank, target)
@@ -169,6 +173,8 @@ def comparison_tables(results: Json, target: str) -> Iterator[tuple[str, Table]]
             )
             difference = str(Difference(**found["difference"])) if found["difference"] else ""
             rows.append([variant["name"], first, *scores, difference])
+        if kind == "single":
+            rows.append([LOOK_UP, "", f"{results['look_up'][0]['bleu']:.1f}", "", "", "", "", ""])
         if rows:
             yield f"{title}, scored on {results['scored_on']}", Table.of_numbers(headings, rows)
 

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from jaxnmt.experiment.steps.data import (
 )
 from jaxnmt.experiment.steps.training import Training
 from jaxnmt.experiment.steps.translating import System, score_tests
-from jaxnmt.experiment.systems import BASELINE, Direction, Experiment
+from jaxnmt.experiment.systems import BASELINE, LOOK_UP, Direction, Experiment
 from jaxnmt.metrics.evaluation import Evaluation
 from jaxnmt.metrics.scores import bleu_of
 from jaxnmt.metrics.significance import Difference, paired_bootstrap
@@ -47,28 +47,31 @@ def run_results(
     generated: bool,
 ) -> Json:
     """Returns what results.json holds, given each direction's scores and the run's steps."""
-    systems, comparisons, best = [], [], []
+    systems, comparisons, best, floors, losses = [], [], [], [], []
     for direction, evaluations in scored:
         name = experiment.direction(direction.target)
-        tested = [
+        tested: list[Json] = [
             {"name": system, "direction": name, **vars(found.scores)}
             | _progress(direction.systems[system])
             | {"review": test.result.review, "domains": bleu_of_parts(domains, found)}
             for (system, test), found in zip(direction.tests.items(), evaluations, strict=True)
         ]
         compared, difference = _compare(experiment, direction.target, tested, evaluations)
+        floors.append({"name": LOOK_UP, "direction": name, **vars(direction.look_up.scores())})
+        losses += describe_losses(floors[-1], {each["name"]: each["bleu"] for each in tested})
         systems += tested
         comparisons += compared
         advice = _advice(experiment, direction.target, tested, difference)
         best.append({"direction": name, **_choice(direction), "advice": advice})
     results = overlap([experiment], done)
-    results["caveats"][:0] = [_GENERATED] if generated else []
+    results["caveats"][:0] = losses + ([_GENERATED] if generated else [])
     covered = {
         x: y.result.coverage.together for x, y in experiment.texts.items() if y.result.coverage
     }
     return results | {
         "generated": generated,
         "systems": systems,
+        "look_up": floors,
         "comparisons": sorted(comparisons, key=lambda each: each["method"] == FINE_TUNING),
         "best": best,
         "corpora": corpora(done),
@@ -76,6 +79,17 @@ def run_results(
             language: {"real": x.real, "added": x.added} for language, x in covered.items()
         },
     }
+
+
+def describe_losses(look_up: Json, bleu: Mapping[str, float]) -> list[str]:
+    """Returns a caveat that names the systems whose BLEU is below the look-up's, if any is."""
+    if not (losers := [f"{name} {x:.2f}" for name, x in bleu.items() if x < look_up["bleu"]]):
+        return []
+    return [
+        f"{look_up['direction']}: looking up the nearest training sentence, with no model, scores "
+        f"{look_up['bleu']:.2f} BLEU and beats {', '.join(losers)}. Check the corpus and read the "
+        "translations, unless training was cut short."
+    ]
 
 
 def corpora(steps: Sequence[Step]) -> list[Json]:

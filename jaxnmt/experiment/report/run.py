@@ -31,6 +31,7 @@ from jaxnmt.storage.manifests import Json, json_digest, write_manifest
 
 LENGTH_EDGES = (0, 5, 10, 20, 40)
 _ABOUT_SCORES = (
+    "The look-up has no model, and gives the translation of the nearest training sentence. "
     "The baseline learns from real pairs alone, and the augmented system from real and synthetic "
     "pairs. Where there is a row for a starting model, both come from it. A system that continues "
     "another counts only the steps that it added. BLEU-n counts n-grams up to n, with the brevity "
@@ -95,10 +96,10 @@ def summarize_run(results: Json, languages: Sequence[str], out: Path) -> Iterato
     headings = ["direction", "system", "BLEU", "chrF", "BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4"]
     rows = [
         [x["direction"], x["name"], *_decimals(x["bleu"], x["chrf"], *x["bleu_n"])]
-        for x in results["systems"]
+        for x in _score_rows(results)
     ]
     yield Table.of_numbers(headings, rows, labels=2)
-    yield from (*_signatures(results), "", *_verdicts(results), *results["caveats"], "")
+    yield from (*_signatures(results), "", *results["caveats"], *_verdicts(results), "")
     for best in results["best"]:
         choice, rules, advice = _recommendation(best, out)
         yield from (choice, f"  {rules}", f"  {advice}")
@@ -132,6 +133,13 @@ def corpora_table(counts: Sequence[Json], languages: Sequence[str]) -> tuple[Tab
     rows = [[x.name, f"{x.lines:,}", *map(x.describe_words, languages)] for x in counted]
     dropped = [f"Dropped from {x.name}: {x.describe_dropped()}." for x in counted if x.dropped]
     return Table.of_numbers(headings, rows), dropped
+
+
+def _score_rows(results: Json) -> Iterator[Json]:
+    """Yields each direction's look-up, and then its systems."""
+    for look_up in results["look_up"]:
+        yield look_up
+        yield from (x for x in results["systems"] if x["direction"] == look_up["direction"])
 
 
 def _decimals(*values: float) -> list[str]:
@@ -171,10 +179,10 @@ def _add_scores(page: Page, results: Json) -> None:
     """Adds the table of systems, and for each direction the lines that need a person."""
     headings = ["Direction", "System", "BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "chrF"]
     rows = []
-    for x in results["systems"]:
-        name = f"{x['name']}, from {x['continues']}" if x["continues"] else x["name"]
-        steps = [f"{x['best_step']:,}", f"{x['steps']:,}"] if x["steps"] else ["given", ""]
-        epochs = f"{x['synthetic_epochs']:.2f}" if x["synthetic_epochs"] else ""
+    for x in _score_rows(results):
+        name = f"{x['name']}, from {x['continues']}" if x.get("continues") else x["name"]
+        steps = [f"{x[key]:,}" if x.get(key) is not None else "" for key in ("best_step", "steps")]
+        epochs = f"{x['synthetic_epochs']:.2f}" if x.get("synthetic_epochs") else ""
         rows.append([x["direction"], name, *_decimals(*x["bleu_n"], x["chrf"]), *steps, epochs])
     page.add("heading", f"Scores on {results['scored_on']}")
     page.add("text", _ABOUT_SCORES)

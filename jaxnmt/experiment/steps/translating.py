@@ -1,25 +1,29 @@
-"""The steps that use trained models: back-translation, testing, and choosing the best."""
+"""The steps that translate: back-translation, testing, and choosing the best system."""
 
 import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from jaxnmt.config.sections import Config, SearchConfig
 from jaxnmt.corpus.entries import AlignedFiles, Corpus
+from jaxnmt.data.inputs import Inputs
+from jaxnmt.data.prepare import real_pairs
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.run_folder import RunStage
 from jaxnmt.experiment.steps.base import External, Step, UnusableWork
-from jaxnmt.experiment.steps.data import PreparePairs
+from jaxnmt.experiment.steps.data import PreparePairs, WriteTestSet
 from jaxnmt.experiment.steps.training import Training
 from jaxnmt.metrics.evaluation import Evaluation, Scoring, evaluate
+from jaxnmt.metrics.scores import Scores
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.runtime import progress
 from jaxnmt.runtime.hosts import Hosts
 from jaxnmt.storage.files import read_stored_lines, write_lines
-from jaxnmt.storage.manifests import MANIFEST, UNSET, Json, digest
+from jaxnmt.storage.manifests import MANIFEST, UNSET, Json, digest, json_digest
 from jaxnmt.storage.mirror import Mirror
 from jaxnmt.tokenize.dictionary import DICTIONARY
 from jaxnmt.translate.job import Job, job_recipe
@@ -165,6 +169,50 @@ def score_tests(
     rows = zip(*(test.result.lines for test in tests), *references, strict=True)
     scoring = scoring or Scoring.for_model(prepared.tokenizers[target])
     return evaluate(rows, len(tests), scoring, ranks)
+
+
+class LookUp(Step[list[str]]):
+    """Answers each line of the scored set with the translation of the nearest real sentence."""
+
+    def __init__(
+        self, stage: RunStage, inputs: Inputs, pairs: PreparePairs, test: WriteTestSet, target: str
+    ) -> None:
+        super().__init__(stage, [pairs, test])
+        self._inputs, self._pairs, self._target = inputs, pairs, target
+        self._side = 1 - inputs.config.languages.index(target)  # The source's.
+        self._held_out, self._output = (
+            inputs.config.data.scored_on,
+            stage.folder / f"output.{target}",
+        )
+
+    @property
+    def _sources(self) -> list[str]:
+        return self._pairs.result.held_out(
+            self._held_out, self._inputs.config.languages[self._side]
+        )
+
+    def recipe(self) -> Json:
+        return {"corpus": self._pairs.result.shards.digest, "input": json_digest(self._sources)}
+
+    def make(self, hosts: Hosts) -> Json:
+        from jaxnmt.data.lookup import MAX_PAIRS, nearest  # SciPy is slow to load.
+
+        prepared = self._pairs.result
+        stride = -(-len(prepared.shards) // MAX_PAIRS)
+        pairs = list(islice(real_pairs(self._inputs, prepared), 0, None, stride))
+        rows = nearest(self._sources, [pair[self._side] for pair in pairs])
+        write_lines(self._output, ("" if x is None else pairs[x][1 - self._side] for x in rows))
+        return {}
+
+    def load(self, manifest: Json) -> list[str]:
+        return read_stored_lines(self._output)
+
+    def scores(self) -> Scores:
+        """Returns its scores. It writes ordinary text, even where the systems write morphemes."""
+        prepared = self._pairs.result
+        scoring = Scoring.for_model(prepared.tokenizers[self._target])
+        rows = zip(self.result, *prepared.references(self._held_out, self._target), strict=True)
+        return evaluate(rows, 1, dataclasses.replace(scoring, analysed=False))[0].scores
 
 
 class Choice(NamedTuple):

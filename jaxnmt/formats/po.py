@@ -88,6 +88,11 @@ class Header:
         fields = (line.partition(":") for line in self.lines)
         return next((x.strip() for key, _, x in fields if key.lower() == name.lower()), "")
 
+    def forget_language(self) -> None:
+        """Drops the language and its plural forms, which a template lacks."""
+        self.lines = [x for x in self.lines if not re.match("(?i)(language|plural-forms):", x)]
+        self.language = ""
+
     def plurals(self, language: str) -> Plurals:
         """Returns the plural forms that the header gives, or else those of the language."""
         return Plurals.parse(self["Plural-Forms"]) or Plurals.of(self.language or language)
@@ -145,11 +150,15 @@ def read_segments(
 
 def read_document(request: DocumentRequest) -> Document:
     """Returns each form that has no translation yet, not even a fuzzy one."""
-    path, (_, language) = request.path, request.languages
+    path, (source, language) = request.path, request.languages
     content = read_bytes(path)
     header, found = _parse(lines_in(path, request.encoding, content), path)
+    entries = list(found)
+    # Django's templates are catalogues of the source language, with nothing translated.
+    if is_same_language(header.language, source) and not any(any(x.forms) for x in entries):
+        header.forget_language()
     request.check_languages(header["X-Source-Language"], header.language)
-    entries, plurals = list(found), header.plurals(language)
+    plurals = header.plurals(language)
     known = consistent_translations((x.source, tuple(x.forms)) for x in entries if x.is_finished)
     forms, gaps = {}, []
     for number, entry in enumerate(entries, 1):
@@ -163,10 +172,10 @@ def read_document(request: DocumentRequest) -> Document:
         if not forms:
             return content
         reasons: dict[int, dict[str, None]] = {number: {} for number in forms}
-        for (number, form, source), each in zip(gaps, translations, strict=True):
+        for (number, form, text), each in zip(gaps, translations, strict=True):
             # Python's % knows no numbers, so its arguments must keep their order.
             is_python = "python-format" in entries[number - 1].flags
-            keeps_order = is_python and unnumbered_arguments(find_spans(source))
+            keeps_order = is_python and unnumbered_arguments(find_spans(text))
             forms[number][form] = without_numbers(each.text) if keeps_order else each.text
             reasons[number] |= dict.fromkeys(each.reasons)
         file = _Lines(content.decode(request.encoding))

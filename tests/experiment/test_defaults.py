@@ -5,12 +5,9 @@ that for a few activities, and the monolingual English for all.
 """
 
 import json
-import os
 import random
-import subprocess
 
 import pytest
-from support import COMMAND
 
 from jaxnmt.storage.files import write_lines
 
@@ -33,7 +30,7 @@ def sentences():
 
 
 @pytest.mark.slow
-def test_back_translation_helps_with_the_defaults(tmp_path):
+def test_back_translation_helps_with_the_defaults(jaxnmt, tmp_path):
     rows = list(sentences())
     random.Random(1).shuffle(rows)
     unseen = [row for row in rows if not row[2]]
@@ -46,11 +43,9 @@ def test_back_translation_helps_with_the_defaults(tmp_path):
     (tmp_path / "run.yaml").write_text(
         f"{{source: de, target: en, directions: de-en, data: {data}}}"
     )
-    # Unlike the other tests, this one spends its time running programs, and not compiling them.
-    optimised = os.environ | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+
     # The default width would take five minutes. Every other setting is the default.
-    command = [*COMMAND, "run", "run.yaml", "--out", "run", "model.hidden_size=32"]
-    printed = subprocess.check_output(command, cwd=tmp_path, env=optimised, text=True)
+    printed = jaxnmt("run", "run.yaml", "--out", "run", "model.hidden_size=32").out
 
     assert "de-en: back-translation helped" in printed
     results = json.loads((tmp_path / "run/results.json").read_text())

@@ -282,6 +282,15 @@ def test_a_template_gets_its_languages_forms_and_compiles(
         subprocess.run(["msgfmt", "--check", "--use-fuzzy", "-o", tmp_path / "mo", out], check=True)
 
 
+def test_an_empty_catalogue_of_the_source_language_is_a_template(translate):
+    english = TEMPLATE.replace("Language: ", "Language: en").replace("INTEGER", "2")
+    english = english.replace("EXPRESSION", "(n != 1)")
+    made = translate("a.po", english, str, "en-ru").read_text()
+    assert "Language: ru" in made and "nplurals=3" in made and made.count("msgstr[2]") == 2
+    with pytest.raises(UserError, match="is to be translated into en"):
+        translate("b.po", english.replace('msgstr[0] ""', 'msgstr[0] "A cat"', 1), str, "en-ru")
+
+
 def test_an_entry_takes_a_finished_translation_only_if_nothing_conflicts(translate):
     def unit(name, source, target=""):
         return f'<trans-unit resname="{name}"><source>{source}</source>{target}</trans-unit>'

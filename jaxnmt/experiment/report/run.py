@@ -120,10 +120,10 @@ def summarize_data(experiment: Experiment) -> Iterator[Table | str]:
     prepared = experiment.pairs.result
     sizes = (f"{len(x.load().vocabulary):,} {name}" for name, x in prepared.segmenters.items())
     cause = f"{prepared.merges:,} merges give" if prepared.merges else "The vocabularies have"
-    yield f"{cause} {' and '.join(sizes)} units."
+    yield f"{cause} {' and '.join(sizes)} subword tokens."
     for target, start in experiment.starts.items():
         name = experiment.direction(target)
-        yield f"{name} trains in the units of {as_address(start.path)} instead."
+        yield f"{name} trains with the vocabulary of {as_address(start.path)} instead."
 
 
 def corpora_table(counts: Sequence[Json], languages: Sequence[str]) -> tuple[Table, list[str]]:

@@ -182,7 +182,7 @@ class ResegmentPairs(WriteShards[Prepared]):
 
     def load(self, manifest: Json) -> Prepared:
         counted = Statistics(**manifest["statistics"])
-        counted.name += f", in the starting units of {self.stage.folder.name}"
+        counted.name += f", for the starting model of {self.stage.folder.name}"
         return dataclasses.replace(
             self._pairs.result,
             shards=Shards.from_json(self.stage.folder, manifest["shards"]),

@@ -39,7 +39,9 @@ from jaxnmt.storage.manifests import (
 Replaced = dict[Path, bytes | None]  # What each file held before, in the order of writing.
 
 _JOB, _TRAINING = "back-translation", "training"
-_AREAS = "recut monolingual selected backtranslation synthetic dictionary training translations"
+_AREAS = (
+    "recut monolingual selected backtranslation synthetic dictionary training translations choice"
+)
 # Where release 0.1.0's defaults differ from today's. It had no key for most, and behaved thus.
 _FIRST_DEFAULTS: Json = {
     "segmentation": {"markers": False, "standard_codes": False},
@@ -96,7 +98,7 @@ def _runs(folder: Path) -> list[Path]:
 
 def _stages(run: Path) -> Iterator[Stage]:
     """Yields the begun stages, `prepared` first. A file that is not ours is passed over."""
-    patterns = ["prepared", *(f"{area}/*" for area in _AREAS.split()), "choice/*"]
+    patterns = ["prepared", *(f"{area}/*" for area in _AREAS.split())]
     for path in (x for pattern in patterns for x in sorted(run.glob(f"{pattern}/{RECIPE}"))):
         with contextlib.suppress(ValueError, KeyError, TypeError, UserError):
             stage = Stage(path.parent, json.loads(path.read_bytes())["kind"])
@@ -176,7 +178,7 @@ class _Run:
             if "jaxnmt" in record["versions"] and self.stages:
                 write_lines(self._replacing(path), [schema.dump_yaml(without_removed_keys(record))])
 
-    def _with_chosen(self, recipe: Json, *others: str) -> Json:
+    def _with_unset(self, recipe: Json, *others: str) -> Json:
         """Format 1 does not say which keys were left unset. Those at their defaults count so."""
         values = flatten(recipe).items()
         at_default = [key for key, value in values if self.defaults.get(key, ...) == value]
@@ -217,7 +219,7 @@ class _Run:
         self._write(stage, MANIFEST, manifest)
         for path in stage.folder.glob("former-test.*"):
             self._replacing(path).unlink()
-        recipe = self._with_chosen(recipe)
+        recipe = self._with_unset(recipe)
         recipe["data"] |= {name: _as_identity(data[name]) for name in ("train", "dev")}
         recipe["cleaning"]["misaligned"] = recipe["cleaning"].get("misaligned") == "drop"
         recipe[UNSET] = [key for key in recipe[UNSET] if key != "cleaning.misaligned"]
@@ -240,7 +242,7 @@ class _Run:
         return recipe | {"backtranslation.max_lines": recipe["choice"]}
 
     def _job(self, stage: Stage, recipe: Json) -> Json:
-        recipe = self._with_chosen(_completed(recipe, "search"), "dictionary", "search.batch_size")
+        recipe = self._with_unset(_completed(recipe, "search"), "dictionary", "search.batch_size")
         return self._with_needs(recipe)
 
     def _synthetic(self, stage: Stage, recipe: Json) -> Json:
@@ -255,20 +257,20 @@ class _Run:
         return recipe
 
     def _translation(self, stage: Stage, recipe: Json) -> Json:
-        return self._with_chosen(_completed(recipe, "search"))
+        return self._with_unset(_completed(recipe, "search"))
 
     def _training(self, stage: Stage, recipe: Json) -> Json:
         if not (path := stage.folder / "settings.json").exists():
             return {}  # It was killed before its first step.
         settings = self._settings(path)
         write_manifest(self._replacing(path), "settings", settings)
-        chosen = recipe.pop("chosen", None) or _left_open(recipe, settings)
+        unset = recipe.pop("chosen", None) or _left_open(recipe, settings)
         training = settings["training"] | {"init_from": recipe["training"].get("init_from")}
         mixing = {"train_on": False} | recipe["backtranslation"]
         recipe |= {"model": settings["model"], "training": training, "backtranslation": mixing}
         if all(mixing["tagged"][1:]) or self.defaults["backtranslation.tagged"] is False:
-            chosen.append("backtranslation.tagged")
-        return self._with_needs(self._with_chosen(recipe, *chosen))
+            unset.append("backtranslation.tagged")
+        return self._with_needs(self._with_unset(recipe, *unset))
 
     def _settings(self, path: Path) -> Json:
         """Returns a system's settings.json, in which release 0.1.0 left some values open."""
@@ -290,9 +292,9 @@ def _left_open(recipe: Json, settings: Json) -> list[str]:
     """Release 0.1.0's recipes hold None for an open key or lack it, and 0 for an open warm-up."""
     keys = flatten({section: settings[section] for section in ("model", "training")})
     given = flatten(recipe)
-    chosen = [key for key in keys if given.get(key) is None]
+    unset = [key for key in keys if given.get(key) is None]
     is_transformer = recipe["model"]["architecture"] == "transformer"
     had_warmup = bool(settings["training"]["warmup_steps"])
     if not recipe["training"]["warmup_steps"] and had_warmup == is_transformer:
-        chosen.append("training.warmup_steps")
-    return [*chosen, "backtranslation.ratio"]
+        unset.append("training.warmup_steps")
+    return [*unset, "backtranslation.ratio"]

@@ -112,7 +112,6 @@ def execute(
     reports = [folder.plot] * (command == "compare") + [folder.results, folder.report]
     # `prepare` leaves the settings of a run's trained systems on record.
     recorded = [] if command == "prepare" and folder.has_costly_work() else experiments
-
     work: list[Entry] = []
 
     def user_owned_reports() -> list[Path]:

@@ -39,15 +39,14 @@ def examine(step: Step) -> Entry:
     manifest = stage.manifest()
     try:
         recipe = step.recipe()
-        if (
-            manifest is None and not stage.is_costly
-        ):  # It cannot go on by another release's defaults.
+        # Half-done cheap work would go on by today's defaults, so its old ones are a change.
+        if manifest is None and not stage.is_costly:
             recipe[UNSET] = []
         if changes := changed_keys(stage.recipe(), recipe):
             # A key with no section is a hash of input, which says less than a setting.
             named = ", ".join([key for key in changes if "." in key] or changes)
             reason = f"was made with a different {named}"
-            if changes == ["data.test"]:
+            if changes == ["data.test"] and stage.area != "test-set":
                 reason = "was made from lines that are in the new data.test"
             return Entry(stage, "remake", reason, True, stage.is_costly)
         if corrupt := stage.corrupt_files():
@@ -99,11 +98,10 @@ class Plan:
                 is_stale = any(x.differs and x.stage.name in made_from for x in waiting)
             else:  # Work that was out of date before is for `run` to name.
                 is_stale = entry.action == "remake" and not self._is_partial
-            if entry.action != "reuse":
-                is_removed = (
-                    is_stale and entry.action == "remake" and entry.stage.folder not in wanted
-                )
-                entry = entry._replace(action="remove" if is_removed else "leave", differs=is_stale)
+            if is_stale and entry.action == "remake" and entry.stage.folder not in wanted:
+                entry = entry._replace(action="remove", differs=True)
+            elif entry.action != "reuse":
+                entry = entry._replace(action="leave", differs=is_stale)
             self.entries[step] = entry
             if entry.action == "remove" and (path := step.stage.user_owned_files()):
                 self.refuse(path)
@@ -141,9 +139,9 @@ class Plan:
     def _inherited_reason(self, changing: Sequence[Entry]) -> str:
         """A cheap stage is no conflict itself, so its reason is passed on to those that are."""
         named = [self._name(x) for x in changing if x.stage.is_costly or not x.reason]
-        return (
-            f"comes from {' and '.join(named)}, which will change" if named else changing[0].reason
-        )
+        if not named:
+            return changing[0].reason
+        return f"comes from {' and '.join(named)}, which will change"
 
     def refuse(self, path: Path) -> None:
         """Refuses to write where the user has a file."""

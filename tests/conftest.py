@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+from importlib import metadata
 
 import pytest
 from hypothesis import settings
@@ -29,6 +30,8 @@ def pytest_configure(config):
         "JAX_COMPILATION_CACHE_DIR": cache.name,
     }
     tune_for_jax()  # Or this process would round differently from the commands that it starts.
+    if metadata.version("jaxlib").startswith("0.10."):  # Later ones lack the flag, and would abort.
+        os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"  # It halves compiling.
 
 
 @pytest.fixture(autouse=True, scope="module")

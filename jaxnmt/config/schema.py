@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import json
 import math
 import types
 import typing
@@ -14,6 +13,7 @@ import yaml
 
 from jaxnmt.errors import UserError
 from jaxnmt.storage.files import read_raw_lines
+from jaxnmt.storage.manifests import as_json
 
 T = TypeVar("T")
 
@@ -71,8 +71,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def dump_yaml(content: object) -> str:
     """Returns the YAML of a value that JSON can hold, without its last line end."""
-    plain = json.loads(json.dumps(content))
-    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True).rstrip()
+    return yaml.safe_dump(as_json(content), sort_keys=False, allow_unicode=True).rstrip()
 
 
 def override(settings: Mapping[str, Any], assignments: Iterable[str]) -> dict[str, Any]:

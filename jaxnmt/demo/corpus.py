@@ -11,7 +11,7 @@ from jaxnmt.config import schema
 from jaxnmt.config.sections import Config, build_config
 from jaxnmt.demo.grammar import DIARY, EVERYDAY, PLANS, sentence_pairs
 from jaxnmt.errors import UserError
-from jaxnmt.experiment.run_folder import RunFolder
+from jaxnmt.experiment.run_folder import RunFolder, overwrite_refusal
 from jaxnmt.storage.files import as_address, write_lines
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ def _is_begun(folder: RunFolder) -> bool:
 def _other_text(folder: RunFolder, path: Path) -> UserError:
     """Returns the refusal of a file in the corpus's place: an earlier demo's, or the user's."""
     if not _is_begun(folder) or folder.is_user_owned(folder.record):
-        return UserError(f"{path} is yours, and a run would write over it. Move it.")
+        return UserError(overwrite_refusal(path))
     command = shlex.join(
         ["jaxnmt", "run", as_address(folder.record), "--out", as_address(folder.path)]
     )

@@ -115,7 +115,8 @@ def overlap(experiments: Sequence[Experiment], done: Sequence[Step]) -> Json:
         for each in experiments:
             dev = [each.pairs.result.held_out("dev", language) for language in config.languages]
             in_dev = max(in_dev, count_shared(dev, test))
-        barred = [prepared.barred("test")[language] for language in config.languages]
+        by_language = prepared.barred("test")
+        barred = [by_language[language] for language in config.languages]
         shards = {x.stage.folder: x for x in done if isinstance(x, WriteShards)}
         leaked = set().union(*(step.leaks(barred) for step in shards.values()))
         pairs = zip(*test, strict=True)

@@ -38,7 +38,7 @@ from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import device_for
 from jaxnmt.search import loop, scoring
 from jaxnmt.search.decoders import decoder_of
-from jaxnmt.search.queues import FULL_BATCH_LENGTH, encoder_length, plan_queues, queue_sizes
+from jaxnmt.search.queues import FULL_BATCH_LENGTH, plan_queues, queue_sizes
 from jaxnmt.search.searcher import search_precision, strategy_of
 from jaxnmt.training.step import StepInputs, TrainState, device_step
 
@@ -179,7 +179,7 @@ class Card:
         memory = jax.eval_shape(
             lambda x, ids: x.encode(ids), decoder, _array(slots * batches, FULL_BATCH_LENGTH)
         )
-        source = _array(slots, encoder_length(FULL_BATCH_LENGTH // 2 + 1, FULL_BATCH_LENGTH))
+        source = _array(slots, FULL_BATCH_LENGTH * 3 // 4)
         return loop.encode_into.lower(*self._placed(decoder, memory, source, _array()))
 
     def forced(self, function: Any, model: ResolvedModel, units: int) -> jax.stages.Lowered:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from jaxnmt import __version__
-from jaxnmt.cli import display, experiments, tools, translate
+from jaxnmt.cli import display, experiments, serve, tools, translate
 from jaxnmt.cli.options import hosts, mirror
 from jaxnmt.errors import UserError, describe
 from jaxnmt.storage.files import as_address
@@ -29,6 +29,7 @@ for command in (
     experiments.compare,
     tools.import_,
     translate.translate,
+    serve.serve,
     tools.average,
     tools.export,
     translate.backtranslate,

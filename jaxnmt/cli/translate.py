@@ -51,7 +51,7 @@ _SEARCH_OPTIONS = {
 Raw = Annotated[bool, Option("--raw", help="Give the model each line as it is, and mend nothing.")]
 
 
-def _with_search_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_search_options(command: Callable[..., None]) -> Callable[..., None]:
     """Puts `_SEARCH_OPTIONS` in the place of `**search`, in the signature that Typer reads."""
     *declared, _ = signature(command).parameters.values()
     for key, (kind, option) in _SEARCH_OPTIONS.items():
@@ -67,7 +67,7 @@ def _search_changes(search: dict[str, Any], raw: bool) -> dict[str, Any]:
     return rules | {key: value for key, value in search.items() if value is not None}
 
 
-@_with_search_options
+@with_search_options
 def translate(
     models: Annotated[list[Path], read_argument("MODEL...", help="Several are an ensemble.")],
     input: Input = STREAM,
@@ -130,7 +130,7 @@ def translate(
     log.info("%s%s", rows, " --review FILE lists them." if rows.listed and not review else "")
 
 
-@_with_search_options
+@with_search_options
 def backtranslate(
     out: Annotated[Path, folder_option("The job's folder. Give it again to go on.")],
     model: Model,

@@ -11,11 +11,11 @@ import numpy as np
 
 from jaxnmt.batch import Batch
 from jaxnmt.errors import UserError
+from jaxnmt.runtime.workers import MAX_COMPILATIONS
 
 T = TypeVar("T")
 
 AXIS = "devices"
-MAX_COMPILATIONS = 12  # At once. Each takes up to a few gigabytes of the host's memory.
 
 
 def replicated_sharding() -> jax.NamedSharding:

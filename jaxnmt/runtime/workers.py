@@ -18,6 +18,7 @@ B = TypeVar("B")
 INLINE_BLOCKS = 3
 # Each worker that analyses Korean holds a JVM of its own.
 MAX_WORKERS = 32
+MAX_COMPILATIONS = 12  # At once. Each takes up to a few gigabytes of the host's memory.
 
 
 def map_blocks(function: Callable[[A], B], blocks: Iterable[A]) -> Iterator[B]:

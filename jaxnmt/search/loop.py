@@ -99,7 +99,7 @@ def encode_into(
     return jax.tree.map(write, memory, decoder.encode(source))
 
 
-@functools.partial(jax.jit, static_argnames=("strategy", "slots", "length", "has_unknown"))
+@functools.partial(jax.jit, static_argnames=("slots", "length", "has_unknown"))
 def search_queue(
     decoder: Decoder,
     queue: Queue,

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 SHORTEST = 16  # Queues hold sources of this length, or of twice, four times ... this length.
 FULL_BATCH_LENGTH = 32  # Longer sources get fewer slots, so that memory stays level.
-FEW = 16  # A job of up to twice this many sentences gets this many slots.
+FEW_SLOTS = (1, 16)  # A job of up to twice so many sentences gets only so many slots.
 QUEUES_IN_FLIGHT = 2  # On each device: one fills the gaps between the other's operations.
 HEADROOM = 1.5  # For what a step holds beside its state and its logits.
 
@@ -68,12 +68,11 @@ def _rounded_down(count: int) -> int:
 
 def plan_queues(needed: np.ndarray, batch_size: int, batches: int) -> Iterator[QueuePlan]:
     """Sorts sentences that need these numbers of positions into queues of so many batches."""
-    if len(needed) <= 2 * FEW:
-        batch_size = min(batch_size, FEW)
+    batch_size = min([batch_size, *(x for x in FEW_SLOTS if len(needed) <= 2 * x)])
     order = np.argsort(-needed, kind="stable")
     while len(order):
-        length = max(SHORTEST, 1 << int(needed[order[0]] - 1).bit_length())
-        slots = max(1, batch_size * FULL_BATCH_LENGTH // max(length, FULL_BATCH_LENGTH))
+        length = _queue_length(int(needed[order[0]]))
+        slots = _slots(batch_size, length)
         capacity = slots * batches
         alike = int((needed[order[:capacity]] > (length // 2 if length > SHORTEST else 0)).sum())
         count = -(-alike // slots) * slots  # Shorter sentences fill the last batch.
@@ -82,10 +81,29 @@ def plan_queues(needed: np.ndarray, batch_size: int, batches: int) -> Iterator[Q
         order = order[count:]
 
 
-def encoder_length(needed: int, queue_length: int) -> int:
-    """Returns the shortest of a queue's three lengths of source that has so many positions."""
-    lengths = queue_length // 2, queue_length * 3 // 4, queue_length
-    return next(length for length in lengths if length >= needed)
+def possible_queues(longest: int, batch_size: int, batches: int) -> list[QueuePlan]:
+    """Returns an empty queue of each shape that a job with up to so many positions may use."""
+    sizes = {min(x, batch_size) for x in (*FEW_SLOTS, batch_size)}
+    lengths = {_queue_length(needed) for needed in range(1, longest + 1)}
+    shapes = sorted({(_slots(size, length), length) for size in sizes for length in lengths})
+    return [QueuePlan(np.zeros(0, int), slots, slots * batches, length) for slots, length in shapes]
+
+
+def _queue_length(needed: int) -> int:
+    return max(SHORTEST, 1 << (needed - 1).bit_length())
+
+
+def _slots(batch_size: int, length: int) -> int:
+    return max(1, batch_size * FULL_BATCH_LENGTH // max(length, FULL_BATCH_LENGTH))
+
+
+def encoder_lengths(plan: QueuePlan) -> tuple[int, ...]:
+    """Returns the lengths to which a queue's batches of sources are padded, shortest first.
+
+    With one slot, encoding costs too little to repay compiling several.
+    """
+    whole = plan.length
+    return (whole // 2, whole * 3 // 4, whole) if plan.slots > 1 else (whole,)
 
 
 def on_all_devices(

@@ -1,5 +1,6 @@
 """The log-probability and the attention that a decoder gives to known translations."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 
 import jax
@@ -8,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxnmt.batch import BOS, PAD, Batch, Sentences
+from jaxnmt.config.sections import MAX_UNITS
 from jaxnmt.models.protocol import Decoder, State
 from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import Device
@@ -41,6 +43,18 @@ def attention_of(
     return [found[row] for row in range(len(sources))]
 
 
+def attention_warm_ups(decoders: Sequence[Decoder], device: Device) -> list[Callable[[], object]]:
+    """Returns calls that compile every program of `attention_of`."""
+
+    def warm_up(decoder: Decoder, shape: tuple[int, int]) -> None:
+        ids = np.full(shape, PAD, np.int32)
+        attention_weights.lower(decoder, ids, ids).compile()
+
+    lengths = [2**x for x in range(_SHORTEST.bit_length() - 1, MAX_UNITS.bit_length())]
+    shapes = [(size, x) for x in lengths for size in _batch_sizes(x, device.scored_positions)]
+    return [functools.partial(warm_up, each, shape) for shape in shapes for each in decoders]
+
+
 def _each_pair(
     function: Callable[..., Array],
     decoders: Sequence[Decoder],
@@ -64,12 +78,16 @@ def _batches(
     needed = np.maximum(sources.lengths, targets.lengths) + 1
     lengths = 2 ** np.ceil(np.log2(np.maximum(needed, _SHORTEST))).astype(int)
     for length in np.unique(lengths).tolist():
-        alike, size = np.flatnonzero(lengths == length), positions // length
-        if len(alike) <= size // 2:  # Or most of the work would be on padding.
-            size = max(size // _SMALL_BATCHES, 1)
+        alike, (small, full) = np.flatnonzero(lengths == length), _batch_sizes(length, positions)
+        size = full if len(alike) > full // 2 else small  # Or most of the work would be on padding.
         for start in range(0, len(alike), size):
             rows = alike[start : start + size]
             yield rows, Batch(sources[rows].pad(size, length), targets[rows].pad(size, length))
+
+
+def _batch_sizes(length: int, positions: int) -> tuple[int, int]:
+    """Returns the pairs in a small batch and in a full one."""
+    return max(positions // length // _SMALL_BATCHES, 1), positions // length
 
 
 @jax.jit

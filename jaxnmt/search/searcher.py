@@ -4,19 +4,26 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import Precision, SearchConfig
-from jaxnmt.models.protocol import IMPOSSIBLE, Decoder, Model
+from jaxnmt.models.protocol import IMPOSSIBLE, Decoder, Memory, Model
 from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import Device, free_memory, local_device
 from jaxnmt.search import loop
 from jaxnmt.search.decoders import Shortlist, Shortlisted, decoder_of
-from jaxnmt.search.queues import QueuePlan, encoder_length, on_all_devices, plan_queues, queue_sizes
+from jaxnmt.search.queues import (
+    QueuePlan,
+    encoder_lengths,
+    on_all_devices,
+    plan_queues,
+    possible_queues,
+    queue_sizes,
+)
 from jaxnmt.search.strategies import BeamSearch, Greedy, Sampling, Strategy
 
 log = logging.getLogger(__name__)
@@ -63,8 +70,8 @@ def strategy_of(config: SearchConfig, nbest: int = 1, extra: int = 0) -> Strateg
     lookahead = 0 if config.fast else config.lookahead
     return BeamSearch(
         width=config.beam_size,
+        kept=nbest + extra,
         nbest=nbest,
-        extra=extra,
         length_penalty=config.length_penalty,
         lookahead=lookahead,
     )
@@ -131,9 +138,7 @@ class Searcher:
         A beam search gives `extra` more for each source, but does not wait for them.
         """
         strategy, count = strategy_of(self.config, nbest, extra), len(self.decoders)
-        slots, batches = queue_sizes(
-            self.decoders[0], strategy.width, self.config.batch_size, self.device, self.free_bytes
-        )
+        slots, batches = self._queue_sizes
 
         def tasks_for(pool: list[Request]) -> tuple[Planned, Sequence[tuple[int, Callable]]]:
             sources, numbers = zip(*pool, strict=True)
@@ -149,6 +154,26 @@ class Searcher:
             for (pool, plans), parts in on_all_devices(map(tasks_for, pools), count):
                 yield from _by_request(pool, plans, parts, nbest + extra)
 
+    def warm_ups(self, longest: int) -> list[Callable[[], object]]:
+        """Returns calls that compile every program for sources of up to so many units."""
+        strategy = strategy_of(self.config, 1, self.config.extra_hypotheses())
+        nothing = Request(Sentences.from_lists([]), np.zeros(0, int))
+
+        def warm_up(decoder: Decoder, plan: QueuePlan) -> None:
+            memory = loop.empty_memory(decoder, plan.capacity, plan.length)
+            for length in encoder_lengths(plan):
+                blank = nothing.sources.pad(plan.slots, length)
+                memory = loop.encode_into(decoder, memory, blank, 0)
+            self._search_encoded(decoder, strategy, nothing, memory, plan)
+
+        plans = possible_queues(longest + 1, *self._queue_sizes)
+        return [functools.partial(warm_up, x, plan) for plan in plans for x in self.decoders]
+
+    @functools.cached_property
+    def _queue_sizes(self) -> tuple[int, int]:
+        width, batch_size = self.config.width, self.config.batch_size
+        return queue_sizes(self.decoders[0], width, batch_size, self.device, self.free_bytes)
+
     def _search(
         self, strategy: Strategy, pool: Request, plan: QueuePlan, device: int
     ) -> SearchResult:
@@ -157,16 +182,10 @@ class Searcher:
         memory = loop.empty_memory(decoder, plan.capacity, plan.length)
         for row in range(0, len(sources), plan.slots):
             batch = sources[row : row + plan.slots]
-            length = encoder_length(batch.lengths.max() + 1, plan.length)
+            length = next(x for x in encoder_lengths(plan) if x > batch.lengths.max())
             memory = loop.encode_into(decoder, memory, batch.pad(plan.slots, length), row)
-        spare = (0, plan.capacity - len(sources))
-        limits = np.pad(loop.length_limit(sources.lengths), spare).astype(np.int32)
-        numbers = np.pad(pool.numbers[plan.rows], spare).astype(np.uint32)
-        known: tuple = limits, numbers, np.uint32(self.config.seed), np.int32(len(sources))
-        queue = loop.Queue(memory, *known)
-        longest = int(loop.length_limit(np.array(plan.length)))
-        begun = loop.search_queue(decoder, queue, strategy, plan.slots, longest, self.has_unknown)
-        found, steps = jax.device_get(begun)
+        queued = Request(sources, pool.numbers[plan.rows])
+        found, steps = self._search_encoded(decoder, strategy, queued, memory, plan)
         log.debug("Searched a queue: %s", Usage(device, len(sources), *steps.tolist()))
         tokens, lengths, scores = (x[: len(sources)] for x in found)
         if self.shortlist:
@@ -174,6 +193,18 @@ class Searcher:
         scores = np.where(scores > IMPOSSIBLE / 2, scores, -np.inf).ravel()
         sentences = Sentences.from_rows(tokens.reshape(len(scores), -1), lengths.ravel())
         return SearchResult(sentences, scores)
+
+    def _search_encoded(
+        self, decoder: Decoder, strategy: Strategy, queued: Request, memory: Memory, plan: QueuePlan
+    ) -> tuple[Any, np.ndarray]:
+        """Returns what `loop.search_queue` does, in NumPy. `memory` encodes the sentences."""
+        size, spare = len(queued.sources), (0, plan.capacity - len(queued.sources))
+        limits = np.pad(loop.length_limit(queued.sources.lengths), spare).astype(np.int32)
+        numbers = np.pad(queued.numbers, spare).astype(np.uint32)
+        known: tuple = limits, numbers, np.uint32(self.config.seed), np.int32(size)
+        queue, longest = loop.Queue(memory, *known), int(loop.length_limit(np.array(plan.length)))
+        found = loop.search_queue(decoder, queue, strategy, plan.slots, longest, self.has_unknown)
+        return jax.device_get(found)
 
 
 def _pools(requests: Iterable[Request], sentences: int) -> Iterator[list[Request]]:

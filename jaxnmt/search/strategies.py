@@ -55,7 +55,7 @@ class Move(NamedTuple):
 
 
 class Strategy(Protocol):
-    """A way to choose tokens, as hashable settings. Its state holds `[batch, ...]` arrays."""
+    """A way to choose tokens, as a tree of settings. Its state holds `[batch, ...]` arrays."""
 
     @property
     def width(self) -> int:
@@ -87,24 +87,26 @@ class Beams(NamedTuple):
     finished: Hypotheses
 
 
+@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BeamSearch:
     """Ranks finished hypotheses by log-probability / length ** `length_penalty`.
 
-    It goes on until the `nbest` are settled, and keeps `extra` more of those finished by then.
+    It goes on until the `nbest` are settled, and returns the `kept` best of those finished by then.
+    Only another `width` or `kept` needs compiling again.
     """
 
-    width: int
+    width: int = dataclasses.field(metadata={"static": True})
+    kept: int = dataclasses.field(default=1, metadata={"static": True})
     length_penalty: float
     lookahead: int
     nbest: int = 1
-    extra: int = 0
 
     def start(self, batch: int, length: int) -> Beams:
         """Returns beams with one live, empty hypothesis, and none finished."""
         live = Hypotheses.none(batch, self.width, length)
         scores = live.log_probabilities.at[:, 0].set(0)
-        return Beams(live.tokens, scores, Hypotheses.none(batch, self.nbest + self.extra, length))
+        return Beams(live.tokens, scores, Hypotheses.none(batch, self.kept, length))
 
     def advance(self, beams: Beams, candidates: Candidates, at: Position) -> tuple[Beams, Move]:
         """Extends the beams by one token, and returns them with the move that it made."""
@@ -133,7 +135,7 @@ class BeamSearch:
         lengths = jnp.broadcast_to(at.length[:, None], ended.shape)
         new = Hypotheses(beams.tokens, lengths, jnp.where(may_finish, ended, IMPOSSIBLE))
         both = jax.tree.map(lambda *x: jnp.concatenate(x, 1), beams.finished, new)
-        _, best = top_k(self._rank(both.log_probabilities, both.lengths), self.nbest + self.extra)
+        _, best = top_k(self._rank(both.log_probabilities, both.lengths), self.kept)
         return jax.tree.map(lambda x: pick(x, best), both)
 
     def _is_settled(self, beams: Beams, at: Position) -> Bool[Array, "batch"]:
@@ -148,6 +150,7 @@ class BeamSearch:
         return log_probabilities / (lengths + 1.0) ** self.length_penalty
 
 
+@jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Greedy:
     """Follows a single hypothesis, and takes the likeliest token at each step."""
@@ -182,6 +185,7 @@ class Greedy:
         return jnp.where(ends, end, score), jnp.where(ends, EOS, unit)
 
 
+@jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Sampling(Greedy):
     """Draws each token at random, keyed by the sentence and the position, and not by the batch."""

@@ -15,7 +15,7 @@ from jaxnmt.errors import UserError
 # Komoran's time grows faster than its input, so longer text goes in pieces of whole words.
 _PIECE = re.compile(r"\S.{0,1998}(?: |$)|\S{1,2000}")
 _ASTRAL = re.compile("([\U00010000-\U0010ffff]+)")  # Komoran splits these in half, and fails.
-_starting = threading.Lock()
+_komoran_lock = threading.Lock()  # Java starts once, and Komoran analyses one text at a time.
 
 
 def check_available(analyser: str) -> None:
@@ -74,7 +74,7 @@ def find_java() -> Path:
 
 @functools.cache
 def _komoran() -> Any:
-    """Returns this process's Komoran, starting Java on first use. Call it under `_starting`."""
+    """Returns this process's Komoran, starting Java on first use. Call it under its lock."""
     import jpype
 
     # Importing konlpy would load a web crawler and four other analysers for nothing.
@@ -106,9 +106,8 @@ def _komoran_tokens(text: str) -> list[Any]:
     import jpype
 
     try:
-        with _starting:
-            komoran = _komoran()
-        return list(komoran.analyze(text).getTokenList())
+        with _komoran_lock:
+            return list(_komoran().analyze(text).getTokenList())
     except jpype.JException:  # Komoran fails on a few odd strings, which then stay whole.
         return []
 

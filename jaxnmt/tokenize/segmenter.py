@@ -187,7 +187,7 @@ def segmenter_files(folder: Path, language: str) -> tuple[Path, Path]:
     return folder / f"codes.{language}", folder / f"vocabulary.{language}"
 
 
-@functools.lru_cache(4)
+@functools.lru_cache(64)  # A server has two for each of its models.
 def _load(stored: StoredSegmenter) -> Segmenter:
     codes, vocabulary = segmenter_files(stored.folder, stored.tokenizer.language)
     splitter = read_splitter(codes)

@@ -8,6 +8,7 @@ import dataclasses
 import functools
 import logging
 import math
+import operator
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,7 +25,8 @@ from jaxnmt.config.sections import LONGEST, SearchConfig
 from jaxnmt.errors import UserError
 from jaxnmt.model_store import WEIGHTS, ModelFolder, open_alike
 from jaxnmt.rules.checks import in_order
-from jaxnmt.runtime.workers import INLINE_BLOCKS, mapper_for
+from jaxnmt.runtime import progress
+from jaxnmt.runtime.workers import INLINE_BLOCKS, MAX_COMPILATIONS, mapper_for
 from jaxnmt.storage.files import blocks, check_sentences
 from jaxnmt.tokenize.dictionary import DICTIONARY, Dictionary
 from jaxnmt.tokenize.languages import english_name
@@ -39,6 +41,7 @@ from jaxnmt.translate.postprocess import (
     select_nbest,
 )
 from jaxnmt.translate.preprocess import (
+    HALVE_OVER_UNITS,
     UNSURE_BELOW,
     Block,
     EncodedBlock,
@@ -99,6 +102,22 @@ class Translator:
         files += [Path(glossary)] if isinstance(glossary, str | os.PathLike) else []
         settings = TextSettings(source, target, config, dictionary, terms, unsure)
         return cls(settings, loaded, tuple(files))
+
+    def compile(self) -> None:
+        """Compiles for text of every length, so that no later translation waits for that."""
+        from joblib import cpu_count
+
+        from jaxnmt.search.scoring import attention_warm_ups
+
+        searcher = self.searcher
+        calls = searcher.warm_ups(HALVE_OVER_UNITS if searcher.config.split_sentences else LONGEST)
+        calls += attention_warm_ups(searcher.whole_decoders, searcher.device)
+        with (
+            progress.task("Compiling", len(calls), "shapes") as update,
+            ThreadPoolExecutor(min(cpu_count(), MAX_COMPILATIONS)) as threads,
+        ):
+            for done, _ in enumerate(threads.map(operator.call, calls), 1):
+                update(done)
 
     def translate(self, sentences: Iterable[str]) -> list[str]:
         """Returns the best translation of each sentence."""

@@ -20,7 +20,7 @@ from jaxnmt.models.architectures import model_shape
 from jaxnmt.runtime.devices import ACCELERATOR, CPU
 from jaxnmt.search import loop
 from jaxnmt.search import searcher as searcher_module
-from jaxnmt.search.queues import FEW, encoder_length, plan_queues, queue_sizes
+from jaxnmt.search.queues import FEW_SLOTS, plan_queues, possible_queues, queue_sizes
 from jaxnmt.search.scoring import score_pairs
 from jaxnmt.search.searcher import Request, Searcher
 
@@ -112,8 +112,9 @@ def test_every_sentence_is_in_one_queue_and_shapes_are_bounded(lengths, batch_si
     assert sorted(row for plan in plans for row in plan.rows) == list(range(len(needed)))
     assert all(len(plan.rows) <= plan.capacity for plan in plans)
     assert len({plan[1:] for plan in plans}) <= 6
-    for plan in plans:
-        assert encoder_length(needed[plan.rows].max(), plan.length) <= plan.length
+    assert all(needed[plan.rows].max() <= plan.length for plan in plans)
+    foreseen = possible_queues(needed.max(), batch_size, 6)
+    assert {plan[1:] for plan in plans} <= {plan[1:] for plan in foreseen}
 
 
 def requests(sizes, longest=15):
@@ -147,7 +148,7 @@ def test_requests_that_share_queues_get_their_own_answers_in_fewer_steps():
 def test_a_sentence_keeps_its_slot_busy_for_its_units_and_its_end():
     with usage() as queues:
         steps = searcher(method="greedy")(SOURCES).sentences.lengths + 1
-    assert queues == [(0, len(SOURCES), steps.sum(), FEW * steps.max())]
+    assert queues == [(0, len(SOURCES), steps.sum(), FEW_SLOTS[-1] * steps.max())]
 
 
 def searched_and_scored():

@@ -78,7 +78,7 @@ def test_a_beam_too_wide_to_prune_equals_enumeration():
         for length in (1, 2, 3)
         for sentence in product(units, repeat=length)
     }
-    strategy = BeamSearch(width=40, length_penalty=1, lookahead=2, nbest=39)
+    strategy = BeamSearch(width=40, length_penalty=1, lookahead=2, nbest=39, kept=39)
     (found,) = search(table, strategy, [3], slots=1)
     assert dict(found) == pytest.approx(expected, rel=1e-5)
     assert [x for x, _ in found] == sorted(expected, key=lambda x: -expected[x] / (len(x) + 1))

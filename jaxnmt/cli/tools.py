@@ -86,16 +86,19 @@ def average(
 
 def export(
     model: Model,
-    out: Annotated[Path, new_folder_option("The new CTranslate2 folder.")],
+    out: Annotated[Path, new_folder_option("The new folder.")],
+    format: Annotated[
+        str, Option(metavar="NAME", help="ctranslate2, or transformers for an imported model.")
+    ] = "ctranslate2",
     quantization: Annotated[
         str, Option(metavar="NAME", help="float32, float16 or int8.")
     ] = "float32",
 ) -> None:
-    """Write a Transformer as a CTranslate2 model."""
+    """Write a Transformer for CTranslate2, or for transformers."""
     from jaxnmt.convert.export import export_model
     from jaxnmt.model_store import ModelFolder
 
-    export_model(ModelFolder.open(model), out, quantization)
+    export_model(ModelFolder.open(model), out, quantization, format)
     print(as_address(out))
 
 

@@ -81,7 +81,7 @@ def _convert(
     prompt = choose_prompt(repository, tokenizers[0], languages, options)
     checkpoint = Checkpoint(repository)
     weights = embedding_weights(checkpoint, config, tokenizers, prompt)
-    weights |= layer_weights(checkpoint, family, shape)
+    weights |= layer_weights(checkpoint, shape)
     shape = _completed(shape, prompt, weights)
     with_arrays(
         model_shape(shape, (len(tokenizers[0].vocabulary), len(tokenizers[1].vocabulary))), weights

@@ -1,4 +1,4 @@
-"""A published network as our Transformer: its shape from `config.json`, and its weights renamed."""
+"""A published network as our Transformer, and back: its `config.json`, and its weights' names."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -87,6 +87,48 @@ def _t5_shape(config: Mapping[str, Any]) -> ResolvedModel:
         feed_forward_size=config["d_ff"],
         dropout=config.get("dropout_rate", 0.1),
     )
+
+
+def config_of(shape: ResolvedModel) -> dict[str, Any]:
+    """Returns the keys of `config.json` from which `shape_of` gives this shape."""
+    assert (layout := shape.layout)
+    activation = next(name for name, x in _ACTIVATIONS.items() if x == layout.activation)
+    if (family := _family(shape)) == "t5":
+        return {
+            "model_type": "t5",
+            "architectures": ["T5ForConditionalGeneration"],
+            "d_model": shape.hidden_size,
+            "num_layers": shape.encoder_layers,
+            "num_decoder_layers": shape.layers,
+            "num_heads": shape.heads,
+            "d_kv": layout.head_size,
+            "d_ff": shape.feed_forward_size,
+            "feed_forward_proj": "gated-" * layout.gated + activation,
+            "relative_attention_num_buckets": layout.buckets,
+            "relative_attention_max_distance": layout.max_distance,
+            "layer_norm_epsilon": layout.epsilon,
+            "dropout_rate": shape.dropout,
+        }
+    is_marian = family == "marian"
+    alike = {"attention_heads": shape.heads, "ffn_dim": shape.feed_forward_size, "layerdrop": 0.0}
+    return {
+        "model_type": "marian" if is_marian else "m2m_100",
+        "architectures": ["MarianMTModel" if is_marian else "M2M100ForConditionalGeneration"],
+        "d_model": shape.hidden_size,
+        "encoder_layers": shape.encoder_layers,
+        "decoder_layers": shape.layers,
+        **{f"{stack}_{key}": x for stack in ("encoder", "decoder") for key, x in alike.items()},
+        "activation_function": activation,
+        "scale_embedding": layout.scaled_embeddings,
+        "dropout": shape.dropout,
+    }
+
+
+def _family(shape: ResolvedModel) -> Family:
+    assert shape.layout
+    if shape.layout.positions == "relative":
+        return "t5"
+    return "marian" if shape.layout.post_norm else "m2m100"
 
 
 def _activation(name: str) -> Activation:
@@ -186,24 +228,46 @@ class Names(NamedTuple):
     projections: Sequence[str]
 
 
-def layer_weights(
-    checkpoint: Checkpoint, family: Family, shape: ResolvedModel
-) -> dict[str, np.ndarray]:
+def layer_weights(checkpoint: Checkpoint, shape: ResolvedModel) -> dict[str, np.ndarray]:
     """Returns every array but those that have a row for each unit."""
+    return {
+        ours: _transposed(ours, np.concatenate(list(map(checkpoint.read, theirs)))).copy()
+        for ours, theirs in _arrays(shape)
+    }
+
+
+def published_layer_weights(
+    weights: Mapping[str, np.ndarray], shape: ResolvedModel
+) -> dict[str, np.ndarray]:
+    """Returns the arrays from which `layer_weights` gives these, by transformers' names."""
+    return {
+        name: part
+        for ours, theirs in _arrays(shape)
+        for name, part in zip(
+            theirs, np.split(_transposed(ours, weights[ours]), len(theirs)), strict=True
+        )
+    }
+
+
+def _transposed(name: str, array: np.ndarray) -> np.ndarray:
+    """PyTorch stores a kernel as [out, in]."""
+    return array.T if name.endswith("kernel") else array
+
+
+def _arrays(shape: ResolvedModel) -> Iterator[tuple[str, Sequence[str]]]:
+    """Yields the name of each of our arrays, with those of transformers that it joins.
+
+    Projections that share an input are one product here.
+    """
     assert shape.layout
-    weights = {}
-    for ours, theirs in _modules(family, shape):
-        parts = [checkpoint.read(f"{each}.weight") for each in theirs]
-        is_norm = ours.endswith("norm")
-        # PyTorch stores a kernel as [out, in]. Those that share an input are one product here.
-        weights[f"{ours}/{'gain' if is_norm else 'kernel'}"] = np.concatenate(parts).T.copy()
+    for ours, theirs in _modules(family := _family(shape), shape):
+        kind = "gain" if ours.endswith("norm") else "kernel"
+        yield f"{ours}/{kind}", [f"{x}.weight" for x in theirs]
         if shape.layout.biases:
-            weights[f"{ours}/bias"] = np.concatenate([checkpoint.read(f"{x}.bias") for x in theirs])
-    if family == "t5":  # The first layer's table serves them all.
-        for stack in ("encoder", "decoder"):
-            table = f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"
-            weights[f"position_biases/{stack}"] = checkpoint.read(table)
-    return weights
+            yield f"{ours}/bias", [f"{x}.bias" for x in theirs]
+    for stack in ("encoder", "decoder") if family == "t5" else ():  # The first layer's serves all.
+        table = f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"
+        yield f"position_biases/{stack}", [table]
 
 
 def _modules(family: Family, shape: ResolvedModel) -> Iterator[tuple[str, Sequence[str]]]:

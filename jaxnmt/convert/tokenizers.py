@@ -3,14 +3,13 @@
 import base64
 import dataclasses
 import functools
-import importlib
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from jaxnmt.convert.repository import Repository, damaged
 from jaxnmt.tokenize import units
-from jaxnmt.tokenize.pieces import WORD_START, SentencePieces, unit_of
+from jaxnmt.tokenize.pieces import WORD_START, SentencePieces, proto_schema, unit_of
 from jaxnmt.tokenize.units import Vocabulary
 
 TOKENIZER_CONFIG = "tokenizer_config.json"
@@ -130,8 +129,7 @@ def _as_sentencepiece(described: Mapping[str, Any]) -> bytes:
 
     Since version 5, transformers saves only that file. It holds the same pieces and normaliser.
     """
-    schema = importlib.import_module("sentencepiece.sentencepiece_model_pb2")  # It has no types.
-
+    schema = proto_schema()
     if "Metaspace" not in (each["type"] for each in _steps(described["pre_tokenizer"])):
         raise ValueError(f"its {_TOKENIZERS_FILE} is not of SentencePiece's kind")
     model, listed, kinds = (

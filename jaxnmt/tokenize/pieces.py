@@ -6,9 +6,11 @@ SentencePiece marks the space before a word, and our units mark its absence. So 
 
 import base64
 import functools
+import importlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from jaxnmt.storage.files import normalize, write_lines
 from jaxnmt.tokenize import moses, units
@@ -50,6 +52,11 @@ class SentencePieces:
         """Every piece, by its id."""
         return self._processor.id_to_piece(list(range(len(self._processor))))
 
+    @property
+    def proto(self) -> Any:
+        """The model as SentencePiece's protocol buffer."""
+        return proto_schema().ModelProto.FromString(self._model)
+
     def with_plain_punctuation(self) -> "SentencePieces":
         """Returns the same model for text whose punctuation Moses normalises."""
         return SentencePieces(self._model, "moses")
@@ -76,6 +83,11 @@ class SentencePieces:
         write_lines(path, [header, *base64.encodebytes(self._model).decode().split()])
 
 
+def proto_schema() -> Any:
+    """Returns the module of SentencePiece's protocol buffers, which has no types."""
+    return importlib.import_module("sentencepiece.sentencepiece_model_pb2")
+
+
 def unit_of(piece: str) -> str | None:
     """Returns the unit that spells a piece, or None if it could be taken for something else."""
     if piece == WORD_START:
@@ -84,6 +96,13 @@ def unit_of(piece: str) -> str | None:
         return piece
     unit = piece[1:] if piece.startswith(WORD_START) else units.ATTACHES + piece
     return None if _UNSAFE.search(piece) or unit in _RESERVED else unit
+
+
+def piece_of(unit: str) -> str:
+    """Returns the piece that `unit_of` spells as this unit."""
+    if unit in units.BYTE_OF_UNIT:
+        return WORD_START if unit == units.SPACE else unit
+    return unit[1:] if unit.startswith(units.ATTACHES) else WORD_START + unit
 
 
 def piece_in_bytes(piece: str) -> str:

@@ -1,14 +1,20 @@
 import dataclasses
+import importlib.util
 
 import jax
 import numpy as np
 import pytest
-from support import STORED_MODEL, english, random_model
+from imported import NAMES, PUBLISHED, expected, imported
+from support import STORED, STORED_MODEL, english, random_model
 
 from jaxnmt.config.resolve import resolve_model
 from jaxnmt.config.sections import TEXT_RULES, ModelConfig
+from jaxnmt.convert.checkpoint import Checkpoint
+from jaxnmt.convert.network import layer_weights, shape_of
+from jaxnmt.convert.repository import Repository
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.models.architectures import named_arrays
+from jaxnmt.storage.files import normalize
 from jaxnmt.translate.translator import Translator
 
 ctranslate2 = pytest.importorskip("ctranslate2")
@@ -34,8 +40,8 @@ def test_ctranslate2_gives_our_scores_and_takes_any_length(jaxnmt, tmp_path, qua
     theirs = ctranslate2.Translator(str(tmp_path / "theirs"), compute_type="float32")
     text, korean = english(1)[0], "소년은"
     (scored,) = theirs.score_batch([source.segment(text).split()], [target.segment(korean).split()])
-    (expected,) = Translator.load(tmp_path / "ours").score([text], [korean])
-    assert sum(scored.log_probs) == pytest.approx(expected, rel=0.02)
+    (ours,) = Translator.load(tmp_path / "ours").score([text], [korean])
+    assert sum(scored.log_probs) == pytest.approx(ours, rel=0.02)
     assert theirs.translate_batch([["a"] * 2000], max_decoding_length=2)
 
 
@@ -57,4 +63,58 @@ def test_ctranslate2_writes_our_greedy_translations(jaxnmt, tmp_path):
 
 
 def test_only_a_transformer_is_exported(jaxnmt):
-    assert "runs only a transformer" in jaxnmt("export", STORED_MODEL, "--out", "theirs").code
+    assert "Only a transformer" in jaxnmt("export", STORED_MODEL, "--out", "theirs").code
+    options = "--out", "theirs", "--format", "transformers"
+    assert "no layout" in jaxnmt("export", STORED / "transformer", *options).code
+
+
+def fine_tuned(name, folder):
+    """An import in which every array has moved, as in fine-tuning, with its greedy translations."""
+    model, rng = imported(name, folder), np.random.default_rng(0)
+    weights = model.read_weights()
+    moved = {key: x + rng.normal(0, 0.05, x.shape).astype("f") for key, x in weights.items()}
+    model.save(model.path, moved, [])
+    lines = [pair["source"] for pair in expected(name)["pairs"] if pair["source"].isascii()]
+    lines.append("The box \u0f00 is small.")
+    source = model.segmenter("en").load()
+    limits = [3 * len(source.encode(line)) + 10 for line in lines]
+    ours = Translator.load(folder, beam_size=1, **dict.fromkeys(TEXT_RULES, False))
+    return zip(lines, limits, ours.translate(lines), strict=True)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
+def test_an_imported_model_gives_our_greedy_translations_elsewhere(jaxnmt, tmp_path, name):
+    from tokenizers import Tokenizer
+
+    ours = list(fine_tuned(name, tmp_path / "ours"))
+    tag = ModelFolder.open(tmp_path / "ours").settings.shape.layout.target_tag
+    assert jaxnmt("export", "ours", "--out", "ct2").lines
+    theirs, tokenizer = ctranslate2.Translator("ct2"), Tokenizer.from_file("ct2/tokenizer.json")
+    for line, limit, wanted in ours:
+        options = {"beam_size": 1, "max_decoding_length": limit + bool(tag)}
+        (found,) = theirs.translate_batch(
+            [tokenizer.encode(line).tokens], tag and [[tag]], **options
+        )
+        ids = list(map(tokenizer.token_to_id, found.hypotheses[0]))
+        assert normalize(tokenizer.decode(ids)) == wanted
+
+    assert jaxnmt("export", "ours", "--out", "hf", "--format", "transformers").lines
+    if importlib.util.find_spec("transformers"):  # It needs PyTorch, which is too large for CI.
+        from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+        model, tokenizer = (x.from_pretrained("hf") for x in (AutoModelForSeq2SeqLM, AutoTokenizer))
+        for line, limit, wanted in ours:
+            # Its cache fails for a T5 whose decoder is deeper than its encoder, as these are.
+            options = {"num_beams": 1, "max_length": 1 + limit + bool(tag), "use_cache": False}
+            (ids,) = model.generate(**tokenizer(line, return_tensors="pt"), **options)
+            assert normalize(tokenizer.decode(ids, skip_special_tokens=True)) == wanted
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_import_goes_back_to_its_published_shape_and_layers(jaxnmt, tmp_path, name):
+    shape = imported(name, tmp_path / "ours").settings.shape
+    assert jaxnmt("export", "ours", "--out", "hf", "--format", "transformers").lines
+    published, again = (Repository.open(x, None) for x in (PUBLISHED / name, tmp_path / "hf"))
+    assert shape_of(again.family, again.config) == shape_of(published.family, published.config)
+    np.testing.assert_equal(*(layer_weights(Checkpoint(x), shape) for x in (published, again)))

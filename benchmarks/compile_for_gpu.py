@@ -4,7 +4,7 @@
     python -m benchmarks.compile_for_gpu           # Counts the kernels and bytes of four programs.
     python -m benchmarks.compile_for_gpu --json    # The same figures, as JSON alone.
     python -m benchmarks.compile_for_gpu --all     # Each architecture, precision and method.
-    python -m benchmarks.compile_for_gpu --fine-tune --card l4    # The memory that NLLB-600M needs.
+    python -m benchmarks.compile_for_gpu --fine-tune 600M --card l4    # The memory that NLLB needs.
 
 Nothing runs and nothing is autotuned, so the counts are the compiler's, and are not times.
 """
@@ -81,6 +81,10 @@ NLLB = dataclasses.replace(
     tie_embeddings="all",
     layout=Layout(positions="fairseq", prefix=("eng_Latn",), target_tag="deu_Latn"),
 )
+NLLB_SIZES = {
+    "600M": NLLB,
+    "1.3B": dataclasses.replace(NLLB, layers=24, encoder_layers=24, feed_forward_size=8192),
+}
 NLLB_UNITS = 256_260
 # Between them, these take every branch that only an imported model does.
 IMPORTED_LAYOUTS = {
@@ -244,6 +248,7 @@ def all_programs(card: Card) -> Programs:
     yield "sentences of one unit", partial(step, (128, 2, 2))
     options = {"optimizer": "adadelta", "accumulation": 2, "sampled_vocabulary": 2000}
     yield "Adadelta, accumulation and a sampled softmax", partial(step, (128, 9, 7), **options)
+    yield "adapters", partial(step, (128, 9, 7), lora_rank=8)
     yield "the shortest queue", partial(search, source=2)
     yield "the longest queue", partial(search, source=MAX_UNITS)
     yield "top-p sampling", partial(search, method="sampling", top_p=0.9)
@@ -255,13 +260,13 @@ def all_programs(card: Card) -> Programs:
         yield f"imported {name} beam", partial(card.search, imported, units)
 
 
-def fine_tuning_memory(card: Card, batch: int, accumulation: int) -> bool:
-    """Prints what a step of Adam holds for NLLB's shape, and returns whether that fits the card.
+def fine_tuning_memory(card: Card, model: ResolvedModel, batch: int, **training: int) -> bool:
+    """Prints what a step of Adam holds for a shape of NLLB, and returns whether that fits the card.
 
     It keeps a moving average, and every sentence has the 100 units that cleaning allows.
     """
-    weights = sum(x.size for x in jax.tree.leaves(model_shape(NLLB, (NLLB_UNITS, NLLB_UNITS))))
-    step = card.step(NLLB, NLLB_UNITS, (batch, 102, 101), accumulation=accumulation)
+    weights = sum(x.size for x in jax.tree.leaves(model_shape(model, (NLLB_UNITS, NLLB_UNITS))))
+    step = card.step(model, NLLB_UNITS, (batch, 102, 101), **training)
     found = step.compile().memory_analysis()
     state = found.argument_size_in_bytes + found.output_size_in_bytes - found.alias_size_in_bytes
     total = state + found.temp_size_in_bytes
@@ -310,15 +315,18 @@ def main() -> None:
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--all", action="store_true", help="check that every program compiles")
     what.add_argument("--json", action="store_true", help="print the figures as JSON")
-    what.add_argument("--fine-tune", action="store_true", help="print NLLB-600M's memory")
+    what.add_argument("--fine-tune", choices=NLLB_SIZES, help="print the memory for this NLLB")
     parser.add_argument("--batch", type=int, default=32, help="pairs, for --fine-tune")
     parser.add_argument("--accumulation", type=int, default=1, help="for --fine-tune")
+    parser.add_argument("--lora-rank", type=int, default=0, help="for --fine-tune")
     parser.add_argument("--card", choices=CARDS, default="h100")
     parser.add_argument("--only", default="", metavar="TEXT", help="programs whose name holds it")
     options = parser.parse_args()
     card = Card(CARDS[options.card])
     if options.fine_tune:
-        sys.exit(not fine_tuning_memory(card, options.batch, options.accumulation))
+        training = {"accumulation": options.accumulation, "lora_rank": options.lora_rank}
+        model = NLLB_SIZES[options.fine_tune]
+        sys.exit(not fine_tuning_memory(card, model, options.batch, **training))
     programs = (all_programs if options.all else counted_programs)(card)
     if not (chosen := {name: lower for name, lower in programs if options.only in name}):
         sys.exit(f"No program's name holds {options.only!r}.")

@@ -8,17 +8,16 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxnmt.config.presets import PRESETS, preset_name
-from jaxnmt.config.resolve import resolve_model
+from jaxnmt.config.presets import PRESETS
 from jaxnmt.config.sections import Config, Entry, build_config, language_code
 from jaxnmt.corpus.discovery import ROLES, File, find_columns, find_files
 from jaxnmt.corpus.entries import Corpus
 from jaxnmt.data.inputs import open_inputs
-from jaxnmt.data.prepare import default_merges
 from jaxnmt.errors import UserError
 from jaxnmt.formats.pairs import NoColumns
 from jaxnmt.formats.registry import PAIR_SUFFIXES, pair_file
 from jaxnmt.formats.tables import TABLE_SUFFIXES, Table
+from jaxnmt.model_store import WEIGHTS, ModelFolder
 from jaxnmt.storage import files
 from jaxnmt.tokenize.languages import base_language, is_same_language, language_of, names_both
 
@@ -26,6 +25,9 @@ log = logging.getLogger(__name__)
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 20, 2000  # Dev and test each get a twentieth of the pairs.
 SAMPLE_PAIRS = 1000
+FEW_PAIRS = 20_000  # With fewer, a starting model is advised.
+LARGE_MODEL_BYTES = 2 * 10**9  # Training every weight of a larger one would fill a 16 GB card.
+ADAPTER_RANK = 16
 
 Languages = tuple[str, str]
 Entries = dict[str, list[Entry]]  # By role.
@@ -40,6 +42,7 @@ class Overrides(NamedTuple):
     encoding: str = "utf-8"
     columns: str | None = None
     misaligned: str = "refuse"
+    start: Path | None = None
 
 
 def first_config(
@@ -48,6 +51,8 @@ def first_config(
     """Returns the config's lines. Every file has been read through as `run` will read it."""
     named = {"--source": overrides.source, "--target": overrides.target}
     wanted = [code and language_code(code, flag) for flag, code in named.items()]
+    start = _open_start(overrides.start, *wanted) if overrides.start else None
+    wanted = list(start.languages) if start else wanted
     found, others = (find_files(each, wanted, overrides.encoding) for each in (given, monolingual))
     taken = {file.path.resolve() for file in others}
     found = [file for file in found if file.path.resolve() not in taken]
@@ -77,7 +82,33 @@ def first_config(
             "model": {"architecture": overrides.architecture},
         }
     )
-    return _lines(config, data, _check(config))
+    sizes = _check(config)
+    if not start and sizes["train"] < FEW_PAIRS:
+        log.info(
+            "%s pairs are few to learn a language from. If a published model knows these two, "
+            "import it with `jaxnmt import`, and give its folder to `init --from`.",
+            f"{sizes['train']:,}",
+        )
+    return [*_data_lines(config, data, sizes), *_model_lines(config, start)]
+
+
+def _open_start(path: Path, source: str | None, target: str | None) -> ModelFolder:
+    """Returns the model to fine-tune, unless it translates other languages than those named."""
+    if not path.exists():
+        raise UserError(
+            f"--from is {path}, which does not exist. Give a model folder: `jaxnmt import` makes "
+            "one from a name on the hub."
+        )
+    start = ModelFolder.open(path)
+    for flag, code, its in zip(
+        ("--source", "--target"), (source, target), start.languages, strict=True
+    ):
+        if code and not is_same_language(code, its):
+            raise UserError(
+                f"{flag} is {code}, but {path} translates {' to '.join(start.languages)}. "
+                "Give a model of the direction that you want."
+            )
+    return start
 
 
 def _check(config: Config) -> dict[str, int]:
@@ -207,12 +238,12 @@ def _leave_out(file: File, languages: Languages) -> None:
     log.warning("%s It is left out.", f"{file.path} is a folder." if file.path.is_dir() else cause)
 
 
-def _lines(config: Config, data: Entries, sizes: dict[str, int]) -> list[str]:
+def _data_lines(config: Config, data: Entries, sizes: dict[str, int]) -> list[str]:
     drawn = min(max(sizes["train"] // HELD_OUT_SHARE, 1), MOST_HELD_OUT)
     pairs = sizes["train"] - drawn * sum(not data[role] for role in ("dev", "test"))
     if pairs < 1:
         raise UserError(f"{sizes['train']} pairs are too few to train on. Give more.")
-    sized, misaligned = resolve_model(config.model, pairs), config.cleaning.misaligned
+    misaligned = config.cleaning.misaligned
 
     def entry(role: str, purpose: str) -> str:
         if data[role]:
@@ -224,7 +255,7 @@ def _lines(config: Config, data: Entries, sizes: dict[str, int]) -> list[str]:
         return f"  {role}: {drawn}    # So many pairs are drawn from train {purpose}."
 
     return [
-        "# Paths start from the folder in which you run jaxnmt. Both directions are trained.",
+        "# Paths start from the folder in which you run jaxnmt.",
         f"source: {config.source}",
         f"target: {config.target}",
         "data:",
@@ -234,12 +265,24 @@ def _lines(config: Config, data: Entries, sizes: dict[str, int]) -> list[str]:
         entry("monolingual", "to back-translate"),
         *[f"  encoding: {_yaml(config.data.encoding)}"] * (config.data.encoding != "utf-8"),
         *[f"cleaning: {{misaligned: {misaligned}}}"] * (misaligned != "refuse"),
-        "segmentation:",
-        f"  merges: {default_merges(pairs)}    # Fewer pairs need a smaller vocabulary.",
-        "model:",
-        f"  architecture: {config.model.architecture}    # {', '.join(PRESETS)}.",
-        f"  preset: {preset_name(pairs)}    # Depth {sized.layers}, width {sized.hidden_size}.",
-        "# Training stops when dev stops gaining. docs/configuration.md lists every key.",
+    ]
+
+
+def _model_lines(config: Config, start: ModelFolder | None) -> list[str]:
+    last = "# Training stops when dev stops gaining. docs/configuration.md lists every key."
+    if not start:
+        return [
+            "model:    # Both directions are trained. The corpus decides the sizes.",
+            f"  architecture: {config.model.architecture}    # {', '.join(PRESETS)}.",
+            last,
+        ]
+    is_large = (start.path / WEIGHTS).stat().st_size > LARGE_MODEL_BYTES
+    return [
+        f"directions: [{'-'.join(start.languages)}]",
+        "training:",
+        f"  init_from: {files.as_address(_yaml(str(start.path)))}    # The model to fine-tune.",
+        f"  {'' if is_large else '# '}lora_rank: {ADAPTER_RANK}    # Adapters need less memory.",
+        last,
     ]
 
 

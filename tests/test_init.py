@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from published import write_pairs
-from support import english, pairs, shifted, write_corpus
+from support import STORED_MODEL, english, pairs, shifted, write_corpus
 
 from jaxnmt.config.sections import load_config
 from jaxnmt.data.inputs import open_inputs
@@ -30,6 +30,16 @@ def test_a_folders_files_get_their_roles_from_their_names(jaxnmt, tmp_path):
     )
     assert "17 lines" in (tmp_path / "my.yaml").read_text()
     assert "my.yaml exists" in jaxnmt("init", folder, "-o", "my.yaml").code
+
+
+def test_few_pairs_are_advised_a_starting_model_which_then_gives_the_direction(jaxnmt, tmp_path):
+    write_pairs(tmp_path / "memory.tmx", pairs(100))
+    assert "init --from" in jaxnmt("init", "memory.tmx", *KOEN).err
+    config = written(jaxnmt, tmp_path, "memory.tmx", "--from", STORED_MODEL)
+    assert (config.languages, config.directions) == (("en", "ko"), ("en-ko",))
+    assert (config.training.init_from, config.training.lora_rank) == (str(STORED_MODEL), 0)
+    assert "translates en to ko" in jaxnmt("init", "memory.tmx", *KOEN, "--from", STORED_MODEL).code
+    assert "jaxnmt import" in jaxnmt("init", "memory.tmx", "--from", "someone/model").code
 
 
 def test_held_out_sets_stay_out_of_training_and_stray_files_are_named(jaxnmt, tmp_path):
@@ -170,7 +180,7 @@ def test_a_table_in_another_encoding_gives_a_config_that_prepares(jaxnmt, tmp_pa
     (tmp_path / "a.csv").write_bytes(rows.encode("cp949"))
     options = ["--source", "KO", "--target", "en", "--encoding", "cp949"]
     config = written(jaxnmt, tmp_path, "a.csv", *options, "--architecture", "transformer")
-    assert (config.model.architecture, config.model.preset) == ("transformer", "tiny")
+    assert config.model.architecture == "transformer"
     prepared = jaxnmt("prepare", "my.yaml", "--out", "run", "segmentation.tokenizers.ko=none")
     assert re.search(r"dev +3 ", prepared.out)
 

@@ -72,6 +72,10 @@ def init(
     misaligned: Annotated[
         str, Option(metavar="NAME", help="For misaligned pairs: refuse, drop or keep.")
     ] = "refuse",
+    start: Annotated[
+        Path | None,
+        Option("--from", metavar="MODEL", help="A model to fine-tune.", parser=mirror.fetch),
+    ] = None,
     encoding: Encoding = "utf-8",
     output: Output = STREAM,
 ) -> None:
@@ -82,7 +86,7 @@ def init(
     mirror.pull(output)
     if output.is_file() and output.parent != Path("/dev"):
         raise UserError(f"{output} exists. Delete it, or give -o another name.")
-    overrides = Overrides(source, target, architecture, encoding, columns, misaligned)
+    overrides = Overrides(source, target, architecture, encoding, columns, misaligned, start)
     write_lines(output, first_config(files, monolingual or [], overrides))
     name = "CONFIG" if output == STREAM else shlex.quote(as_address(output))
     print(f"Check the config, and then run: jaxnmt run {name} --out runs/mine", file=sys.stderr)
@@ -185,6 +189,33 @@ def compare(
     for title, table in comparison_tables(results, variants.languages[1]):
         print_all([f"{title}\n", table])
     print_all([*results["caveats"], f"The report is {as_address(out / 'report.html')}"])
+
+
+def distill(
+    config: ConfigFile,
+    teacher: Annotated[
+        list[Path],
+        Option(metavar="MODEL", help="Repeat it for an ensemble.", parser=mirror.fetch),
+    ],
+    out: Out,
+    overrides: Overrides = None,
+    coordinator: Coordinator = None,
+    process: Process = None,
+    distributed: Distributed = False,
+    dry_run: DryRun = False,
+    redo: Redo = False,
+) -> None:
+    """Train DIR/models/student.SRC-TGT, a small and fast model, on a teacher's translations."""
+    _start_jax(coordinator, process, distributed, dry_run)
+    from jaxnmt.cli.tables import print_all
+    from jaxnmt.config.sections import load_config
+    from jaxnmt.experiment.distill import distill
+    from jaxnmt.experiment.report.distillation import summarize_distillation
+
+    settings = load_config(config, overrides or ())
+    results = distill(settings, teacher, out, _runner(dry_run, redo))
+    print_all(summarize_distillation(results, settings.languages, out))
+    print(f"The report is {as_address(out / 'report.html')}")
 
 
 def _runner(dry_run: bool, redo: bool) -> "Runner":

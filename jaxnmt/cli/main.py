@@ -27,6 +27,7 @@ for command in (
     experiments.prepare,
     experiments.train,
     experiments.compare,
+    experiments.distill,
     tools.import_,
     translate.translate,
     serve.serve,

@@ -25,8 +25,9 @@ REMOVED_KEYS = {
     "segmentation.standard_codes": "every standard spelling of a language's code is known",
 }
 
-Count = Annotated[int, Between(0, 1_000_000_000)]
-Positive = Annotated[int, Between(1, 1_000_000_000)]
+MOST = 1_000_000_000  # Of steps, lines or anything else that a key counts.
+Count = Annotated[int, Between(0, MOST)]
+Positive = Annotated[int, Between(1, MOST)]
 Share = Annotated[float, Between(0, 1)]
 Rate = Annotated[float, Between(0, 0.99)]
 Amount = Annotated[float, Between(0, 1000)]
@@ -175,6 +176,7 @@ class TrainingConfig:
     sampled_vocabulary: Count = 0
     init_from: Models | None = None
     freeze_embeddings: bool = False
+    lora_rank: Annotated[int, Between(0, 1024)] = 0
     keep_last: Annotated[int, Between(0, 1000)] = 4
     checkpoint_every: Positive | None = None
     validate_every: Positive | None = None

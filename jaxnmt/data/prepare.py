@@ -1,6 +1,7 @@
 """The first stage: raw corpora to clean shards, merges and vocabularies."""
 
 import dataclasses
+import functools
 import math
 import os
 import shutil
@@ -22,7 +23,7 @@ from jaxnmt.storage.files import open_output, read_stored_lines, write_lines
 from jaxnmt.storage.manifests import Json, digest
 from jaxnmt.tokenize.bpe import Codes
 from jaxnmt.tokenize.segmenter import StoredSegmenter, learn_segmenters, segmenter_files
-from jaxnmt.tokenize.tokenizer import Tokenizer
+from jaxnmt.tokenize.tokenizer import GLUE, Tokenizer
 
 DROPPED = "dropped.tsv"
 
@@ -106,9 +107,23 @@ class Prepared:
         return found
 
 
-def default_merges(pairs: int) -> int:
-    """Returns the merges for a corpus: 4,000 for 20,000 pairs, and growing with the root."""
-    return int(min(max(round(28 * math.sqrt(pairs), -2), 200), 32_000))
+def default_merges(pairs: int, words: int) -> int:
+    """Returns the merges for so many pairs, and so many distinct words in their two sides.
+
+    A language with many forms of each word gets more, or most of its words would be in pieces.
+    """
+    return int(min(max(round(max(28 * math.sqrt(pairs), words / 4), -2), 200), 32_000))
+
+
+def learn_units(
+    inputs: Inputs, folder: Path, counts: Sequence[Counter[str]], pairs: int
+) -> list[StoredSegmenter]:
+    """Learns the config's segmentation from each language's token counts, and stores it."""
+    config, words = inputs.config, {token.strip(GLUE) for each in counts for token in each}
+    merges = inputs.codes or config.segmentation.merges or default_merges(pairs, len(words))
+    with progress.task("Learning the units", None):
+        by_tokenizer = dict(zip(tokenizers(config), counts, strict=True))
+        return learn_segmenters(folder, by_tokenizer, config.segmentation, merges)
 
 
 def write_held_out(inputs: Inputs, name: str, folder: Path) -> Statistics:
@@ -133,13 +148,7 @@ def prepare_pairs(inputs: Inputs, folder: Path) -> Json:
         language: HeldOutLines(x for y in inputs.held_out for x in inputs.held_out_lines(y, side))
         for side, language in enumerate(config.languages)
     }
-
-    def learn(counts: list[Counter[str]], pairs: int) -> list[StoredSegmenter]:
-        merges = inputs.codes or config.segmentation.merges or default_merges(pairs)
-        with progress.task("Learning the units", None):
-            by_tokenizer = dict(zip(tokenizers(config), counts, strict=True))
-            return learn_segmenters(folder, by_tokenizer, config.segmentation, merges)
-
+    learn = functools.partial(learn_units, inputs, folder)
     shards, train = _shard_pairs(inputs, folder, size, barred, tokenizers(config), learn)
     segmenters = [StoredSegmenter.at(folder, each) for each in tokenizers(config)]
     splitter = segmenters[0].load().splitter
@@ -148,7 +157,7 @@ def prepare_pairs(inputs: Inputs, folder: Path) -> Json:
         "shards": shards.to_json(),
         "tokenizers": [{key: getattr(x, key) for key in stored} for x in tokenizers(config)],
         "merges": len(splitter.merges) if isinstance(splitter, Codes) else 0,
-        "content": _content(folder, segmenters),
+        "content": content_digest(folder, segmenters),
         "statistics": [dataclasses.asdict(each) for each in (train, dev)],
     }
 
@@ -169,7 +178,7 @@ def recut_pairs(
         )
     return {
         "shards": shards.to_json(),
-        "content": _content(prepared.folder, segmenters),
+        "content": content_digest(prepared.folder, segmenters),
         "statistics": dataclasses.asdict(train),
     }
 
@@ -206,13 +215,14 @@ def _clean_pairs(
     return cleaner, cleaner.keep(record for record in aligned if record.sides not in drawn)
 
 
-def real_pairs(inputs: Inputs, prepared: Prepared) -> Iterator[tuple[str, ...]]:
-    """Yields the real pairs that cleaning keeps, as text."""
+def real_pairs(inputs: Inputs, prepared: Prepared) -> Iterator[Record]:
+    """Yields the real pairs that cleaning keeps."""
     with open(os.devnull, "wb") as nowhere:
-        yield from (record.sides for record in _clean_pairs(inputs, prepared.barred(), nowhere)[1])
+        yield from _clean_pairs(inputs, prepared.barred(), nowhere)[1]
 
 
-def _content(held_out: Path, segmenters: Iterable[StoredSegmenter]) -> str:
+def content_digest(held_out: Path, segmenters: Iterable[StoredSegmenter]) -> str:
+    """Returns a hash of the dev set in a folder, and of the vocabularies."""
     vocabularies = (segmenter_files(x.folder, x.tokenizer.language)[1] for x in segmenters)
     return digest(*sorted(held_out.glob("dev.*")), *sorted(vocabularies))
 
@@ -223,7 +233,7 @@ def clean_monolingual(
     """Writes a language's cleaned text to `path`. Returns its counts and its coverage of dev."""
     statistics = Statistics(f"monolingual {language}", {language: 0})
     side, barred = inputs.config.languages.index(language), prepared.barred()
-    real = (pair[side] for pair in real_pairs(inputs, prepared))
+    real = (pair.sides[side] for pair in real_pairs(inputs, prepared))
     coverage = CoverageCounter(language, prepared.held_out("dev", language), real)
     with open_output(path.with_name(DROPPED)) as log:
         cleaner = Cleaner(inputs.config.cleaning, [language], barred, log)

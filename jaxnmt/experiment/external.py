@@ -69,12 +69,7 @@ def _by_source(
     for place, name in enumerate(model_names(names)):
         each = open(Path(name))
         source, direction = each.languages[0], "-".join(each.languages)
-        if set(each.languages) != set(config.languages):
-            wanted = " and ".join(config.languages)
-            raise UserError(
-                f"{name} is for {direction}. Give one for {wanted}, or spell `source` and "
-                "`target` as it does."
-            )
+        check_languages(name, each.languages, config.languages)
         if labels and not _is_label_of(labels[place], each.languages):
             raise UserError(
                 f"{name} translates {direction}, and is given for {labels[place]}. Give a model "
@@ -83,6 +78,15 @@ def _by_source(
         if found.setdefault(source, each) is not each:
             raise UserError(f"{name} is the second given for {direction}. Give one for each.")
     return found
+
+
+def check_languages(name: object, languages: tuple[str, str], wanted: tuple[str, str]) -> None:
+    """Refuses a model or a job that translates neither way between the wanted languages."""
+    if set(languages) != set(wanted):
+        raise UserError(
+            f"{name} is for {'-'.join(languages)}. Give one for {' and '.join(wanted)}, or spell "
+            "`source` and `target` as it does."
+        )
 
 
 def _is_label_of(label: str, languages: tuple[str, str]) -> bool:

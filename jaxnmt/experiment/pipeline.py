@@ -1,4 +1,4 @@
-"""`run`, `train` and `prepare`, and the one driver that they share with `compare`."""
+"""`run`, `train` and `prepare`, and the one driver that they share with `compare` and `distill`."""
 
 import contextlib
 import logging
@@ -23,7 +23,7 @@ from jaxnmt.storage.manifests import Json
 
 log = logging.getLogger(__name__)
 
-Command = Literal["run", "compare", "train", "prepare"]
+Command = Literal["run", "compare", "distill", "train", "prepare"]
 # Yields the steps that a command wants. It can ask which are finished, as more may follow.
 Goals = Callable[[Callable[[Step], bool]], Iterable[Step]]
 
@@ -108,7 +108,7 @@ def execute(
     A command with no report, `prepare` or `train`, gets a partial `Plan`.
     """
     data = [step for each in experiments for step in each.data]
-    kind = "comparison" if command == "compare" else "results"
+    kind = {"compare": "comparison", "distill": "distillation"}.get(command, "results")
     reports = [folder.plot] * (command == "compare") + [folder.results, folder.report]
     # `prepare` leaves the settings of a run's trained systems on record.
     recorded = [] if command == "prepare" and folder.has_costly_work() else experiments

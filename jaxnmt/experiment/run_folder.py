@@ -59,6 +59,7 @@ STAGE_TYPES = {
     "selected": StageType("selected text", "text.{language}"),
     "backtranslation": StageType("back-translation", _JOB, _CHUNKS),
     "synthetic": StageType("synthetic data", _SHARDS),
+    "distilled": StageType("distilled data", f"{_SHARDS} {_UNITS}"),
     "dictionary": StageType("dictionary", "dictionary.txt"),
     "training": StageType("training", _TRAINING, f"checkpoints/*/{CHECKPOINT_MARK}"),
     "translations": StageType("translation", "output.{language}"),

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from jaxnmt.config.sections import Config
 from jaxnmt.data.dictionary import check_aligner, has_aligner
 from jaxnmt.data.inputs import Inputs
+from jaxnmt.data.prepare import Prepared
 from jaxnmt.errors import UserError
 from jaxnmt.experiment.external import ExternalModels
 from jaxnmt.experiment.run_folder import RunFolder
@@ -77,18 +78,18 @@ class Experiment:
         self._external = ExternalModels.open(self.config, mirror)
         self.steps: dict[Path, Step] = {}
         real = paths.baselines
-        self.pairs = self._add(PreparePairs(real.stage("prepared"), inputs))
-        self.test_set = self._add(WriteTestSet(real.stage("test-set"), inputs, self.pairs))
+        self.pairs = self.add(PreparePairs(real.stage("prepared"), inputs))
+        self.test_set = self.add(WriteTestSet(real.stage("test-set"), inputs, self.pairs))
         # The starting models, and the pairs in their units, by target.
         self.starts = {self.other(source): x for source, x in self._external.starts.items()}
         self.recut: dict[str, ResegmentPairs] = {}
         for target, start in self.starts.items():
             stage = real.stage("recut", self.direction(target))
-            self.recut[target] = self._add(ResegmentPairs(stage, inputs, self.pairs, start))
+            self.recut[target] = self.add(ResegmentPairs(stage, inputs, self.pairs, start))
         self.texts: dict[str, CleanMonolingual] = {}
         for language in inputs.monolingual:
             stage = paths.jobs.stage("monolingual", language)
-            self.texts[language] = self._add(CleanMonolingual(stage, inputs, self.pairs))
+            self.texts[language] = self.add(CleanMonolingual(stage, inputs, self.pairs))
         for target in self.targets if inputs.synthetic else ():
             self._synthetic(target, None)
         # These need no model, so they come first, and a fault in them shows before any training.
@@ -114,7 +115,7 @@ class Experiment:
             }
         return {BASELINE: baselines, AUGMENTED: systems}
 
-    def _add(self, step: S) -> S:
+    def add(self, step: S) -> S:
         """Adds a step and returns it, or returns the one that has its stage already."""
         return self.steps.setdefault(step.stage.folder, step)  # type: ignore[return-value]
 
@@ -215,7 +216,7 @@ class Experiment:
             outside = self._external.translators.get(source) if round == 1 else None
             system = External(outside) if outside else systems[self.other(source)]
             settings = config.with_changes("search", method=method)
-            return self._add(BackTranslate(stage, settings, system, text, self._mirror))
+            return self.add(BackTranslate(stage, settings, [system], text, self._mirror))
 
         text: Step | External
         job: Step[Job] | External[Job]
@@ -223,7 +224,7 @@ class Experiment:
             text = job = External(given)
         else:
             stage = self.paths.jobs.stage("selected", language)
-            text = self._add(SelectLines(stage, config, self.pairs, self.texts[language]))
+            text = self.add(SelectLines(stage, config, self.pairs, self.texts[language]))
         if round > 1 or not given:
             folder = self.paths.jobs if round == 1 else rest
             job = translate(folder, name, language, text, config.backtranslation.method)
@@ -265,7 +266,7 @@ class Experiment:
         for name, made in corpora.items():
             stage = self.paths.rest.stage("synthetic", name + units)
             step = ShardSynthetic(stage, self.inputs, self.pairs_for(target), language, made)
-            found.append(self._add(step))
+            found.append(self.add(step))
         return found
 
     def train(
@@ -275,12 +276,17 @@ class Experiment:
         synthetic: Sequence[ShardSynthetic] = (),
         earlier: Training | None = None,
         fine_tunes: Training | None = None,
+        pairs: Step[Prepared] | None = None,
         **changes: object,
     ) -> Training:
         """Adds the training of a system, with `changes` to the config's `training` keys."""
         folder = self.paths.baselines if name == BASELINE else self.paths.rest
-        start, pairs, dictionary = self.starts.get(target), self.pairs_for(target), None
+        start, pairs, dictionary = self.starts.get(target), pairs or self.pairs_for(target), None
         changes = {"init_from": start and str(start.path)} | changes
+        if self.config.training.lora_rank and not start:
+            if self.config.training.init_from is None:
+                raise UserError("training.lora_rank adapts a model. Name it in training.init_from.")
+            changes["lora_rank"] = 0
         config = self.config.with_changes("training", **changes)
         # A shortlist from a few new pairs would hide most of what an imported model knows.
         is_imported = start and start.settings.shape.is_imported
@@ -288,7 +294,7 @@ class Experiment:
             check_aligner()
         if has_aligner() and (config.search.needs_dictionary or not is_imported):
             stage = folder.stage("dictionary", self.direction(target))
-            dictionary = self._add(LearnDictionary(stage, config, pairs, target))
+            dictionary = self.add(LearnDictionary(stage, config, pairs, target))
         step = Training(
             stage=folder.stage("training", f"{name}.{self.direction(target)}"),
             languages=(self.other(target), target),
@@ -301,7 +307,7 @@ class Experiment:
             dictionary=dictionary,
             start=start,
         )
-        return self._add(step)
+        return self.add(step)
 
     def test(
         self,
@@ -310,16 +316,19 @@ class Experiment:
         systems: Sequence[System | SelectBest],
         held_out: str,
         *needs: Step,
+        is_timed: bool = False,
     ) -> TranslateSet:
         """Adds the translating of dev or test, by a system or an ensemble."""
         stage = folder.stage("translations", name)
         needs += (self.test_set,) if held_out == "test" else ()
-        return self._add(TranslateSet(stage, self.config, self.pairs, held_out, systems, needs))
+        return self.add(
+            TranslateSet(stage, self.config, self.pairs, held_out, systems, needs, is_timed)
+        )
 
     def look_up(self, folder: RunFolder, target: str) -> LookUp:
         """Adds the translating of the scored set with no model, which every system should beat."""
         stage = folder.stage("translations", f"{LOOK_UP}.{self.direction(target)}")
-        return self._add(LookUp(stage, self.inputs, self.pairs, self.test_set, target))
+        return self.add(LookUp(stage, self.inputs, self.pairs, self.test_set, target))
 
     def evaluate(self, target: str) -> Direction:
         """Adds a test of each system into `target`, and a step that selects the best on dev."""
@@ -333,7 +342,7 @@ class Experiment:
             tests[name] = self.test(folder, f"{name}.{direction}", [system], scored_on)
             on_dev[name] = self.test(folder, f"{name}{mark}.{direction}", [system], "dev")
         stage = folder.stage("choice", f"{BEST}.{direction}")
-        choice, raw = self._add(SelectBest(stage, self.pairs, systems, on_dev)), None
+        choice, raw = self.add(SelectBest(stage, self.pairs, systems, on_dev)), None
         if self.config.search.has_text_rules:
             raw = self.test(folder, f"{BEST}-raw-dev.{direction}", [choice], "dev")
         return Direction(target, systems, tests, choice, raw, self.look_up(folder, target))

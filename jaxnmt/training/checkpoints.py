@@ -46,10 +46,11 @@ class Checkpoints:
         self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
 
     def save(self, state: TrainState, history: History) -> None:
-        """Writes the state and the history, unless this step is saved already."""
+        """Writes the history, and the state but for its frozen weights, unless that is done."""
         if not self._writes or history.step in self._manager.all_steps():
             return
-        arrays = {name.replace("/", "."): x for name, x in named_arrays(state).items()}
+        changing = named_arrays(state._replace(frozen=None))
+        arrays = {name.replace("/", "."): x for name, x in changing.items()}
         if jax.process_count() > 1:  # Orbax refuses an array that is on only one host's devices.
             arrays = jax.device_get(arrays)
         items = ocp.args.Composite(
@@ -70,7 +71,7 @@ class Checkpoints:
         for step in sorted(self._manager.all_steps(), reverse=True):
             try:
                 with parallel.if_memory_runs_out("Resume on a device with more."):
-                    restored = self._restore(step, shape)
+                    restored = self._restore(step, shape._replace(frozen=None))
             except (UserError, MemoryError):
                 raise
             except Exception as error:  # Orbax and TensorStore raise many kinds.

@@ -150,18 +150,17 @@ class Loop:
                 update(done)
 
     def _validate(self, state: TrainState, history: History) -> None:
-        scores = self.validate(state.eval_model) if self.hosts.is_first else DevScores(0.0, 0.0)
+        model = jax.device_get(state.eval_model) if self.hosts.is_first else None
+        scores = DevScores(0.0, 0.0) if model is None else self.validate(model)
         self.hosts.wait()
         bleu, loss = self.hosts.gather(scores.bleu, scores.loss)[0]
         history.record(bleu, loss or None)
         self.board.add(history.step, dev_bleu=bleu)
         if loss:
             self.board.add(history.step, dev_loss=loss)
-        if self.hosts.is_first:
-            weights = jax.device_get(named_arrays(state.eval_model))
-            self.models.add(
-                weights | {UNSURE: np.full(1, scores.unsure_below, np.float32)}, history
-            )
+        if model is not None:
+            unsure = np.full(1, scores.unsure_below, np.float32)
+            self.models.add(named_arrays(model) | {UNSURE: unsure}, history)
 
     def _save(self, state: TrainState, history: History) -> None:
         if self.hosts.is_first:

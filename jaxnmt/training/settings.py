@@ -27,6 +27,7 @@ SMALLEST_BATCH_SIZE, LARGEST_BATCH_SIZE = 64, 4096
 ACTIVATIONS = 40
 TUNING_WARMUP = 50  # Adam's first steps are its largest, and would undo what the model knows.
 IMPORTED_RATE, IMPORTED_BATCH_SIZE = 0.0001, 32
+ADAPTER_RATE = 0.001
 # The `model` keys that a starting model leaves to the config, since they fit any weights.
 FREE_MODEL_KEYS = ("preset", "dropout", "word_dropout", "forget_bias")
 
@@ -71,6 +72,8 @@ def choose_settings(
     """
     training, model = config.training, choose_model(config, len(mixture.parts[0].shards), earlier)
     preset = fine_tuning(model) if training.init_from else PRESETS[model.architecture][model.preset]
+    if training.lora_rank:
+        preset = Preset({"hidden_size": model.hidden_size}, ADAPTER_RATE, TUNING_WARMUP)
     count = _shape_count(training.steps, mixture, device)
     shapes = choose_shapes(mixture.lengths(), training.shapes or count)
     # A trained model can overfit new text within an epoch or two.

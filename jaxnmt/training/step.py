@@ -15,17 +15,22 @@ from jaxnmt.models.protocol import Model
 from jaxnmt.models.random import Dropout
 from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import Device
+from jaxnmt.training.adapters import merged, new_adapters
 from jaxnmt.training.loss import cross_entropy, sample_vocabulary
 
 ADADELTA_DECAY, ADADELTA_EPSILON = 0.95, 1e-6  # As in Bahdanau et al. (2015).
 
 
 class TrainState(NamedTuple):
-    """The weights, the optimiser's state, and with `training.averaging` their moving average."""
+    """What is trained, the optimiser's state, and with `training.averaging` the moving average.
 
-    model: Model
+    With `training.lora_rank`, `model` and `average` are adapters to the `frozen` weights.
+    """
+
+    model: Any
     optimizer: Any
-    average: Model | None
+    average: Any
+    frozen: Model | None = None
 
     @classmethod
     def create(cls, model: Model, config: ResolvedTraining) -> "TrainState":
@@ -35,7 +40,12 @@ class TrainState(NamedTuple):
         """
 
         def start(model: Model) -> TrainState:
-            return cls(model, _optimizer(config).init(model), model if config.averaging else None)
+            rank = config.lora_rank
+            trained, frozen = (
+                (new_adapters(model, rank, config.seed), model) if rank else (model, None)
+            )
+            average = trained if config.averaging else None
+            return cls(trained, _optimizer(config).init(trained), average, frozen)
 
         sharding = parallel.replicated_sharding()
         placed = jax.device_put(model, sharding, donate=True)
@@ -44,7 +54,11 @@ class TrainState(NamedTuple):
     @property
     def eval_model(self) -> Model:
         """The weights to validate and save: the moving average, if there is one."""
-        return self.model if self.average is None else self.average
+        return self.whole(self.model if self.average is None else self.average)
+
+    def whole(self, trained: Any) -> Model:
+        """Returns the model that these values of the trained weights give."""
+        return trained if self.frozen is None else merged(self.frozen, trained)
 
 
 class StepInputs(NamedTuple):
@@ -81,13 +95,15 @@ def device_step(settings: ResolvedModel, config: ResolvedTraining, device: Devic
     def step(state: TrainState, batch: Batch, inputs: StepInputs) -> tuple[TrainState, Array]:
         rows = jax.lax.axis_index(parallel.AXIS) * len(batch.source) + jnp.arange(len(batch.source))
         tokens = parallel.summed((batch.target != PAD).sum())
-        sample = _sample(batch.target, state.model.output_layer.outputs, inputs, config)
+        units = (state.frozen or state.model).output_layer.outputs
+        sample = _sample(batch.target, units, inputs, config)
 
         def of_part(batch: Batch, rows: Array) -> tuple[Array, Model]:
             rates = settings.dropout, settings.word_dropout
             dropout = Dropout.at_step(inputs.seed, inputs.step, rows, *rates)
-            mean = jax.value_and_grad(lambda x: summed_loss(x, batch, dropout, sample) / tokens)
-            return mean(state.model)
+            return jax.value_and_grad(
+                lambda x: summed_loss(state.whole(x), batch, dropout, sample) / tokens
+            )(state.model)
 
         loss, gradients = parallel.summed(_accumulated(of_part, config.accumulation, batch, rows))
         if config.freeze_embeddings:
@@ -174,9 +190,9 @@ def _update(
         direction = optax.tree.add_scale(direction, decay, _decaying(state.model, config))
     model = jax.tree.map(lambda w, d: w - inputs.learning_rate * d, state.model, direction)
     if state.average is None:
-        return TrainState(model, optimizer, None)
+        return state._replace(model=model, optimizer=optimizer)
     # Early on, the average looks back over a tenth of the steps so far.
     rate = jnp.maximum(1 - config.averaging, 10 / (inputs.step + 10))
     # Unlike optax's form, this leaves a frozen weight exactly as it is.
     average = jax.tree.map(lambda old, new: old + rate * (new - old), state.average, model)
-    return TrainState(model, optimizer, average)
+    return TrainState(model, optimizer, average, state.frozen)

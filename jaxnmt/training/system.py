@@ -54,7 +54,11 @@ def train_system(
         saver = Checkpoints(checkpoints, hosts.is_first)
         found = saver.restore(jax.eval_shape(lambda x: TrainState.create(x, config), shape))
         with parallel.if_memory_runs_out("Lower model.hidden_size, or the vocabulary's size."):
-            return saver, *(found or (TrainState.create(first_model(), config), History()))
+            state, history = found or (TrainState.create(first_model(), config), History())
+            if found and config.lora_rank:
+                frozen = jax.device_put(first_model(), parallel.replicated_sharding())
+                state = state._replace(frozen=frozen)
+        return saver, state, history
 
     saver, state, history = hosts.in_turn(lambda: models.rewind(resume()[2]), resume)
     resume.cache_clear()

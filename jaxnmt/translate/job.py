@@ -87,16 +87,21 @@ class Job:
         return self.folder / f"synthetic.{language}"
 
     def translate(
-        self, model: ModelFolder, corpus: Corpus, shard: tuple[int, int], terms: Terms | None = None
+        self,
+        models: Sequence[ModelFolder],
+        corpus: Corpus,
+        shard: tuple[int, int],
+        terms: Terms | None = None,
     ) -> None:
-        """Translates the missing chunks of shard I of N."""
+        """Translates the missing chunks of shard I of N. Several models are an ensemble."""
         size = self.chunk_lines
         if not (assigned := {i for i in self.missing_chunks() if i % shard[1] == shard[0]}):
             return
-        translator = Translator.load(model.path, glossary=terms, **dataclasses.asdict(self.search))
+        paths = (model.path for model in models)
+        translator = Translator.load(*paths, glossary=terms, **dataclasses.asdict(self.search))
         work = (Block(i * size, lines) for i, lines in self._chunks_of(corpus) if i in assigned)
         total, done = sum(min(size, self.lines - index * size) for index in assigned), 0
-        with progress.task("Back-translating {}-{}".format(*self.languages), total) as update:
+        with progress.task("Translating {}-{}".format(*self.languages), total) as update:
             for block in translator.translate_blocks(work):
                 write_lines(chunk := self.chunk(block.start // size), _rows(block))
                 self.mirror.put(chunk)
@@ -145,14 +150,16 @@ class Job:
         ) + (f" {flagged:,} need a look: see {REASONS}." if flagged else "")
 
 
-def job_recipe(model: ModelFolder, corpus: Corpus, search: SearchConfig, chunk_lines: int) -> Json:
+def job_recipe(
+    models: Sequence[ModelFolder], corpus: Corpus, search: SearchConfig, chunk_lines: int
+) -> Json:
     """Reads the text through, and returns all that a job's chunks depend on."""
     return {
-        "languages": model.languages,
+        "languages": models[0].languages,
         "lines": corpus.check(),
         "input": corpus.fingerprint(),
-        "model": model.digest(),
-        "dictionary": model.dictionary_content(search),
+        "model": " ".join(model.digest() for model in models),
+        "dictionary": models[0].dictionary_content(search),
         "search": dataclasses.asdict(search),
         "chunk size": chunk_lines,
     }
@@ -180,10 +187,10 @@ def backtranslate(
             raise UserError(f"{path} is a document, and a job takes lines. Use `jaxnmt translate`.")
         corpus = Corpus(tuple(AlignedFiles((path,), encoding) for path in paths))
         stage = Stage(folder, KIND)
-        recipe = job_recipe(model, corpus, search, chunk_lines)
+        recipe = job_recipe([model], corpus, search, chunk_lines)
         _begin(stage, recipe | {"glossary": json_digest(terms) if terms else None}, mirror)
         job = Job.open(folder, mirror)
-        job.translate(model, corpus, shard, terms)
+        job.translate([model], corpus, shard, terms)
         if not job.is_finished and not job.missing_chunks():
             stage.finish(job.assemble(corpus))
     return job

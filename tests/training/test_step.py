@@ -83,6 +83,22 @@ def test_weight_decay_shrinks_by_the_rate_all_but_biases_and_what_is_frozen(froz
         assert np.unique(weights).tolist() == [1 if is_kept else 0.875], name
 
 
+def test_adapters_change_each_inner_kernel_by_their_rank_and_nothing_else():
+    config, model = ResolvedTraining(lora_rank=2), random_model(layers=1, tie_embeddings="none")
+    before, losses = jax.tree.map(np.array, named_arrays(model)), []
+    state = TrainState.create(model, config)
+    np.testing.assert_equal(jax.device_get(named_arrays(state.eval_model)), before)
+    step = make_train_step(resolve_model(ModelConfig(dropout=0, word_dropout=0)), config, CPU)
+    batch = Batch(*(Sentences.from_lists(random_sentences([4, 5], x)).pad(2, 6) for x in SIZES))
+    for n in range(10):
+        state, loss = step(state, batch, StepInputs(np.int32(n), np.int32(1), np.float32(0.003)))
+        losses.append(loss)
+    assert losses[-1] < losses[0]
+    for name, after in named_arrays(state.eval_model).items():
+        rank = np.linalg.matrix_rank(np.atleast_2d(after - before[name]), 1e-5)
+        assert rank == (2 if name.endswith("kernel") and name != "output/kernel" else 0), name
+
+
 def test_a_shape_that_was_compiled_ahead_is_not_compiled_by_its_first_step(caplog):
     config, inputs = ResolvedTraining(), StepInputs(np.int32(0), np.int32(1), np.float32(0.1))
     state = TrainState.create(random_model(layers=1, architecture="transformer"), config)

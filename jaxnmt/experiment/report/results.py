@@ -11,11 +11,10 @@ import numpy as np
 
 from jaxnmt.corpus.downloads import is_url
 from jaxnmt.corpus.held_out import count_shared, describe_overlap, loose_form
+from jaxnmt.data.prepare import Prepared
 from jaxnmt.experiment.steps.base import Step
 from jaxnmt.experiment.steps.data import (
     CleanMonolingual,
-    PreparePairs,
-    ResegmentPairs,
     ShardSynthetic,
     WriteShards,
 )
@@ -96,7 +95,7 @@ def corpora(steps: Sequence[Step]) -> list[Json]:
     """Returns the counts of each corpus that these finished steps hold."""
     counted = []
     for step in steps:
-        if isinstance(step, PreparePairs | ResegmentPairs):
+        if isinstance(step.result, Prepared):
             counted += step.result.statistics
         elif isinstance(step, CleanMonolingual | ShardSynthetic):
             counted.append(step.result.statistics)

@@ -263,8 +263,8 @@ class Jobs(NamedTuple):
     round: int
 
 
-class ShardSynthetic(WriteShards[Synthetic]):
-    """Filters and shards the pairs of `jobs`, or else of `data.synthetic`, in the units of `pairs`.
+class ShardTranslated(WriteShards[T]):
+    """A step that filters and shards the pairs of `jobs`, or else of `data.synthetic`.
 
     `language` is the side that people wrote.
     """
@@ -305,6 +305,19 @@ class ShardSynthetic(WriteShards[Synthetic]):
             "round trip": text.round_trip and digest(text.round_trip),
         }
 
+    def leaks(self, test: Sequence[HeldOutLines]) -> set[str]:
+        """As for the real pairs. A line that a model of this run wrote is no leak."""
+        sides = zip(self._inputs.config.languages, test, strict=True)
+        test = [
+            x if not self._jobs or side == self.language else HeldOutLines(()) for side, x in sides
+        ]
+        pairs = (record.sides for record in self._text.pairs)
+        return kept_forms(pairs, self.stage.folder / DROPPED, test)
+
+
+class ShardSynthetic(ShardTranslated[Synthetic]):
+    """Shards synthetic pairs in the units of the real ones."""
+
     def make(self, hosts: Hosts) -> Json:
         misalignments = [] if self._jobs else self._inputs.misalignments(self.language)
         shards, counted = prepare_synthetic(
@@ -317,15 +330,6 @@ class ShardSynthetic(WriteShards[Synthetic]):
         if self._jobs and self._jobs.round > 1:
             counted.name += f", round {self._jobs.round}"
         return Synthetic(Shards.from_json(self.stage.folder, manifest["shards"]), counted)
-
-    def leaks(self, test: Sequence[HeldOutLines]) -> set[str]:
-        """As for the real pairs. A line that a model of this run wrote is no leak."""
-        sides = zip(self._inputs.config.languages, test, strict=True)
-        test = [
-            x if not self._jobs or side == self.language else HeldOutLines(()) for side, x in sides
-        ]
-        pairs = (record.sides for record in self._text.pairs)
-        return kept_forms(pairs, self.stage.folder / DROPPED, test)
 
 
 class LearnDictionary(Step[Path | None]):

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import time
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -53,30 +54,34 @@ class BackTranslate(Step[Job]):
         self,
         stage: RunStage,
         config: Config,
-        system: System,
+        systems: Sequence[System],
         text: Step[Path] | Step[Job] | External[Job],
         mirror: Mirror,
     ) -> None:
-        super().__init__(stage, [system, text])
-        self._config, self._system, self._text, self._mirror = config, system, text, mirror
+        super().__init__(stage, [*systems, text])
+        self._config, self._systems, self._text, self._mirror = config, systems, text, mirror
+
+    @property
+    def _models(self) -> list[ModelFolder]:
+        return list(map(model_of, self._systems))
 
     @property
     def _corpus(self) -> Corpus:
-        text, source = self._text.result, model_of(self._system).settings.source
+        text, source = self._text.result, self._models[0].settings.source
         return Corpus((AlignedFiles((text.synthetic(source) if isinstance(text, Job) else text,)),))
 
     def recipe(self) -> Json:
-        search = search_for(self._system, self._config.search)
+        search = search_for(self._systems[0], self._config.search)
         # No two dictionaries are quite alike, and a batch's size only sets the pace.
         chosen = sorted({"dictionary", "search.batch_size", *self._config.unset_in("search")})
-        recipe = job_recipe(model_of(self._system), self._corpus, search, BLOCK_LINES)
+        recipe = job_recipe(self._models, self._corpus, search, BLOCK_LINES)
         return recipe | {UNSET: chosen}
 
     def make(self, hosts: Hosts) -> Json:
         job = self.load({})
         search = dataclasses.replace(job.search, batch_size=self._config.search.batch_size)
         job = dataclasses.replace(job, search=search)
-        job.translate(model_of(self._system), self._corpus, (hosts.index, hosts.count))
+        job.translate(self._models, self._corpus, (hosts.index, hosts.count))
         hosts.wait()
         return job.assemble(self._corpus) if hosts.is_first else {}
 
@@ -87,12 +92,14 @@ class BackTranslate(Step[Job]):
 class Tested(NamedTuple):
     """A translation of dev or test, and the search that made it.
 
-    `review` has how many lines were `listed`, and the count of their `reasons`.
+    `review` has how many lines were `listed`, and the count of their `reasons`. A timed test has
+    the `seconds` of a second pass, which compiles nothing.
     """
 
     lines: list[str]
     search: SearchConfig
     review: Json | None
+    seconds: float | None
 
 
 class TranslateSet(Step[Tested]):
@@ -106,10 +113,11 @@ class TranslateSet(Step[Tested]):
         held_out: str,
         systems: Sequence["System | SelectBest"],
         needs: Sequence[Step] = (),
+        is_timed: bool = False,
     ) -> None:
         super().__init__(stage, [pairs, *systems, *needs])
         self._config, self.pairs, self.held_out, self._systems = config, pairs, held_out, systems
-        self.is_raw = isinstance(systems[0], SelectBest)
+        self.is_raw, self._is_timed = isinstance(systems[0], SelectBest), is_timed
 
     @property
     def search(self) -> SearchConfig:
@@ -120,9 +128,14 @@ class TranslateSet(Step[Tested]):
         return search_for(system, self._config.search)
 
     @property
+    def models(self) -> list[ModelFolder]:
+        """The model, or those of the ensemble."""
+        return list(map(model_of, self._systems))
+
+    @property
     def languages(self) -> tuple[str, str]:
         """The source and the target."""
-        return model_of(self._systems[0]).languages
+        return self.models[0].languages
 
     @property
     def sources(self) -> list[str]:
@@ -134,10 +147,9 @@ class TranslateSet(Step[Tested]):
         return self.stage.folder / f"output.{self.languages[1]}"
 
     def recipe(self) -> Json:
-        models = list(map(model_of, self._systems))
         return {
-            "model": " ".join(model.digest() for model in models),
-            "dictionary": models[0].dictionary_content(self.search),
+            "model": " ".join(model.digest() for model in self.models),
+            "dictionary": self.models[0].dictionary_content(self.search),
             "search": vars(self.search),
             "input": hashlib.sha256("\n".join(self.sources).encode()).hexdigest(),
             UNSET: [] if self.is_raw else self._config.unset_in("search"),
@@ -145,16 +157,21 @@ class TranslateSet(Step[Tested]):
 
     def make(self, hosts: Hosts) -> Json:
         with progress.task(f"Testing {self.stage.folder.name}", None):
-            paths = (model_of(system).path for system in self._systems)
-            translator = Translator.load(*paths, **vars(self.search))
+            translator = Translator.load(*(x.path for x in self.models), **vars(self.search))
             found = translator.translate_lines(self.sources, review := Review())
             write_lines(self._output, (best.text for (best,) in found))
-        reasons = dict(sorted(review.reasons.items()))
-        return {"review": {"listed": review.listed, "reasons": reasons}}
+            reasons = dict(sorted(review.reasons.items()))
+            results: Json = {"review": {"listed": review.listed, "reasons": reasons}}
+            if self._is_timed:
+                start = time.perf_counter()
+                translator.translate(self.sources)
+                results["seconds"] = time.perf_counter() - start
+        return results
 
     def load(self, manifest: Json) -> Tested:
         search = SearchConfig(**self.stage.recipe()["search"])
-        return Tested(read_stored_lines(self._output), search, manifest.get("review"))
+        lines = read_stored_lines(self._output)
+        return Tested(lines, search, manifest.get("review"), manifest.get("seconds"))
 
 
 def score_tests(
@@ -199,7 +216,7 @@ class LookUp(Step[list[str]]):
 
         prepared = self._pairs.result
         stride = -(-len(prepared.shards) // MAX_PAIRS)
-        pairs = list(islice(real_pairs(self._inputs, prepared), 0, None, stride))
+        pairs = [x.sides for x in islice(real_pairs(self._inputs, prepared), 0, None, stride)]
         rows = nearest(self._sources, [pair[self._side] for pair in pairs])
         write_lines(self._output, ("" if x is None else pairs[x][1 - self._side] for x in rows))
         return {}

@@ -227,7 +227,7 @@ def all_programs(card: Card) -> Programs:
     """
     units = 3089
     for name in ARCHITECTURES:
-        model = resolve_model(ModelConfig(architecture=name, preset="tiny", layers=1), lexical=True)
+        model = resolve_model(ModelConfig(architecture=name, preset="tiny", layers=1), is_new=True)
         step, search = partial(card.step, model, units), partial(card.search, model, units)
         yield f"{name} bfloat16 step", partial(step, (128, 10, 11))
         yield f"{name} float32 step", partial(step, (128, 9, 7), precision="float32")

@@ -29,6 +29,7 @@ class ResolvedModel(ModelConfig):
     heads: int = dataclasses.field()
     feed_forward_size: int = dataclasses.field()
     lexical: bool = dataclasses.field()
+    fixed_norm: bool = False
     dropout: float = 0.2
     word_dropout: float = 0.1
     layout: Layout | None = None
@@ -72,14 +73,14 @@ class ResolvedTraining(TrainingConfig):
     shapes: int = 1
 
 
-def resolve_model(given: ModelConfig, pairs: int = 0, *, lexical: bool = False) -> ResolvedModel:
+def resolve_model(given: ModelConfig, pairs: int = 0, *, is_new: bool = False) -> ResolvedModel:
     """Fills the open sizes from the config's preset, or from the one for so many real pairs.
 
-    `lexical` is for an LSTM whose config leaves that open.
+    An LSTM that `is_new` gets Nguyen and Chiang's two methods. A stored one has what it names.
     """
     name = given.preset or preset_name(pairs)
     sizes = PRESETS[given.architecture][name].model | set_values(given)
-    width = sizes["hidden_size"]
+    width, has_methods = sizes["hidden_size"], is_new and given.architecture == "luong_lstm"
     return fill(
         ResolvedModel,
         given,
@@ -91,7 +92,8 @@ def resolve_model(given: ModelConfig, pairs: int = 0, *, lexical: bool = False) 
         encoder_size=width,
         heads=sizes.get("heads", 1),
         feed_forward_size=sizes.get("feed_forward_size", width),
-        lexical=lexical and given.architecture == "luong_lstm",
+        lexical=has_methods,
+        fixed_norm=has_methods and given.lexical is not False,
     )
 
 

@@ -112,6 +112,7 @@ class SegmentationConfig:
 ARCHITECTURE_OF_KEY = {
     "attention": "luong_lstm",
     "lexical": "luong_lstm",
+    "fixed_norm": "luong_lstm",
     "forget_bias": "luong_lstm",
     "embedding_size": "bahdanau_gru",
     "encoder_size": "bahdanau_gru",
@@ -133,6 +134,7 @@ class ModelConfig:
     feed_forward_size: Annotated[int, Between(1, 65_536)] | None = None
     attention: Literal["general", "scaled"] = "general"
     lexical: bool | None = None
+    fixed_norm: bool | None = None
     dropout: Rate | None = None
     word_dropout: Rate | None = None
     tie_embeddings: Literal["none", "target", "all"] = "target"

@@ -3,6 +3,7 @@
 import math
 from typing import Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -15,6 +16,10 @@ from jaxnmt.models.dense import Dense, lower_precision
 from jaxnmt.models.protocol import BLOCK, IMPOSSIBLE, Memory, State
 from jaxnmt.models.random import Dropout
 from jaxnmt.runtime.devices import CPU, Device, FloatType
+
+# With a fixed norm, the output layer's rows have length 1 at this width. Features grow with the
+# root of the width, so the rows shrink with it, and the logits keep their range.
+_UNIT_WIDTH = 256
 
 
 class Initializer:
@@ -59,6 +64,7 @@ class EncoderDecoder(nnx.Module):
     def __init__(self, config: ResolvedModel, sizes: tuple[int, int], initial: Initializer) -> None:
         width = config.embedding_size
         self.embedding_scale = math.sqrt(width) if config.initialization == "scaled" else 1.0
+        self.fixed_norm = config.fixed_norm
         self.embeddings = nnx.Dict({"target": nnx.Param(initial.embedding(sizes[1], width))})
         if config.tie_embeddings != "all":
             self.embeddings["source"] = nnx.Param(initial.embedding(sizes[0], width))
@@ -66,12 +72,23 @@ class EncoderDecoder(nnx.Module):
     @property
     def output_layer(self) -> Dense:
         """The layer from features to logits. If it is tied, its kernel is the target embeddings."""
-        tied = self.output.kernel is None
-        return self.output.with_kernel(self.embeddings["target"][...].T) if tied else self.output
+        if self.output.kernel is not None:
+            return self.output
+        table = self.embedding("target")
+        if self.fixed_norm:
+            table = table * math.sqrt(_UNIT_WIDTH / table.shape[1])
+        return self.output.with_kernel(table.T)
 
-    def embedding(self, side: str) -> Float[Array, "vocab width"]:
-        """Returns the "source" or "target" embedding table, which may be one shared table."""
-        return self.embeddings[side if side in self.embeddings else "target"][...]
+    def embedding(self, side: str, tokens: Array | None = None) -> Float[Array, "... width"]:
+        """Returns the "source" or "target" embeddings of these tokens, or else the whole table.
+
+        Nguyen and Chiang (2018)'s fixed norm gives each length 1, which favours no frequent word.
+        """
+        table = self.embeddings[side if side in self.embeddings else "target"][...]
+        rows = table if tokens is None else table[tokens]
+        if not self.fixed_norm:
+            return rows
+        return rows * jax.lax.rsqrt(jnp.square(rows).sum(-1, keepdims=True) + 1e-9)
 
     def at_precision(self, precision: Precision, device: Device) -> Self:
         """Returns a copy that multiplies at this precision, as suits the device."""
@@ -97,7 +114,7 @@ class EncoderDecoder(nnx.Module):
 
     def _embed(self, side: str, tokens: Array, dropout: Dropout) -> Array:
         """Returns the scaled embeddings of "source" or "target" tokens, after dropout."""
-        return dropout.words(self.embedding(side)[tokens] * self.embedding_scale, side)
+        return dropout.words(self.embedding(side, tokens) * self.embedding_scale, side)
 
     def _new_output_layer(self, config: ResolvedModel, initial: Initializer) -> Dense:
         units, width = self.embeddings["target"].shape

@@ -109,7 +109,7 @@ def choose_settings(
 def choose_model(config: Config, pairs: int, earlier: Path | None = None) -> ResolvedModel:
     """Returns the shape of the model that training starts from, or one for so many real pairs."""
     if not (start := earlier or config.training.init_from):
-        return resolve_model(config.model, pairs, lexical=True)
+        return resolve_model(config.model, pairs, is_new=True)
     free = {key: x for key, x in set_values(config.model).items() if key in FREE_MODEL_KEYS}
     return dataclasses.replace(ModelFolder.open(Path(str(start))).settings.shape, **free)
 

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 SOURCES = Sentences.from_lists(random_sentences([5, 1, 3], SIZES[0]))
 PREVIOUS = np.array([[BOS, *ids] for ids in random_sentences([10, 10, 10], SIZES[0], seed=1)])
 VARIANTS = {
-    "default": {"lexical": True},
+    "default": {"lexical": True, "fixed_norm": True},
     "plain": {},
     "paper": {"encoder_layers": 1, "attention": "scaled", "tie_embeddings": "none"},
     "shared": {"sizes": (20, 20), "layers": 1, "tie_embeddings": "all"},
@@ -56,6 +56,14 @@ def test_padding_and_batch_mates_change_nothing(variant):
     alone, _ = stepwise(model, SOURCES[1:2].pad(1, 2), PREVIOUS[1:2])
     np.testing.assert_allclose(together[1:2], alone, atol=1e-4)
     np.testing.assert_allclose(attention[1, :, 0], 1, atol=1e-6)
+
+
+def test_with_a_fixed_norm_the_lengths_of_embeddings_change_nothing():
+    model, rng = random_model(**VARIANTS["default"]), np.random.default_rng(0)
+    before, _ = stepwise(model, SOURCES.pad(3, 6), PREVIOUS)
+    for table in model.embeddings.values():
+        table[...] = table[...] * rng.uniform(0.5, 5, (table.shape[0], 1))
+    np.testing.assert_allclose(stepwise(model, SOURCES.pad(3, 6), PREVIOUS)[0], before, atol=1e-3)
 
 
 def test_the_lexical_model_adds_the_attended_word_whatever_came_before():

@@ -49,7 +49,9 @@ def client(address: str, languages: tuple[str, str], lines: list[str]) -> list[R
 def clients(address: str, languages: tuple[str, str], lines: list[str], count: int) -> list[Reply]:
     """Shares the lines among so many clients. Returns the replies in the lines' order."""
     with ThreadPoolExecutor(count) as threads:
-        found = list(threads.map(lambda n: client(address, languages, lines[n::count]), range(count)))
+        found = list(
+            threads.map(lambda n: client(address, languages, lines[n::count]), range(count))
+        )
     return [found[row % count][row // count] for row in range(len(lines))]
 
 
@@ -85,13 +87,14 @@ def main() -> None:
     def median(found: list[Reply]) -> str:
         return f"{1000 * statistics.median(x.seconds for x in found):.1f}"
 
+    same = harness.share_equal([x.text for x in replies], wanted)
     rows = {
         "Seconds until ready": f"{to_start:.0f}",
         "Lines a second, from a file": f"{len(lines) / on_a_file:,.0f}",
         f"Lines a second, {options.clients} clients": f"{len(lines) / served:,.0f}",
         "Ratio": f"{on_a_file / served:.2f}",
         f"Errors in {len(lines):,} requests": f"{sum(x.text is None for x in replies):,}",
-        "Same text as from the file": f"{harness.share_equal([x.text for x in replies], wanted):.2%}",
+        "Same text as from the file": f"{same:.2%}",
         f"Median ms, {options.clients} clients": median(replies),
         "Median ms, one client": median(alone),
         "MB after each fifth of the requests": ", ".join(f"{x:,.0f}" for x in megabytes),

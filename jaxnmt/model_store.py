@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 
 WEIGHTS = "weights.safetensors"
 UNSURE = "unsure_below"  # It is among the weights, since training replaces that file alone.
+REVERSE = "reverse/"  # It begins the names of those arrays that only the other direction uses.
 _KIND = "model"
 # The manifest has here each text file's checksum, and its own. The weights carry theirs, since
 # training replaces them alone.
@@ -258,7 +259,8 @@ class ModelFolder:
 
     def read_network(self) -> dict[str, np.ndarray]:
         """Returns those of the arrays that are the network's."""
-        return {name: array for name, array in self.read_weights().items() if name != UNSURE}
+        weights = self.read_weights().items()
+        return {name: x for name, x in weights if not name.startswith((UNSURE, REVERSE))}
 
     def unsure_below(self) -> float | None:
         """Returns the confidence under which a translation is unsure, if dev has set one."""

@@ -84,6 +84,7 @@ def write_config(folder, **sections):
     settings = {
         "source": "ko",
         "target": "en",
+        "two_way": False,
         "data": data | sections.pop("data", {}),
         "segmentation": {"merges": 300, "markers": False, "tokenizers": {"ko": "none"}},
         "model": {"layers": 1, "hidden_size": 16},

@@ -79,7 +79,7 @@ def init(
     encoding: Encoding = "utf-8",
     output: Output = STREAM,
 ) -> None:
-    """Write a short config for your files, sized for them."""
+    """Write a short config for your files."""
     from jaxnmt.init import Overrides, first_config
     from jaxnmt.storage.files import write_lines
 

@@ -1,4 +1,4 @@
-"""Each architecture's sizes, and the rate, warm-up and weight decay that suit them."""
+"""Each architecture's sizes, the training that suits them, and what each `effort` changes."""
 
 from typing import Literal, NamedTuple
 
@@ -42,6 +42,13 @@ PRESETS = {
         "base": Preset(_transformer(6, 512, 8, 2048), 0.0007, 4000, batch_size=1024),
         "big": Preset(_transformer(6, 1024, 16, 4096), 0.0003, 4000, batch_size=1024),
     },
+}
+
+# The values of those keys that the config leaves unset. The `model` keys are for a new, small LSTM.
+EFFORTS: dict[str, dict[str, dict[str, object]]] = {
+    "quick": {"training": {"patience": 2}, "backtranslation": {"method": "greedy"}},
+    "normal": {},
+    "best": {"model": {"hidden_size": 512, "dropout": 0.3}, "backtranslation": {"rounds": 2}},
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from jaxnmt.config import schema
+from jaxnmt.config.presets import EFFORTS
 from jaxnmt.config.schema import Between
 from jaxnmt.errors import UserError
 from jaxnmt.storage.manifests import flatten
@@ -295,6 +296,8 @@ class Config:
     source: str
     target: str
     directions: tuple[str, ...] = ()
+    two_way: bool | None = None
+    effort: Literal["quick", "normal", "best"] = "normal"
     data: DataConfig
     cleaning: CleaningConfig = CleaningConfig()
     segmentation: SegmentationConfig = SegmentationConfig()
@@ -376,7 +379,18 @@ def build_config(settings: Mapping[str, Any]) -> Config:
     config = schema.build(Config, {key: x for key, x in settings.items() if key not in others})
     values = flatten(config.to_json())
     unset = (key for key, value in values.items() if value is None or key not in given)
-    return dataclasses.replace(config, unset=frozenset(unset))
+    return _with_effort(dataclasses.replace(config, unset=frozenset(unset)))
+
+
+def _with_effort(config: Config) -> Config:
+    """Returns the config with its effort's values, which then count as set."""
+    model = config.model
+    has_shape = model.architecture != "luong_lstm" or model.preset or config.training.init_from
+    for section, values in EFFORTS[config.effort].items():
+        if not (section == "model" and has_shape):
+            unset = {key: x for key, x in values.items() if f"{section}.{key}" in config.unset}
+            config = config.with_changes(section, **unset)
+    return config
 
 
 def without_removed_keys(settings: Mapping[str, Any]) -> dict[str, Any]:

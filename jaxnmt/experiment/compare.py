@@ -87,7 +87,14 @@ def _settings(config: Config) -> tuple[object, object, object]:
     """Returns the settings behind a variant's baselines, its first jobs, and its last system."""
     data = dataclasses.replace(config.data, monolingual=(), synthetic=None)
     settings = config.backtranslation
-    baselines = data, config.cleaning, config.segmentation, config.model, config.training
+    baselines = (
+        data,
+        config.cleaning,
+        config.segmentation,
+        config.model,
+        config.training,
+        config.two_way,
+    )
     if not (config.data.monolingual or config.data.synthetic or settings.jobs):
         return baselines, baselines, baselines
     text = config.data.monolingual, settings.max_lines, settings.select

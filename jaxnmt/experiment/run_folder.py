@@ -65,6 +65,7 @@ STAGE_TYPES = {
     "translations": StageType("translation", "output.{language}"),
     "choice": StageType("choice", ""),
 }
+REVERSE_OF = "reverse of"  # A recipe with this key is of a system that is cut out of another.
 _REPORT_TITLE = b"<title>jaxnmt: "
 _LIBRARIES = (
     "jax flax optax orbax-checkpoint tensorflow-text konlpy sacremoses subword-nmt sacrebleu"
@@ -197,7 +198,7 @@ class RunStage(Stage):
     @property
     def is_costly(self) -> bool:
         """Whether it is training or back-translation, in which every host takes part."""
-        return bool(STAGE_TYPES[self.area].progress)
+        return bool(STAGE_TYPES[self.area].progress) and REVERSE_OF not in self.recipe()
 
     def has_progress(self) -> bool:
         """Returns whether it holds any work that could be kept."""
@@ -212,7 +213,7 @@ class RunStage(Stage):
 
     def finish(self, results: Json) -> None:
         """Marks the work as done, with its files' checksums. Models carry theirs already."""
-        files = [] if self.is_costly or self.area == "choice" else self._files()
+        files = [] if self.is_costly or self.area in ("training", "choice") else self._files()
         listed = {path.relative_to(self.run.path).as_posix(): checksum(path) for path in files}
         super().finish(results | {"sha256": listed})
 

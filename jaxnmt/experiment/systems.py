@@ -1,6 +1,7 @@
 """One config's experiment, laid out as steps. Nothing here does their work."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -22,6 +23,7 @@ from jaxnmt.experiment.steps.data import (
     ShardSynthetic,
     WriteTestSet,
 )
+from jaxnmt.experiment.steps.reversing import Reversal, suits_two_way
 from jaxnmt.experiment.steps.training import SharedBatch, Training
 from jaxnmt.experiment.steps.translating import (
     BackTranslate,
@@ -94,7 +96,18 @@ class Experiment:
             self._synthetic(target, None)
         # These need no model, so they come first, and a fault in them shows before any training.
         self.data = list(self.steps.values())
+        self.two_way = self._chooses_two_way()
         self.systems = self._add_systems()
+
+    def _chooses_two_way(self) -> bool | None:
+        """Returns None where baselines were begun before there was that choice, and so stay."""
+        names = (f"{BASELINE}.{self.direction(x)}" for x in self.config.languages)
+        stages = [self.paths.baselines.stage("training", name) for name in names]
+        if not self.given.two_way and any(
+            x.has_progress() and x.recipe().get("two_way") is None for x in stages
+        ):
+            return None
+        return suits_two_way(self.given, self.inputs.train)
 
     def _add_systems(self) -> dict[str, dict[str, System]]:
         """Adds Xu et al.'s three phases. Returns the baselines and the last systems."""
@@ -295,7 +308,11 @@ class Experiment:
         if has_aligner() and (config.search.needs_dictionary or not is_imported):
             stage = folder.stage("dictionary", self.direction(target))
             dictionary = self.add(LearnDictionary(stage, config, pairs, target))
-        step = Training(
+        two_way = self.two_way if name == BASELINE else None
+        kind: Callable[..., Training] = Training
+        if two_way and target == config.source:
+            kind = functools.partial(Reversal, forward=self.train(name, config.target))
+        step = kind(
             stage=folder.stage("training", f"{name}.{self.direction(target)}"),
             languages=(self.other(target), target),
             config=config,
@@ -306,6 +323,7 @@ class Experiment:
             fine_tunes=fine_tunes,
             dictionary=dictionary,
             start=start,
+            two_way=two_way,
         )
         return self.add(step)
 

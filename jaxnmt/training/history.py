@@ -12,13 +12,20 @@ from jaxnmt.data.mixture import Position
 class Validation:
     """`loss` is the mean over the steps since the validation before. A starting model has none.
 
-    There is no `dev_loss` if `training.min_loss_gain` makes training ignore it.
+    There is no `dev_loss` if `training.min_loss_gain` makes training ignore it. A two-way network
+    has a `reverse_bleu`, and the mean of its directions' dev losses.
     """
 
     step: int
     bleu: float
     loss: float | None
     dev_loss: float | None = None
+    reverse_bleu: float | None = None
+
+    @property
+    def score(self) -> float:
+        """The BLEU by which training is judged: the mean over its directions."""
+        return self.bleu if self.reverse_bleu is None else (self.bleu + self.reverse_bleu) / 2
 
 
 @dataclasses.dataclass
@@ -39,18 +46,28 @@ class History:
         position = stored.get("position") and Position(**stored["position"])
         return cls(**{**stored, "validations": validations, "position": position})
 
-    def record(self, bleu: float, dev_loss: float | None = None) -> None:
+    def reversed(self) -> "History":
+        """Returns a two-way network's history, as its other direction has it."""
+        swapped = [
+            dataclasses.replace(x, bleu=x.reverse_bleu or 0.0, reverse_bleu=x.bleu)
+            for x in self.validations
+        ]
+        return dataclasses.replace(self, validations=swapped)
+
+    def record(
+        self, bleu: float, dev_loss: float | None = None, reverse_bleu: float | None = None
+    ) -> None:
         """Adds a validation at the present step."""
         since = self.step - (self.validations[-1].step if self.validations else 0)
         loss = self.loss_sum / since if since else None
-        self.validations.append(Validation(self.step, bleu, loss, dev_loss))
+        self.validations.append(Validation(self.step, bleu, loss, dev_loss, reverse_bleu))
         self.loss_sum = 0.0
 
     @property
     def best(self) -> Validation:
         """The first to reach the highest score; or the latest, while nothing has scored."""
-        best = max(self.validations, key=lambda each: each.bleu)
-        return best if best.bleu else self.validations[-1]
+        best = max(self.validations, key=lambda each: each.score)
+        return best if best.score else self.validations[-1]
 
     def has_converged(self, config: ResolvedTraining) -> bool:
         """Returns whether the last `patience` validations all brought no improvement.
@@ -94,8 +111,8 @@ class History:
         unimproved, bleu, loss = [], -math.inf, math.inf
         for each in self.validations:
             gains = False
-            if each.bleu > bleu + config.min_bleu_gain:
-                gains, bleu = True, each.bleu
+            if each.score > bleu + config.min_bleu_gain:
+                gains, bleu = True, each.score
             if each.dev_loss and 1 - each.dev_loss / loss > config.min_loss_gain:
                 gains, loss = True, each.dev_loss
             unimproved.append(not gains and each.step > config.warmup_steps)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 import signal
+import statistics
 import threading
 import time
 from collections import deque
@@ -18,8 +19,7 @@ from tensorboardX import SummaryWriter
 from jaxnmt.batch import PAD, Batch
 from jaxnmt.config.resolve import ResolvedTraining
 from jaxnmt.errors import UserError
-from jaxnmt.model_store import UNSURE
-from jaxnmt.models.architectures import named_arrays
+from jaxnmt.model_store import REVERSE, UNSURE
 from jaxnmt.models.protocol import Model
 from jaxnmt.runtime import parallel, progress
 from jaxnmt.runtime.hosts import Hosts
@@ -74,8 +74,8 @@ class Board(contextlib.ExitStack):
 class Loop:
     """Takes training steps, validates and saves.
 
-    `validate` scores a model on dev, and `models` then keeps it, on the first host alone.
-    `examples` are a batch of each shape that will come.
+    `validate` scores a model on dev in each of its directions, and `models` then keeps its
+    `weights`, on the first host alone. `examples` are a batch of each shape that will come.
     """
 
     name: str
@@ -85,7 +85,8 @@ class Loop:
     examples: Sequence[Batch]
     checkpoints: Checkpoints
     board: Board
-    validate: Callable[[Model], DevScores]
+    validate: Callable[[Model], Sequence[DevScores]]
+    weights: Callable[[Model], dict[str, np.ndarray]]
     models: SavedModels
     validates_start: bool = False
 
@@ -151,16 +152,20 @@ class Loop:
 
     def _validate(self, state: TrainState, history: History) -> None:
         model = jax.device_get(state.eval_model) if self.hosts.is_first else None
-        scores = DevScores(0.0, 0.0) if model is None else self.validate(model)
+        scores = [DevScores(0.0, 0.0)] if model is None else self.validate(model)
         self.hosts.wait()
-        bleu, loss = self.hosts.gather(scores.bleu, scores.loss)[0]
-        history.record(bleu, loss or None)
-        self.board.add(history.step, dev_bleu=bleu)
-        if loss:
-            self.board.add(history.step, dev_loss=loss)
+        mean_loss = statistics.fmean(each.loss for each in scores)
+        bleu, loss, last, directions = self.hosts.gather(
+            scores[0].bleu, mean_loss, scores[-1].bleu, len(scores)
+        )[0]
+        found = {"dev_loss": loss or None, "reverse_bleu": last if directions > 1 else None}
+        history.record(bleu, **found)
+        points = {name: x for name, x in found.items() if x is not None}
+        self.board.add(history.step, dev_bleu=bleu, **points)
         if model is not None:
-            unsure = np.full(1, scores.unsure_below, np.float32)
-            self.models.add(named_arrays(model) | {UNSURE: unsure}, history)
+            named = zip((UNSURE, REVERSE + UNSURE), scores, strict=False)
+            unsure = {name: np.full(1, x.unsure_below, np.float32) for name, x in named}
+            self.models.add(self.weights(model) | unsure, history)
 
     def _save(self, state: TrainState, history: History) -> None:
         if self.hosts.is_first:

@@ -36,18 +36,23 @@ class DevScores(NamedTuple):
 
 
 class Validator:
-    """Scores models that have the units of `prepared` and the direction of `folder`.
+    """Scores models with the units of `prepared`, in the direction of `folder` or its `reverse`.
 
     It searches greedily, which takes a small part of a beam's time.
     """
 
-    def __init__(self, prepared: Prepared, folder: ModelFolder, takes_loss: bool = True) -> None:
-        source, target = (prepared.segmenters[each] for each in folder.languages)
-        lines = prepared.held_out("dev", folder.settings.source)
-        references = prepared.references("dev", folder.settings.target)
-        self._scorer = Scoring.for_model(prepared.tokenizers[folder.settings.target]).scorer(
-            *references
-        )
+    def __init__(
+        self,
+        prepared: Prepared,
+        folder: ModelFolder,
+        takes_loss: bool = True,
+        reverse: bool = False,
+    ) -> None:
+        languages = folder.languages[::-1] if reverse else folder.languages
+        source, target = (prepared.segmenters[each] for each in languages)
+        lines = prepared.held_out("dev", languages[0])
+        references = prepared.references("dev", languages[1])
+        self._scorer = Scoring.for_model(prepared.tokenizers[languages[1]]).scorer(*references)
         search = SearchConfig(method="greedy", batch_size=folder.settings.search.batch_size)
         # A model with markers never copies a span in use, so how well it could must not count.
         has_markers = source.load().vocabulary.has_markers

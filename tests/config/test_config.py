@@ -19,6 +19,15 @@ def load(tmp_path, text, *overrides):
     return load_config(tmp_path / "c.yaml", overrides)
 
 
+def test_an_effort_fills_only_what_is_unset_and_leaves_a_chosen_shape(tmp_path):
+    best = load(tmp_path, REQUIRED, "effort=best", "model.dropout=0.1")
+    assert (best.model.hidden_size, best.model.dropout, best.backtranslation.rounds) == (512, 0.1, 2)
+    assert "model.hidden_size" not in best.unset  # So another effort is a change to a run.
+    for shape in ("model.preset=tiny", "model.architecture=transformer", "training.init_from=m"):
+        assert load(tmp_path, REQUIRED, "effort=best", shape).model.hidden_size is None
+    assert load(tmp_path, REQUIRED, "effort=quick").training.patience == 2
+
+
 def test_values_that_yaml_misreads_mean_what_they_say(tmp_path):
     text = "training: {learning_rate: 1e-4, steps: 1e5}\nbacktranslation:\n  ratio: 3:1\n"
     config = load(tmp_path, REQUIRED.replace("ko", "no") + text)

@@ -19,6 +19,7 @@ from jaxnmt.experiment.report import run as report
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_stored_lines, write_lines
 from jaxnmt.storage.manifests import CHECKPOINT_MARK
+from jaxnmt.tokenize.units import Vocabulary
 from jaxnmt.training import loop, system
 from jaxnmt.training.history import History
 from jaxnmt.training.validation import DevScores
@@ -96,6 +97,17 @@ class Searcher:
             )
 
 
+class TwoWay:
+    def __init__(self, shape, source, target):
+        self.shape, self.vocabulary = shape, Vocabulary(dict.fromkeys(source.units + target.units))
+
+    def weights(self, model):
+        return model | {"embeddings/source": model["number"], "embeddings/target": -model["number"]}
+
+    def models(self, model):
+        return model, self.weights(model)
+
+
 def validate(model):
     return DevScores(1.0 + hashed(model) % 30, 3.0)
 
@@ -108,6 +120,7 @@ def install(patch):
     patch.setattr(system, "model_shape", lambda *arguments: None)
     patch.setattr(system, "with_arrays", lambda shape, weights: weights)
     patch.setattr(system, "make_train_step", Step)
+    patch.setattr(system, "TwoWay", TwoWay)
     patch.setattr(system, "Checkpoints", Checkpoints)
     patch.setattr(system, "ShardReader", reader)
     patch.setattr(system, "Validator", lambda *_: validate)

@@ -135,7 +135,7 @@ def _progress(system: System) -> Json:
         return dict.fromkeys(_PROGRESS_KEYS)
     trained, epochs = system.result, None
     (real, *synthetic), best = trained.mixture.parts, trained.history.best
-    if synthetic:
+    if system.synthetic:
         share = 1 - real.weight / sum(each.weight for each in trained.mixture.parts)
         pairs = best.step * trained.mixture.pairs_per_batch(trained.settings.shapes)
         epochs = pairs * share / sum(len(each.shards) for each in synthetic)

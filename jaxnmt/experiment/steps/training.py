@@ -64,7 +64,7 @@ class SharedBatch:
         """That of the systems whose work is kept, or else the largest that suits them all."""
         from jaxnmt.runtime.devices import device_count, local_device
 
-        if kept := [x for x in self.systems if x in self.kept and x.stage.has_progress()]:
+        if kept := [x for x in self.systems if x in self.kept and x.is_begun]:
             return min(each.stored.auto_batch_size for each in kept)
         device, count = local_device(), device_count()
         return min(suited_batch_size(x.config, x.pairs.result, device, count) for x in self.systems)
@@ -89,6 +89,7 @@ class Training(Step[Trained]):
     fine_tunes: "Training | None" = None
     dictionary: LearnDictionary | None = None
     start: ModelFolder | None = None  # The model from outside whose units and origin this one has.
+    two_way: bool | None = None  # Whether it learns the reverse too. None is for no such choice.
 
     def __post_init__(self) -> None:
         needs = self.pairs, self.dictionary, self.earlier, *self.synthetic, self.fine_tunes
@@ -98,6 +99,11 @@ class Training(Step[Trained]):
         self._is_imported = bool(self.start and self.start.settings.shape.is_imported)
         if not self._is_imported:
             self.batch.systems.append(self)
+
+    @property
+    def is_begun(self) -> bool:
+        """Whether its stage holds any training, and so its settings."""
+        return self.stage.is_costly and self.stage.has_progress()
 
     @property
     def stored(self) -> Settings:
@@ -137,6 +143,8 @@ class Training(Step[Trained]):
         """Returns the corpora at the config's ratio and tags, or at those of a `stored` recipe."""
         training, settings = self.config.training, self.config.backtranslation
         parts = [Part(real := self.pairs.result.shards.towards(self.languages[1]))]
+        if self.two_way:
+            parts.append(Part(real.towards(self.languages[0])))
         if made := [each.result.shards.towards(self.languages[1]) for each in self.synthetic]:
             first, *rest = _weights(settings, len(real), list(map(len, made)))
             tagged = settings.tagged is not False
@@ -152,7 +160,7 @@ class Training(Step[Trained]):
         """Returns the settings and the mixture that the config would begin with today."""
         from jaxnmt.runtime.devices import local_device
 
-        if self.stage.has_progress():
+        if self.is_begun:
             auto_batch = self.stored.auto_batch_size
         else:
             auto_batch = USUAL_BATCH_SIZE if self._is_imported else self.batch.size
@@ -180,6 +188,7 @@ class Training(Step[Trained]):
                 "noise": [part.noise for part in mixture.parts],
                 "train_on": bool(self.continues),
             },
+            "two_way": self.two_way,
             "model": settings.model.to_json(),
             "training": training,
             UNSET: sorted(chosen),
@@ -228,7 +237,7 @@ class Training(Step[Trained]):
         from jaxnmt.training.system import train_system  # TensorFlow takes seconds to load.
 
         def fix_settings() -> None:
-            if not self.stage.has_progress():
+            if not self.is_begun:
                 self._choose()[0].write(self.stage.folder / "settings.json")
 
         settings = hosts.in_turn(fix_settings, self._settings)
@@ -244,6 +253,7 @@ class Training(Step[Trained]):
             checkpoints=self.stage.folder / "checkpoints",
             curves=self.stage.run.curves(self.title),
             may_keep_start=not (self.continues or is_member),
+            is_two_way=bool(self.two_way),
         )
         return {"history": dataclasses.asdict(history)}
 
@@ -276,6 +286,8 @@ class Training(Step[Trained]):
             common = math.gcd(real, made)
             values |= {"ratio": f"{real // common}:{made // common}", "tagged": parts[-1].tagged}
             given |= vars(self.config.backtranslation)
+        if self.two_way:
+            values, given = values | {"two_way": True}, given | {"two_way": self.config.two_way}
         return {key: values[key] for key, value in given.items() if value is None and key in values}
 
 

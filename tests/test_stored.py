@@ -111,7 +111,7 @@ def test_a_killed_run_goes_on_from_its_step_with_its_settings(jaxnmt, stored):
     assert "going on from step 10" in outcome.err
     history = read_json(work / "manifest.json")["history"]
     first, second = history["validations"]
-    assert (first, second["step"]) == (saved | {"dev_loss": None}, 20)
+    assert (first, second["step"]) == (saved | {"dev_loss": None, "reverse_bleu": None}, 20)
     assert second["loss"] < first["loss"]
     settings = read_json(work / "settings.json")["training"]
     assert (settings["batch_size"], settings["learning_rate"]) == (128, 0.003)

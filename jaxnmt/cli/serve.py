@@ -1,7 +1,6 @@
 """The `serve` command."""
 
 import importlib.util
-import logging
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,12 +37,11 @@ def serve(
         raise UserError("Serving needs the `serve` extra. Install it: pip install 'jaxnmt[serve]'")
     tune_for_jax()
     from jaxnmt.server.access import Access
-    from jaxnmt.server.process import bind, run_server
+    from jaxnmt.server.process import bind, run_server, without_line_warnings
     from jaxnmt.server.service import Service
 
     with bind(host, port) as socket:
         access = Access.on(socket.getsockname()[0], api_key, no_api_key, allow_origin or [])
         warn_of_unused_card()
-        # Its warnings name lines of a batch, which mean nothing to whoever reads a server's log.
-        logging.getLogger("jaxnmt.translate").setLevel(logging.ERROR)
-        run_server(Service.load(models, glossary, search), access, socket)
+        with without_line_warnings():
+            run_server(Service.load(models, glossary, search), access, socket)

@@ -97,6 +97,7 @@ class Experiment:
         # These need no model, so they come first, and a fault in them shows before any training.
         self.data = list(self.steps.values())
         self.two_way = self._chooses_two_way()
+        self._rounds: dict[str, Mapping[str, System]] = {}  # Those before the last, as `systems`.
         self.systems = self._add_systems()
 
     def _chooses_two_way(self) -> bool | None:
@@ -126,6 +127,8 @@ class Experiment:
             systems = {
                 x: self._augmented(x, systems[x], jobs[self.text_for(x)], round) for x in targets
             }
+            if (name := self._name_of(round)) != AUGMENTED:
+                self._rounds[name] = systems
         return {BASELINE: baselines, AUGMENTED: systems}
 
     def add(self, step: S) -> S:
@@ -253,7 +256,7 @@ class Experiment:
         `last` is the direction's baseline, or its system of the round before.
         """
         settings, synthetic = self.config.backtranslation, self._synthetic(target, jobs)
-        name = AUGMENTED if round == settings.rounds else f"round-{round}"
+        name = self._name_of(round)
         # Only a system that is seen to converge is continued, and an external one is not.
         may_continue = settings.train_on and self.config.training.patience
         earlier = last if may_continue and isinstance(last, Training) else None
@@ -263,6 +266,9 @@ class Experiment:
         return self.train(
             name, target, fine_tunes=mixed, steps=steps, init_from=None, warmup_steps=0
         )
+
+    def _name_of(self, round: int) -> str:
+        return AUGMENTED if round == self.config.backtranslation.rounds else f"round-{round}"
 
     def _synthetic(self, target: str, jobs: Jobs | None) -> list[ShardSynthetic]:
         """Adds the sharding of the synthetic corpora that the system into `target` learns from.
@@ -355,12 +361,16 @@ class Experiment:
         if target in self.starts:
             systems = {START: External(self.starts[target]), **systems}
         scored_on = self.config.data.scored_on
-        tests, on_dev, mark = {}, {}, "" if scored_on == "dev" else "-dev"
-        for name, system in systems.items():
-            tests[name] = self.test(folder, f"{name}.{direction}", [system], scored_on)
-            on_dev[name] = self.test(folder, f"{name}{mark}.{direction}", [system], "dev")
+        tests = {x: self.test(folder, f"{x}.{direction}", [systems[x]], scored_on) for x in systems}
+        # A later round can be worse than an earlier one.
+        candidates = systems | {name: each[target] for name, each in self._rounds.items()}
+        mark = "" if scored_on == "dev" else "-dev"
+        on_dev = {
+            name: self.test(folder, f"{name}{mark}.{direction}", [system], "dev")
+            for name, system in candidates.items()
+        }
         stage = folder.stage("choice", f"{BEST}.{direction}")
-        choice, raw = self.add(SelectBest(stage, self.pairs, systems, on_dev)), None
+        choice, raw = self.add(SelectBest(stage, self.pairs, candidates, on_dev)), None
         if self.config.search.has_text_rules:
             raw = self.test(folder, f"{BEST}-raw-dev.{direction}", [choice], "dev")
         return Direction(target, systems, tests, choice, raw, self.look_up(folder, target))

@@ -1,7 +1,10 @@
 """The server's socket, and its life from ready to stopped."""
 
+import contextlib
+import logging
 import signal
 import socket
+from collections.abc import Iterator
 
 import uvicorn
 
@@ -28,6 +31,18 @@ def bind(host: str, port: int) -> socket.socket:
             f"Port {port} of {host} cannot be used: {cause}. Give another --host or --port."
         ) from None
     return bound
+
+
+@contextlib.contextmanager
+def without_line_warnings() -> Iterator[None]:
+    """Silences the translator's warnings. They name lines of a batch, which nobody can look up."""
+    log = logging.getLogger("jaxnmt.translate")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def run_server(service: Service, access: Access, bound: socket.socket) -> None:

@@ -21,7 +21,11 @@ def load(tmp_path, text, *overrides):
 
 def test_an_effort_fills_only_what_is_unset_and_leaves_a_chosen_shape(tmp_path):
     best = load(tmp_path, REQUIRED, "effort=best", "model.dropout=0.1")
-    assert (best.model.hidden_size, best.model.dropout, best.backtranslation.rounds) == (512, 0.1, 2)
+    assert (best.model.hidden_size, best.model.dropout, best.backtranslation.rounds) == (
+        512,
+        0.1,
+        2,
+    )
     assert "model.hidden_size" not in best.unset  # So another effort is a change to a run.
     for shape in ("model.preset=tiny", "model.architecture=transformer", "training.init_from=m"):
         assert load(tmp_path, REQUIRED, "effort=best", shape).model.hidden_size is None

@@ -1,5 +1,4 @@
 import dataclasses
-import importlib.util
 
 import jax
 import numpy as np
@@ -84,31 +83,35 @@ def fine_tuned(name, folder):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.slow
-def test_an_imported_model_gives_our_greedy_translations_elsewhere(jaxnmt, tmp_path, name):
-    from tokenizers import Tokenizer
-
+def test_ctranslate2_gives_an_imported_models_greedy_translations(jaxnmt, tmp_path, name):
+    tokenizers = pytest.importorskip("tokenizers", "1")
     ours = list(fine_tuned(name, tmp_path / "ours"))
     tag = ModelFolder.open(tmp_path / "ours").settings.shape.layout.target_tag
     assert jaxnmt("export", "ours", "--out", "ct2").lines
-    theirs, tokenizer = ctranslate2.Translator("ct2"), Tokenizer.from_file("ct2/tokenizer.json")
+    theirs = ctranslate2.Translator("ct2")
+    tokenizer = tokenizers.Tokenizer.from_file("ct2/tokenizer.json").compile()
     for line, limit, wanted in ours:
+        tokens = list(map(tokenizer.id_to_token, tokenizer.encode(line).ids))
         options = {"beam_size": 1, "max_decoding_length": limit + bool(tag)}
-        (found,) = theirs.translate_batch(
-            [tokenizer.encode(line).tokens], tag and [[tag]], **options
-        )
+        (found,) = theirs.translate_batch([tokens], tag and [[tag]], **options)
         ids = list(map(tokenizer.token_to_id, found.hypotheses[0]))
         assert normalize(tokenizer.decode(ids)) == wanted
 
-    assert jaxnmt("export", "ours", "--out", "hf", "--format", "transformers").lines
-    if importlib.util.find_spec("transformers"):  # It needs PyTorch, which is too large for CI.
-        from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-        model, tokenizer = (x.from_pretrained("hf") for x in (AutoModelForSeq2SeqLM, AutoTokenizer))
-        for line, limit, wanted in ours:
-            # Its cache fails for a T5 whose decoder is deeper than its encoder, as these are.
-            options = {"num_beams": 1, "max_length": 1 + limit + bool(tag), "use_cache": False}
-            (ids,) = model.generate(**tokenizer(line, return_tensors="pt"), **options)
-            assert normalize(tokenizer.decode(ids, skip_special_tokens=True)) == wanted
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
+def test_transformers_gives_our_greedy_translations(jaxnmt, tmp_path, name):
+    transformers = pytest.importorskip("transformers")  # It needs PyTorch, too large for CI.
+    ours = list(fine_tuned(name, tmp_path / "ours"))
+    tag = ModelFolder.open(tmp_path / "ours").settings.shape.layout.target_tag
+    assert jaxnmt("export", "ours", "--out", "hf", "--format", "transformers").lines
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained("hf")
+    tokenizer = transformers.AutoTokenizer.from_pretrained("hf")
+    for line, limit, wanted in ours:
+        # Its cache fails for a T5 whose decoder is deeper than its encoder, as these are.
+        options = {"num_beams": 1, "max_length": 1 + limit + bool(tag), "use_cache": False}
+        (ids,) = model.generate(**tokenizer(line, return_tensors="pt"), **options)
+        assert normalize(tokenizer.decode(ids, skip_special_tokens=True)) == wanted
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -37,7 +37,6 @@ def test_the_commands_take_an_imported_model_or_say_why_not(jaxnmt, tmp_path):
     assert len(links.split()) == len(text.split()) > 0 and blank == "\t"
     assert {link.split("-")[0] for link in links.split()} <= {"0", "1"}
     assert "fine-tuned" in jaxnmt("translate", "t5", "--shortlist", 10).code
-    assert "imported model" in jaxnmt("export", "t5", "--out", "exported").code
     assert "differ" in jaxnmt("translate", "t5", STORED_MODEL).code
 
 

@@ -77,6 +77,8 @@ def test_each_round_goes_on_from_the_last(go):
     assert go(*CONVERGED, "backtranslation.rounds=2", "backtranslation.fine_tune_steps=1").lines
     starts = [begun_with(x, "init_from") for x in ("round-1-mixed", "augmented-mixed")]
     assert [Path(x).name for x in starts] == ["baseline.ko-en", "round-1.ko-en"]
+    (best,) = json.loads(Path("out/results.json").read_text())["best"]
+    assert set(best["dev_bleu"]) == {"baseline", "round-1", "augmented"}
 
 
 @pytest.mark.slow

@@ -102,7 +102,7 @@ def test_compared_systems_share_the_batch_that_suits_all_until_one_has_trained(
             config=small_config(tmp_path, model={"architecture": "transformer", "preset": name}),
             pairs=SimpleNamespace(result=corpus(4_000_000, tmp_path)),
             stored=SimpleNamespace(auto_batch_size=256),
-            stage=SimpleNamespace(has_progress=lambda: True),
+            is_begun=True,
         )
         for name in ("base", "big")
     )

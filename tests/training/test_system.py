@@ -45,6 +45,24 @@ def test_training_learns(unbroken):
     assert [events.read_bytes().count(x) for x in (b"dev_bleu", b"dev_loss", b"loss")] == [3, 3, 6]
 
 
+def test_adapters_resume_to_the_same_bytes_from_checkpoints_without_the_model(unbroken, tmp_path):
+    config, whole = unbroken
+    start = whole / "models/baseline.ko-en"
+    settings = f"training.init_from={start}", "training.lora_rank=2", "training.validate_every=20"
+    for out, steps in (("resumed", 20), ("resumed", 40), ("straight", 40)):
+        train(load_config(config, [*settings, f"training.steps={steps}"]), tmp_path / out)
+    last = [tmp_path / x / "checkpoints/baseline.ko-en/40" for x in ("resumed", "straight")]
+    resumed, straight, before = (ModelFolder.open(x).read_network() for x in (*last, start))
+    changed = {name for name in before if (before[name] != resumed[name]).any()}
+    assert changed == {name for name in before if name.endswith("kernel")}
+    assert all((resumed[name] == straight[name]).all() for name in before)
+    assert (
+        "frozen" not in (tmp_path / "resumed" / WORK / "checkpoints/40/state/_METADATA").read_text()
+    )
+    with pytest.raises(UserError, match="training.init_from"):
+        train(load_config(config, ["training.lora_rank=2"]), tmp_path / "nothing")
+
+
 @needs_java
 def test_sigterm_saves_even_after_komoran_has_run(unbroken, tmp_path, caplog):
     config, whole = unbroken

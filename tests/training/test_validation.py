@@ -17,7 +17,9 @@ pytestmark = pytest.mark.slow
 def test_dev_is_scored_as_the_saved_model_would_score_it(tmp_path, markers):
     rows = [(f"{ko} <b>{n}</b>", f"{en} <b>{n}</b>") for n, (ko, en) in enumerate(pairs(20, 3))]
     dev = write_corpus(tmp_path / "tagged", rows)
-    config = small_config(tmp_path, f"segmentation.markers={markers}", data={"dev": dev})
+    # With a fixed norm, 30 steps are too few for an unseen token to become unlikely.
+    settings = f"segmentation.markers={markers}", "model.fixed_norm=false"
+    config = small_config(tmp_path, *settings, data={"dev": dev})
     folder, prepared = train(config, tmp_path / "run").model, prepare(config, tmp_path / "run")
     scores = Validator(prepared, folder)(folder.load_model())
 

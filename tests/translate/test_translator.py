@@ -1,5 +1,6 @@
 import json
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import STORED, STORED_MODEL, english
@@ -21,6 +22,11 @@ def translator():
 @pytest.mark.parametrize("search", [{}, {"fast": True}, {"precision": "bfloat16"}], ids=str)
 def test_the_stored_model_of_format_1_translates_as_it_did(search):
     assert Translator.load(STORED_MODEL, **search).translate(SOURCES) == EXPECTED
+
+
+def test_threads_share_a_translator(translator):
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(translator.translate, [SOURCES] * 12)) == [EXPECTED] * 12
 
 
 def test_an_ensemble_of_one_model_twice_is_that_model():

@@ -179,14 +179,32 @@ def evaluate(
         print_evaluations(named)
 
 
-def doctor() -> None:
+def doctor(
+    benchmark: Annotated[
+        bool,
+        Option("--benchmark", help="Also train and search for a minute, and check the results."),
+    ] = False,
+) -> None:
     """Show the devices, versions and Java, and what is missing."""
     tune_for_jax()
     rows = {"jaxnmt": __version__, "python": platform.python_version()}
     rows |= {name: _version(name, "training") for name in _NEEDED}
     rows |= {name: _version(name, use) for name, use in _OPTIONAL.items()}
     for name, found in (rows | {"Java": _java(), "devices": _devices()}).items():
-        print(f"{name:<18}{found}")
+        print(f"{name:<18}{found}", flush=True)
+    if benchmark:
+        _try_device()
+
+
+def _try_device() -> None:
+    from jaxnmt.device_trial import try_device
+
+    is_right = True
+    for name, text, right in try_device():
+        print(f"{name:<18}{text}{'' if right else ': WRONG'}", flush=True)
+        is_right &= right
+    if not is_right:
+        raise UserError("This device's results are not the CPU's. Please report the lines above.")
 
 
 def _version(name: str, use: str) -> str:

@@ -36,6 +36,9 @@ def distill(config: Config, teachers: Sequence[Path], out: Path, runner: Runner)
     teacher = list(map(External, models))
     with runner.locked(out) as path:
         folder = RunFolder(path, config.languages)
+        for other in path.glob("training/[!.]*"):  # It would be stale, and may be the teacher.
+            if not other.name.startswith(f"{STUDENT}."):
+                raise UserError(f"{out} holds {other.name}. Give the student an --out of its own.")
         paths = RunPaths(folder, folder, folder)
         with open_experiment(_for_student(config), paths, SharedBatch(), runner, "distill") as run:
             student = _add_student(run, teacher, models[0].languages, runner.mirror)

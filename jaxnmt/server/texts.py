@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-_ATTRIBUTES = r"""(?=[\s/>]) (?: "[^"]*+" | '[^']*+' | [^"'<>] )*+ >"""
+_ATTRIBUTES = r"""(?=[\s/>]) (?: "[^"]*+" | '[^']*+' | [^"'<>]++ ){0,200}+ >"""
 _INLINE = "a|abbr|b|bdi|bdo|cite|data|del|dfn|em|font|i|img|ins|mark|q|s|small|span|strong|sub|sup"
 _INLINE += "|time|u|wbr|[a-z]++-[a-z-]++"  # The last is any custom element.
 # An element that is left open runs to the end, as in a browser. So no text is read twice.

@@ -8,6 +8,8 @@ import sys
 import pytest
 from support import COMMAND, STORED_MODEL, needs_java, write_config
 
+from jaxnmt.config.resolve import resolve_model
+from jaxnmt.config.sections import ModelConfig
 from jaxnmt.storage.files import write_lines
 
 SENTENCE = b"The boy reads a book."
@@ -143,6 +145,20 @@ def test_the_doctor_names_the_devices_and_what_is_missing(jaxnmt, monkeypatch, t
     assert rows["devices"].startswith("1 × cpu")
     assert rows["Java"].startswith("missing. Komoran needs Java")
     assert rows["jax"].startswith("0.")
+
+
+@pytest.mark.slow
+def test_the_doctors_benchmark_passes_a_right_step_and_fails_a_wrong_one(jaxnmt, monkeypatch):
+    from jaxnmt import device_trial
+
+    small = {"MODEL": resolve_model(ModelConfig(hidden_size=8)), "UNITS": 20, "LONGEST": 4}
+    for name, value in (small | {"TRAINING_SECONDS": 0, "SEARCH_SECONDS": 0}).items():
+        monkeypatch.setattr(device_trial, name, value)
+    rows = dict(line.split(maxsplit=1) for line in jaxnmt("doctor", "--benchmark").lines)
+    assert "tokens/s" in rows["training"] and rows["translations"].startswith("32 of 32")
+    monkeypatch.setattr(device_trial, "_losses_on_cpu", lambda *_: 9.0)
+    code, out, _ = jaxnmt("doctor", "--benchmark")
+    assert "not the CPU's" in code and "WRONG" in out
 
 
 @pytest.mark.parametrize(

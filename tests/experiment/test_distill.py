@@ -61,9 +61,8 @@ def test_finished_work_is_kept_and_another_teacher_is_a_conflict(distill):
     assert trained(before) == ["student.ko-en"]
 
 
-def test_a_teacher_of_other_languages_and_a_runs_folder_are_refused(distill, go):
+def test_a_teacher_of_other_languages_and_the_teachers_folder_are_refused(distill, go):
     assert "is for ko-en" in distill(*TEACHER, "target=de", "segmentation.tokenizers=null").code
-    assert go().lines
-    before = stamps()
-    assert "results.json" in distill(*TEACHER, "--redo").code
-    assert stamps() == before
+    before = stamps("first")
+    assert "of its own" in go(*TEACHER, "--redo", command="distill", out="first").code
+    assert stamps("first") == before

@@ -17,7 +17,7 @@ from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import write_lines
 from jaxnmt.storage.manifests import Json
 from jaxnmt.tokenize.pieces import WORD_START, SentencePieces, piece_of
-from jaxnmt.tokenize.units import ATTACHES, SPECIALS
+from jaxnmt.tokenize.units import ATTACHES, SPACE, SPECIALS
 
 NEVER = -1e4  # A bias that no token overcomes, and that float16 can hold.
 START = "<start>"
@@ -70,7 +70,7 @@ def imported_tokens(folder: ModelFolder, weights: Mapping[str, np.ndarray]) -> T
     )
     prefix = [f"<prefix_{x}>" for x in range(len(layout.prefix))]
     start = [START] if layout.target_tag else []
-    pieces = list(source_ids | target_ids)
+    pieces = [*source_ids | target_ids, SPACE]  # Never used, but a tokeniser wants every byte.
     added = [weights[x] for x in ("embeddings/prefix", "embeddings/start") if x in weights]
 
     def reordered(table: np.ndarray, ids: Mapping[str, int]) -> np.ndarray:

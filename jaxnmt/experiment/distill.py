@@ -43,8 +43,10 @@ def distill(config: Config, teachers: Sequence[Path], out: Path, runner: Runner)
         with open_experiment(_for_student(config), paths, SharedBatch(), runner, "distill") as run:
             student = _add_student(run, teacher, models[0].languages, runner.mirror)
             direction, scored_on = run.direction(student.languages[1]), config.data.scored_on
-            tests = {
-                name: run.test(folder, f"{name}.{direction}", systems, scored_on, is_timed=True)
+            tests = {  # Both wait for the student, so that they are timed one after the other.
+                name: run.test(
+                    folder, f"{name}.{direction}", systems, scored_on, student, is_timed=True
+                )
                 for name, systems in ((TEACHER, teacher), (STUDENT, [student]))
             }
 

@@ -40,6 +40,7 @@ class Device:
 
     # Search.
     hypotheses: int  # In flight, if the memory holds them.
+    served_sentences: int  # In flight in a server, whose batches are small.
     queue_batches: int  # Longer queues keep the slots fuller, and shorter ones share out evenly.
     beam_queue_batches: int  # A beam has fewer slots, and so smaller batches.
     # Blocks of lines are sorted together until they fill this many queues. With 0, a block's
@@ -72,6 +73,7 @@ CPU = Device(
     largest_batch=None,
     steps_per_compilation=16,
     hypotheses=256,
+    served_sentences=4,
     queue_batches=6,
     beam_queue_batches=20,
     pooled_queues=0,
@@ -93,6 +95,7 @@ ACCELERATOR = Device(
     largest_batch=1024,
     steps_per_compilation=1000,
     hypotheses=8192,
+    served_sentences=64,
     queue_batches=4,
     beam_queue_batches=4,
     pooled_queues=8,

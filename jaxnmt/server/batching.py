@@ -12,6 +12,7 @@ MAX_REQUEST_CHARACTERS = 100_000
 MAX_QUEUED_CHARACTERS = 1_000_000
 LINE_CHARACTERS = 10  # In the queue a line counts for so many more, since a short one takes a slot.
 BATCH_CHARACTERS = 20_000  # Requests are joined up to this, so that a small one waits for little.
+BATCHES_IN_FLIGHT = 2  # One's text is processed while the other is searched.
 
 Found = list[list[Translation]]  # Each line's translations, best first.
 
@@ -27,7 +28,7 @@ class _Waiting(NamedTuple):
 
 
 class Batcher:
-    """Calls `translate(lines, nbest)` in a thread, on the requests that came during the last call.
+    """Calls `translate(lines, nbest)` in threads, on the requests that came during other calls.
 
     So a lone request waits for no other, and batches grow with the load.
     """
@@ -35,8 +36,8 @@ class Batcher:
     def __init__(self, translate: Callable[[list[str], int], Found]) -> None:
         self._translate = translate
         self._waiting: deque[_Waiting] = deque()
-        self._queued = 0  # Characters, with those of the batch in flight.
-        self._worker: asyncio.Task[None] | None = None
+        self._queued = 0  # Characters, with those of the batches in flight.
+        self._workers: list[asyncio.Task[None]] = []
 
     async def __call__(self, lines: Sequence[str], nbest: int) -> Found:
         """Returns the lines' translations, or refuses at once if the queue is full."""
@@ -45,8 +46,9 @@ class Batcher:
             raise Refusal(429, "The queue is full. Try again later.")
         self._waiting.append(request)
         self._queued += request.size
-        if not self._worker or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
+        self._workers = [each for each in self._workers if not each.done()]
+        if len(self._workers) < BATCHES_IN_FLIGHT:
+            self._workers.append(asyncio.create_task(self._work()))
         return await asyncio.shield(request.answer)
 
     async def _work(self) -> None:

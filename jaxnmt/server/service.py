@@ -12,7 +12,7 @@ import py3langid
 from jaxnmt.errors import UserError
 from jaxnmt.model_store import ModelFolder
 from jaxnmt.rules.checks import in_order
-from jaxnmt.search.queues import FEW_SLOTS
+from jaxnmt.runtime.devices import local_device
 from jaxnmt.server.access import Refusal
 from jaxnmt.server.batching import Batcher, Found
 from jaxnmt.server.texts import Cut
@@ -67,8 +67,9 @@ class Service:
                     "Give one model for each direction."
                 )
             paths[source, target] = path
-        # Most batches are small, and a larger size would be a third set of shapes to compile.
-        search = search | {"batch_size": search.get("batch_size") or FEW_SLOTS[-1]}
+        search = search | {
+            "batch_size": search.get("batch_size") or local_device().served_sentences
+        }
         service = cls(
             {x: Translator.load(y, glossary=glossary, **search) for x, y in paths.items()}
         )

@@ -23,7 +23,7 @@ def answers(*requests):
 def test_requests_that_arrive_together_share_a_batch():
     found, batches = answers((["a", "b"], 1), (["c"], 2), ([], 1), (["d"], 1))
     assert found == [[["A"], ["B"]], [["C", "C"]], [], [["D"]]]
-    assert batches == [["a", "b", "d"], ["c"]]
+    assert sorted(batches) == [["a", "b", "d"], ["c"]]
 
 
 def test_one_requests_failure_is_not_the_others():
@@ -34,4 +34,4 @@ def test_one_requests_failure_is_not_the_others():
 def test_a_full_queue_refuses_without_translating():
     half = "a" * (MAX_QUEUED_CHARACTERS // 2)
     (_, refused, small), batches = answers(([half], 1), ([half], 1), (["b"], 1))
-    assert (refused.status, small, batches) == (429, [["B"]], [[half], ["b"]])
+    assert (refused.status, small, sorted(batches)) == (429, [["B"]], [[half], ["b"]])

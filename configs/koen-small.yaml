@@ -1,5 +1,5 @@
 # Korean-English with about 20,000 pairs, sized for a CPU.
-# The sizes are those that a config without them gets for such a corpus; change them here.
+# The sizes are close to those that a config without them gets; change them here.
 source: ko
 target: en
 data:

@@ -8,7 +8,7 @@ import base64
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -98,6 +98,7 @@ def write_tokenizer(folder: ModelFolder, tokens: Tokens, out: Path) -> None:
     """Writes the files from which `tokenizers` and transformers read an imported model's source."""
     splitter = folder.segmenter(folder.settings.source).load().splitter
     assert isinstance(splitter, SentencePieces)
+    proto = splitter.proto
     ids, end = {x: place for place, x in enumerate(tokens.sources)}, SPECIALS[EOS]
     specials = sorted({*tokens.sources[: len(_FIRST_IDS)], *tokens.banned}, key=ids.__getitem__)
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
@@ -108,7 +109,7 @@ def write_tokenizer(folder: ModelFolder, tokens: Tokens, out: Path) -> None:
         {"type": "Strip", "strip_left": True, "strip_right": True},
         {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "},
     ]
-    if charsmap := base64.b64encode(splitter.proto.normalizer_spec.precompiled_charsmap).decode():
+    if charsmap := base64.b64encode(proto.normalizer_spec.precompiled_charsmap).decode():
         normalizers.insert(0, {"type": "Precompiled", "precompiled_charsmap": charsmap})
     decoders = [
         {"type": "Replace", "pattern": {"String": WORD_START}, "content": " "},
@@ -130,7 +131,7 @@ def write_tokenizer(folder: ModelFolder, tokens: Tokens, out: Path) -> None:
             },
         },
         "decoder": {"type": "Sequence", "decoders": decoders},
-        "model": _subword_model(splitter, ids) | {"byte_fallback": True},
+        "model": _subword_model(proto, ids) | {"byte_fallback": True},
     }
     write_json(out / "tokenizer.json", described)
     settings = {
@@ -142,9 +143,8 @@ def write_tokenizer(folder: ModelFolder, tokens: Tokens, out: Path) -> None:
     write_json(out / "tokenizer_config.json", settings)
 
 
-def _subword_model(splitter: SentencePieces, ids: Mapping[str, int]) -> Json:
-    """Returns a model that cuts as the splitter does, and so into none of the other tokens."""
-    proto = splitter.proto
+def _subword_model(proto: Any, ids: Mapping[str, int]) -> Json:
+    """Returns a model that cuts as SentencePiece's does, and so into none of the other tokens."""
     scores = {x.piece: x.score for x in proto.pieces if x.type == x.NORMAL and x.piece in ids}
     if proto.trainer_spec.model_type != proto.trainer_spec.BPE:
         listed = [[x, scores.get(x, NEVER)] for x in ids]

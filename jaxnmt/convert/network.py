@@ -91,7 +91,8 @@ def _t5_shape(config: Mapping[str, Any]) -> ResolvedModel:
 
 def config_of(shape: ResolvedModel) -> dict[str, Any]:
     """Returns the keys of `config.json` from which `shape_of` gives this shape."""
-    assert (layout := shape.layout)
+    layout = shape.layout
+    assert layout
     activation = next(name for name, x in _ACTIVATIONS.items() if x == layout.activation)
     if (family := _family(shape)) == "t5":
         return {

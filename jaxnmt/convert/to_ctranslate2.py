@@ -42,7 +42,8 @@ def _network(model: Transformer, heads: int) -> Any:
     """Returns the specification with every array but those that have a row for each token."""
     from ctranslate2.specs import Activation, TransformerSpec
 
-    layout, width = model.layout, model.embedding("target").shape[1]
+    layout, arrays = model.layout, named_arrays(model)
+    width = model.embedding("target").shape[1]
     spec = TransformerSpec.from_config(
         (len(model.encoder), len(model.decoder)),
         heads,
@@ -67,7 +68,7 @@ def _network(model: Transformer, heads: int) -> Any:
         for theirs, ours in zip(stack.layer, getattr(model, name), strict=True):
             _attention(attention := theirs.self_attention, ours.own, layout)
             if layout.positions == "relative":
-                attention.relative_attention_bias = named_arrays(model)[f"position_biases/{name}"]
+                attention.relative_attention_bias = arrays[f"position_biases/{name}"]
                 attention.relative_attention_max_distance = np.int32(layout.max_distance)
             if name == "decoder":
                 _attention(theirs.attention, ours.cross, layout)

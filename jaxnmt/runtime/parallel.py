@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any, TypeVar
 
 import jax
@@ -11,7 +10,7 @@ import numpy as np
 
 from jaxnmt.batch import Batch
 from jaxnmt.errors import UserError
-from jaxnmt.runtime.workers import MAX_COMPILATIONS
+from jaxnmt.runtime.workers import compile_all
 
 T = TypeVar("T")
 
@@ -43,17 +42,8 @@ class DataParallel:
 
     def compile(self, state: Any, batches: Iterable[Batch], inputs: Any) -> Iterator[None]:
         """Compiles for each batch's shape, on every core at once, and yields as each is done."""
-        from joblib import cpu_count  # Unlike `os`, it knows a container's limit.
-
-        threads = ThreadPoolExecutor(min(cpu_count(), MAX_COMPILATIONS))
-        try:
-            sharded = (Batch(*map(_shard_batch, batch)) for batch in batches)
-            lowered = (self._mapped.lower(state, batch, inputs) for batch in sharded)
-            for future in as_completed([threads.submit(each.compile) for each in lowered]):
-                future.result()  # JAX keeps the program, and the step finds it there.
-                yield
-        finally:
-            threads.shutdown(cancel_futures=True)
+        sharded = (Batch(*map(_shard_batch, batch)) for batch in batches)
+        return compile_all(self._mapped.lower(state, batch, inputs).compile for batch in sharded)
 
 
 def summed(tree: T) -> T:

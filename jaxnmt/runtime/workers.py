@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -52,6 +52,19 @@ def _spread(function: Callable[[A], B], blocks: Iterable[A]) -> Iterator[B]:
     finally:
         for future in pending:
             future.cancel()
+
+
+def compile_all(compilations: Iterable[Callable[[], object]]) -> Iterator[None]:
+    """Makes calls that compile, on every core at once, and yields as each is done."""
+    from joblib import cpu_count  # Unlike `os`, it knows a container's limit.
+
+    threads = ThreadPoolExecutor(min(cpu_count(), MAX_COMPILATIONS))
+    try:
+        for future in as_completed([threads.submit(each) for each in compilations]):
+            future.result()  # JAX keeps the program, and a later call finds it there.
+            yield
+    finally:
+        threads.shutdown(cancel_futures=True)
 
 
 def collect_garbage_rarely() -> None:

@@ -20,11 +20,8 @@ Found = list[list[Translation]]  # Each line's translations, best first.
 class _Waiting(NamedTuple):
     lines: Sequence[str]
     nbest: int
+    size: int
     answer: "asyncio.Future[Found]"
-
-    @property
-    def size(self) -> int:
-        return sum(len(line) + LINE_CHARACTERS for line in self.lines)
 
 
 class Batcher:
@@ -41,7 +38,8 @@ class Batcher:
 
     async def __call__(self, lines: Sequence[str], nbest: int) -> Found:
         """Returns the lines' translations, or refuses at once if the queue is full."""
-        request = _Waiting(lines, nbest, asyncio.get_running_loop().create_future())
+        size = sum(len(line) + LINE_CHARACTERS for line in lines)
+        request = _Waiting(lines, nbest, size, asyncio.get_running_loop().create_future())
         if self._queued + request.size > MAX_QUEUED_CHARACTERS:
             raise Refusal(429, "The queue is full. Try again later.")
         self._waiting.append(request)

@@ -19,6 +19,7 @@ from jaxnmt.server.texts import Cut
 from jaxnmt.storage.files import normalize
 from jaxnmt.tokenize.languages import base_language, is_wrong_script, language_of, standard_code
 from jaxnmt.tokenize.segmenter import Segmenter
+from jaxnmt.translate.postprocess import by_rank
 from jaxnmt.translate.translator import Translator
 
 DETECTED_CHARACTERS = 500  # The start of a text is enough to tell its language.
@@ -130,7 +131,5 @@ class Service:
 
 
 def _answer(cut: Cut, found: Found) -> Answer:
-    """The nth alternative joins the nth translation of each line, or its last."""
-    ranks = range(max(map(len, found), default=1))
-    best, *others = dict.fromkeys(cut.join(x[: n + 1][-1].text for x in found) for n in ranks)
+    best, *others = dict.fromkeys(cut.join(x.text for x in lines) for lines in by_rank(found))
     return Answer(best, others, in_order(reason for each in found for reason in each[0].reasons))

@@ -77,6 +77,12 @@ def select_nbest(
     return [select(masked, output.beam(index), nbest) for index, masked in enumerate(output.masked)]
 
 
+def by_rank(parts: Sequence[list[Translation]]) -> list[list[Translation]]:
+    """Returns, for each n, every part's nth translation or its last. All must have a first."""
+    ranks = range(max(map(len, parts), default=1) if all(parts) else 0)
+    return [[each[: n + 1][-1] for each in parts] for n in ranks]
+
+
 class Postprocessor:
     """Applies the `search` keys that concern the translation."""
 
@@ -124,14 +130,10 @@ class Postprocessor:
     def join_line(
         self, line: str, template: LineTemplate, sentences: Sequence[list[Translation]]
     ) -> list[Translation]:
-        """Returns a line's translations, or none if one of its sentences has none.
-
-        The nth joins the nth of each sentence, or its last.
-        """
+        """Returns a line's translations, or none if one of its sentences has none."""
         if template == _ONE_SENTENCE and not self._align:
             return sentences[0]
-        ranks = range(max(map(len, sentences)) if all(sentences) else 0)
-        return [self._join(line, template, [x[: n + 1][-1] for x in sentences]) for n in ranks]
+        return [self._join(line, template, each) for each in by_rank(sentences)]
 
     def _is_final(self, restored: Restored, found: Hypothesis) -> bool:
         has_unknown = self._replaces_unknown and UNK in found.ids

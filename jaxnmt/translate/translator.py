@@ -8,7 +8,6 @@ import dataclasses
 import functools
 import logging
 import math
-import operator
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,7 +25,7 @@ from jaxnmt.errors import UserError
 from jaxnmt.model_store import WEIGHTS, ModelFolder, open_alike
 from jaxnmt.rules.checks import in_order
 from jaxnmt.runtime import progress
-from jaxnmt.runtime.workers import INLINE_BLOCKS, MAX_COMPILATIONS, mapper_for
+from jaxnmt.runtime.workers import INLINE_BLOCKS, compile_all, mapper_for
 from jaxnmt.storage.files import blocks, check_sentences
 from jaxnmt.tokenize.dictionary import DICTIONARY, Dictionary
 from jaxnmt.tokenize.languages import english_name
@@ -105,18 +104,13 @@ class Translator:
 
     def compile(self) -> None:
         """Compiles for text of every length, so that no later translation waits for that."""
-        from joblib import cpu_count
-
         from jaxnmt.search.scoring import attention_warm_ups
 
         searcher = self.searcher
         calls = searcher.warm_ups(HALVE_OVER_UNITS if searcher.config.split_sentences else LONGEST)
         calls += attention_warm_ups(searcher.whole_decoders, searcher.device)
-        with (
-            progress.task("Compiling", len(calls), "shapes") as update,
-            ThreadPoolExecutor(min(cpu_count(), MAX_COMPILATIONS)) as threads,
-        ):
-            for done, _ in enumerate(threads.map(operator.call, calls), 1):
+        with progress.task("Compiling", len(calls), "shapes") as update:
+            for done, _ in enumerate(compile_all(calls), 1):
                 update(done)
 
     def translate(self, sentences: Iterable[str]) -> list[str]:

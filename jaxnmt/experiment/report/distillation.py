@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jaxnmt.experiment.report.page import Page, Table, sample
 from jaxnmt.experiment.report.results import corpora, overlap
-from jaxnmt.experiment.report.run import corpora_table
+from jaxnmt.experiment.report.run import corpora_table, sentences_table
 from jaxnmt.experiment.steps.base import Step
 from jaxnmt.experiment.steps.training import Training
 from jaxnmt.experiment.steps.translating import TranslateSet, score_tests
@@ -61,7 +61,8 @@ def write_distillation(
     page.add_table(table)
     page.add("text", *dropped)
     page.add("heading", "Sentences drawn at random")
-    page.add_table(_sentences(tests))
+    chosen = sample([row for row, line in enumerate(tests[TEACHER].sources) if line])
+    page.add_table(sentences_table(tests, chosen))
     page.add("settings", folder.record.read_text("utf-8"))
     page.write(folder.report)
 
@@ -90,14 +91,3 @@ def _scores(results: Json) -> Table:
 def _signatures(results: Json) -> tuple[str, str]:
     system = results["systems"][0]
     return f"BLEU: {system['signature']}", f"chrF: {system['chrf_signature']}"
-
-
-def _sentences(tests: Mapping[str, TranslateSet]) -> Table:
-    first = tests[TEACHER]
-    (source, target), sources = first.languages, first.sources
-    texts = [sources, first.pairs.result.held_out(first.held_out, target)]
-    texts += [test.result.lines for test in tests.values()]
-    chosen = sample([row for row, line in enumerate(sources) if line])
-    rows = [[str(row + 1), *(text[row] for text in texts)] for row in chosen]
-    headings = ["Line", "Source", "Reference", *map(str.capitalize, tests)]
-    return Table(headings, rows, [0], ["", source, *[target] * 3])

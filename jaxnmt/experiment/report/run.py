@@ -1,7 +1,7 @@
 """A run's report, and the summary that the command prints."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from jaxnmt.experiment.report.results import (
 from jaxnmt.experiment.run_folder import RunFolder
 from jaxnmt.experiment.steps.base import Step
 from jaxnmt.experiment.steps.training import Training
-from jaxnmt.experiment.steps.translating import score_tests
+from jaxnmt.experiment.steps.translating import TranslateSet, score_tests
 from jaxnmt.experiment.systems import BASELINE, Direction, Experiment
 from jaxnmt.metrics.evaluation import Evaluation
 from jaxnmt.metrics.scores import sentence_chrf
@@ -233,14 +233,21 @@ def _add_sentences(page: Page, direction: Direction) -> None:
             : EXAMPLES // 2
         ]
         samples["most harmed in chrF"] = [x for x in order if after[x] < before[x]][: EXAMPLES // 2]
-    headings = ["Line", "Source", "Reference", *map(str.capitalize, direction.tests)]
-    languages = ["", source, *[target] * (1 + len(texts))]
     for title, chosen in samples.items():
-        if rows := [
-            [str(x + 1), *(text[x] for text in (sources, references, *texts))] for x in chosen
-        ]:
+        if chosen:
             page.add("heading", f"Sentences {title}, {source}-{target}")
-            page.add_table(Table(headings, rows, [0], languages))
+            page.add_table(sentences_table(direction.tests, chosen))
+
+
+def sentences_table(tests: Mapping[str, TranslateSet], chosen: Sequence[int]) -> Table:
+    """Returns these rows of a set: the source, the reference, and each named translation."""
+    first = next(iter(tests.values()))
+    source, target = first.languages
+    texts = [first.sources, first.pairs.result.held_out(first.held_out, target)]
+    texts += [test.result.lines for test in tests.values()]
+    rows = [[str(row + 1), *(text[row] for text in texts)] for row in chosen]
+    headings = ["Line", "Source", "Reference", *map(str.capitalize, tests)]
+    return Table(headings, rows, [0], ["", source, *[target] * (1 + len(tests))])
 
 
 def _plot_curves(

@@ -30,6 +30,7 @@ from jax.experimental import topologies
 
 from benchmarks import harness, hlo
 from jaxnmt.batch import Batch
+from jaxnmt.cli.process import xla_flags
 from jaxnmt.config.layout import Layout
 from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining, resolve_model
 from jaxnmt.config.sections import MAX_UNITS, ModelConfig, SearchConfig
@@ -154,9 +155,14 @@ class Card:
         return jax.jit(mapped, donate_argnums=0).lower(*self._placed(state, batch, inputs))
 
     def search(
-        self, model: ResolvedModel, units: int, source: int = FULL_BATCH_LENGTH, **search: Any
+        self,
+        model: ResolvedModel,
+        units: int,
+        source: int = FULL_BATCH_LENGTH,
+        last: bool = False,
+        **search: Any,
     ) -> jax.stages.Lowered:
-        """The search loop, in the queue that the product would choose for sources this long."""
+        """The search loop, or its `last` turns, in the product's queue for sources this long."""
         config = SearchConfig(**search)
         decoder, strategy = (
             self._decoder(model, units, config),
@@ -164,11 +170,17 @@ class Card:
         )
         sizes = self.queue_sizes(model, units, **search)
         _, slots, rows, length = next(plan_queues(np.full(math.prod(sizes), source), *sizes))
-        memory = jax.eval_shape(lambda x, ids: x.encode(ids), decoder, _array(rows, length))
+        memory = jax.eval_shape(lambda x, ids: x.encode(ids), decoder, _array(slots, length))
         numbers, seed = _array(rows, dtype=np.uint32), _array(dtype=np.uint32)
-        queue = loop.Queue(memory, _array(rows), numbers, seed, _array())
+        queue = loop.Queue(_array(rows), numbers, seed, _array())
         longest = int(loop.length_limit(np.array(length)))
-        return loop.search_queue.lower(*self._placed(decoder, queue), strategy, slots, longest)
+        work = jax.eval_shape(
+            lambda x: x, loop.Search(decoder, strategy, queue, longest, self.device)
+        )
+        carry = jax.eval_shape(loop.begin, work, memory)
+        if last:
+            return loop.finish.lower(*self._placed(work, carry))
+        return loop.search_batch.lower(*self._placed(work, carry, memory))
 
     def queue_sizes(self, model: ResolvedModel, units: int, **search: Any) -> tuple[int, int]:
         config = SearchConfig(**search)
@@ -177,14 +189,11 @@ class Card:
         return queue_sizes(decoder, strategy_of(config).width, None, self.device, free)
 
     def encoder(self, model: ResolvedModel, units: int, **search: Any) -> jax.stages.Lowered:
-        """The filling of a queue, from sources that are shorter than its memory."""
+        """The encoding of a batch whose sources are shorter than its queue's."""
         decoder = self._decoder(model, units, SearchConfig(**search))
-        slots, batches = self.queue_sizes(model, units, **search)
-        memory = jax.eval_shape(
-            lambda x, ids: x.encode(ids), decoder, _array(slots * batches, FULL_BATCH_LENGTH)
-        )
+        slots, _ = self.queue_sizes(model, units, **search)
         source = _array(slots, FULL_BATCH_LENGTH * 3 // 4)
-        return loop.encode_into.lower(*self._placed(decoder, memory, source, _array()))
+        return loop.encode.lower(*self._placed(decoder, source), FULL_BATCH_LENGTH)
 
     def forced(self, function: Any, model: ResolvedModel, units: int) -> jax.stages.Lowered:
         """The scoring or the aligning of given translations."""
@@ -251,6 +260,7 @@ def all_programs(card: Card) -> Programs:
     yield "adapters", partial(step, (128, 9, 7), lora_rank=8)
     yield "the shortest queue", partial(search, source=2)
     yield "the longest queue", partial(search, source=MAX_UNITS)
+    yield "the end of a queue", partial(search, last=True)
     yield "top-p sampling", partial(search, method="sampling", top_p=0.9)
     yield "a shortlist", partial(search, shortlist=768)
     for name, layout in IMPORTED_LAYOUTS.items():
@@ -282,11 +292,13 @@ def figures(name: str, compiled: jax.stages.Compiled) -> tuple[dict[str, Any], h
     body = hlo.read_program(compiled.as_text())
     if name.endswith("search"):
         body = max(body.loops, key=lambda each: each.written)
+    sizes = compiled.memory_analysis()
     return {
         "name": name,
         "kernels": body.launches,
         "megabytes_written": round(body.written / 1e6),
-        "temporary_megabytes": round(compiled.memory_analysis().temp_size_in_bytes / 1e6),
+        "temporary_megabytes": round(sizes.temp_size_in_bytes / 1e6),
+        "argument_megabytes": round(sizes.argument_size_in_bytes / 1e6),
         "inner_loops": len(body.loops),
     }, body
 
@@ -322,6 +334,7 @@ def main() -> None:
     parser.add_argument("--card", choices=CARDS, default="h100")
     parser.add_argument("--only", default="", metavar="TEXT", help="programs whose name holds it")
     options = parser.parse_args()
+    os.environ.setdefault("XLA_FLAGS", xla_flags())
     card = Card(CARDS[options.card])
     if options.fine_tune:
         training = {"accumulation": options.accumulation, "lora_rank": options.lora_rank}

@@ -1,7 +1,7 @@
-"""An imported T5 or Marian model beside transformers and CTranslate2: speed, and agreement.
+"""An imported T5 or Marian model beside transformers: speed, and agreement.
 
     python -m venv .venv-transformers
-    .venv-transformers/bin/pip install torch transformers sentencepiece ctranslate2
+    .venv-transformers/bin/pip install torch transformers sentencepiece
     python -m benchmarks.imported google-t5/t5-small corpus/multi30k/dev.en en de
 
 Each goes once from text to text, on all cores and in float32, after it has loaded and warmed up.
@@ -29,9 +29,8 @@ Result = tuple[str, float, list[str]]  # A row's title, its seconds and its tran
 def peers(options: argparse.Namespace, task: dict[str, Any], file: Path) -> Iterator[Result]:
     """Yields each peer's result. The first is what the others are compared with."""
     ways = {
-        "transformers, sorted by length": {"tool": "transformers", "sorted": True},
-        "transformers, in the file's order": {"tool": "transformers", "sorted": False, "batch": 32},
-        "CTranslate2": {"tool": "CTranslate2"},
+        "transformers, sorted by length": {"sorted": True},
+        "transformers, in the file's order": {"sorted": False, "batch": 32},
     }
     for title, way in ways.items():
         settings = task | {"name": options.name, "beam": options.beam, "batch": options.batch} | way

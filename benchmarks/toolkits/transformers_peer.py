@@ -1,11 +1,10 @@
-"""Runs in the peers' environment: a published model in transformers or in CTranslate2, timed.
+"""Runs in the peers' environment: a published model in transformers, timed.
 
 Its argument is a JSON file of the task, which it replaces with the seconds and the translations.
 """
 
 import json
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -40,28 +39,10 @@ def generate(task: dict[str, Any], tokenizer: Any) -> Search:
     return search
 
 
-def ctranslate(task: dict[str, Any], tokenizer: Any) -> Search:
-    """It runs a copy of the model on each core, and sorts the sentences itself."""
-    import ctranslate2
-
-    with tempfile.TemporaryDirectory() as folder:
-        ctranslate2.converters.TransformersConverter(task["name"]).convert(folder, force=True)
-        threads = {"inter_threads": CORES, "intra_threads": 1}
-        translator = ctranslate2.Translator(folder, compute_type="float32", **threads)
-    options = {"beam_size": task["beam"], "max_decoding_length": MOST_TOKENS}
-
-    def search(sources: list[list[int]]) -> list[list[int]]:
-        pieces = list(map(tokenizer.convert_ids_to_tokens, sources))
-        found = translator.translate_batch(pieces, max_batch_size=task["batch"], **options)
-        return [tokenizer.convert_tokens_to_ids(each.hypotheses[0]) for each in found]
-
-    return search
-
-
 def main(path: Path) -> None:
     task = json.loads(path.read_bytes())
     tokenizer = transformers.AutoTokenizer.from_pretrained(task["name"])
-    search = {"transformers": generate, "CTranslate2": ctranslate}[task["tool"]](task, tokenizer)
+    search = generate(task, tokenizer)
 
     def translate(lines: list[str]) -> list[str]:
         found = search(tokenizer([f"{task['prefix']} {line}".strip() for line in lines]).input_ids)

@@ -20,7 +20,6 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxnmt.batch import PAD
 from jaxnmt.config.resolve import ResolvedModel
 from jaxnmt.config.sections import MAX_UNITS
-from jaxnmt.models import multihead
 from jaxnmt.models.base import Initializer
 from jaxnmt.models.dense import Dense
 from jaxnmt.models.positions import distance_buckets, fairseq_sinusoids, sinusoids
@@ -67,7 +66,7 @@ class ImportedTransformer(Transformer):
         if memory.before_bos:  # A slot keeps its cache when it takes a new sentence.
             first, beam = jnp.zeros(len(tokens), jnp.int32), tokens.shape[1]
             cache = tuple(
-                multihead.write(past, keys.repeat(beam, 1), values.repeat(beam, 1), first)
+                past.write(keys.repeat(beam, 1), values.repeat(beam, 1), first)
                 for past, (keys, values) in zip(state.cache.arrays, memory.before_bos, strict=True)
             )
             state = state._replace(cache=Cache(cache))

@@ -15,6 +15,7 @@ from jaxnmt.config.sections import MAX_UNITS
 from jaxnmt.models import multihead
 from jaxnmt.models.base import EncoderDecoder, Initializer, without_eos
 from jaxnmt.models.multihead import KeysValues
+from jaxnmt.models.past import cache_length, empty_cache
 from jaxnmt.models.positions import sinusoids
 from jaxnmt.models.protocol import Cache
 from jaxnmt.models.random import NO_DROPOUT, Dropout
@@ -84,8 +85,8 @@ class Transformer(EncoderDecoder):
     def start(self, memory: Memory, beam: int, steps: int) -> State:
         """Returns the state before the first token, with an empty cache for `beam` hypotheses."""
         position = jnp.zeros((len(memory.mask), 1), jnp.int32)
-        ancestors = jnp.full((*position.shape, multihead.cache_length(steps)), -1, jnp.int32)
-        cache = tuple(multihead.empty_cache(x, beam, steps, self.device) for x in memory.layers)
+        ancestors = jnp.full((*position.shape, cache_length(steps)), -1, jnp.int32)
+        cache = tuple(empty_cache(x, beam, steps, self.device) for x in memory.layers)
         return State(position, ancestors, Cache(cache))
 
     def advance(
@@ -99,14 +100,14 @@ class Transformer(EncoderDecoder):
         is_now = room == state.position[..., None]
         ancestors = jnp.where(is_now, jnp.arange(tokens.shape[1])[:, None], state.ancestors)
         x = self._add_positions(self._embed("target", tokens, NO_DROPOUT), state.position)
-        bias = self._position_bias("decoder", position, room)
+        bias, mask = self._position_bias("decoder", position, room), memory.mask[:, None]
         layers = zip(self.decoder, memory.layers, state.cache.arrays, strict=True)
         for layer, source, past in layers:
             queries, keys, values = layer.own.inputs(x)
-            cache.append(multihead.write(past, keys, values, position))
-            contexts = multihead.attend_past(queries, cache[-1], ancestors, position, bias)
+            cache.append(past.write(keys, values, position))
+            contexts = cache[-1].attend(queries, ancestors, bias)
             x = layer.own.add(x, layer.own.join(contexts))
-            contexts, weights = multihead.attend(layer.cross.inputs(x)[0], source, memory.mask)
+            contexts, weights = multihead.attend(layer.cross.inputs(x)[0], source, mask)
             x = layer.cross.add(x, layer.cross.join(contexts))
             x = layer.feed_forward.add(x, layer.feed_forward(x))
         after = State(state.position + 1, ancestors, Cache(tuple(cache)))

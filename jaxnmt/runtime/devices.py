@@ -27,14 +27,16 @@ class Device:
     fast_search_precision: Precision
     activations: FloatType  # The type between products, unless the precision is float32.
 
+    # Whether a loop whose length depends on the data costs nothing. Such loops skip padding, idle
+    # slots, and the empty part of a Transformer's cache.
+    free_loops: bool
+
     # Models.
     unroll: int  # The positions of a recurrent layer that one turn of its loop takes.
-    paged_cache: bool  # Whether a Transformer's search reads only the filled part of its cache.
     encoder_tokens: int  # An imported model's search encodes so many at a time. 0 is the batch.
 
     # Training.
     loss_tokens: int  # The tokens whose logits exist at one time.
-    loss_skips_padding: bool
     largest_batch: int | None  # The most sentences for each device. None never raises the batch.
     steps_per_compilation: int  # The steps that take as long as compiling one batch shape.
 
@@ -65,11 +67,10 @@ CPU = Device(
     search_precision="float32",
     fast_search_precision="int8",
     activations="float32",
+    free_loops=True,
     unroll=1,
-    paged_cache=True,
     encoder_tokens=192,
     loss_tokens=256,
-    loss_skips_padding=True,
     largest_batch=None,
     steps_per_compilation=16,
     hypotheses=256,
@@ -87,11 +88,10 @@ ACCELERATOR = Device(
     search_precision="bfloat16",
     fast_search_precision="bfloat16",
     activations="bfloat16",
+    free_loops=False,
     unroll=5,
-    paged_cache=False,
     encoder_tokens=0,
     loss_tokens=6144,
-    loss_skips_padding=False,
     largest_batch=1024,
     steps_per_compilation=1000,
     hypotheses=8192,

@@ -43,8 +43,9 @@ def queue_sizes(
     if batch_size:
         return batch_size, batches
     memory, state, logits = map(_bytes, jax.eval_shape(_one_sentence, decoder))
-    # A slot has a copy of its sentence's memory, and a step a second array as large as the logits.
-    each = HEADROOM * ((batches + 1) * memory + width * (state + 2 * logits))
+    # Memory is held for the slots, for the batch that is entering them, and for the next batch. A
+    # step has a second array as large as the logits.
+    each = HEADROOM * (3 * memory + width * (state + 2 * logits))
     fitting = int(free_bytes / QUEUES_IN_FLIGHT / each)
     return max(1, min(device.hypotheses // max(width, 2), _rounded_down(fitting))), batches
 

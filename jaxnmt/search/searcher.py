@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxnmt.batch import Sentences
 from jaxnmt.config.sections import Precision, SearchConfig
-from jaxnmt.models.protocol import IMPOSSIBLE, Decoder, Memory, Model
+from jaxnmt.models.protocol import IMPOSSIBLE, Decoder, Model
 from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import Device, free_memory, local_device
 from jaxnmt.search import loop
@@ -160,11 +160,8 @@ class Searcher:
         nothing = Request(Sentences.from_lists([]), np.zeros(0, int))
 
         def warm_up(decoder: Decoder, plan: QueuePlan) -> None:
-            memory = loop.empty_memory(decoder, plan.capacity, plan.length)
-            for length in encoder_lengths(plan):
-                blank = nothing.sources.pad(plan.slots, length)
-                memory = loop.encode_into(decoder, memory, blank, 0)
-            self._search_encoded(decoder, strategy, nothing, memory, plan)
+            blanks = [nothing.sources.pad(plan.slots, x) for x in encoder_lengths(plan)]
+            self._search_batches(decoder, strategy, nothing, blanks, plan)
 
         plans = possible_queues(longest + 1, *self._queue_sizes)
         return [functools.partial(warm_up, x, plan) for plan in plans for x in self.decoders]
@@ -179,13 +176,12 @@ class Searcher:
     ) -> SearchResult:
         """Encodes one queue of the pool on this device, and searches it."""
         decoder, sources = self.decoders[device], pool.sources[plan.rows]
-        memory = loop.empty_memory(decoder, plan.capacity, plan.length)
+        queued, batches = Request(sources, pool.numbers[plan.rows]), []
         for row in range(0, len(sources), plan.slots):
             batch = sources[row : row + plan.slots]
             length = next(x for x in encoder_lengths(plan) if x > batch.lengths.max())
-            memory = loop.encode_into(decoder, memory, batch.pad(plan.slots, length), row)
-        queued = Request(sources, pool.numbers[plan.rows])
-        found, steps = self._search_encoded(decoder, strategy, queued, memory, plan)
+            batches.append(batch.pad(plan.slots, length))
+        found, steps = self._search_batches(decoder, strategy, queued, batches, plan)
         log.debug("Searched a queue: %s", Usage(device, len(sources), *steps.tolist()))
         tokens, lengths, scores = (x[: len(sources)] for x in found)
         if self.shortlist:
@@ -194,17 +190,23 @@ class Searcher:
         sentences = Sentences.from_rows(tokens.reshape(len(scores), -1), lengths.ravel())
         return SearchResult(sentences, scores)
 
-    def _search_encoded(
-        self, decoder: Decoder, strategy: Strategy, queued: Request, memory: Memory, plan: QueuePlan
+    def _search_batches(
+        self,
+        decoder: Decoder,
+        strategy: Strategy,
+        queued: Request,
+        batches: list[np.ndarray],
+        plan: QueuePlan,
     ) -> tuple[Any, np.ndarray]:
-        """Returns what `loop.search_queue` does, in NumPy. `memory` encodes the sentences."""
+        """Returns what `loop.search_queue` does, in NumPy. `batches` are the padded sources."""
         size, spare = len(queued.sources), (0, plan.capacity - len(queued.sources))
         limits = np.pad(loop.length_limit(queued.sources.lengths), spare).astype(np.int32)
         numbers = np.pad(queued.numbers, spare).astype(np.uint32)
         known: tuple = limits, numbers, np.uint32(self.config.seed), np.int32(size)
-        queue, longest = loop.Queue(memory, *known), int(loop.length_limit(np.array(plan.length)))
-        found = loop.search_queue(decoder, queue, strategy, plan.slots, longest, self.has_unknown)
-        return jax.device_get(found)
+        queue, longest = loop.Queue(*known), int(loop.length_limit(np.array(plan.length)))
+        search = loop.Search(decoder, strategy, queue, longest, self.device, self.has_unknown)
+        encoded = (loop.encode(decoder, batch, plan.length) for batch in batches)
+        return jax.device_get(loop.search_queue(search, encoded))
 
 
 def _pools(requests: Iterable[Request], sentences: int) -> Iterator[list[Request]]:

@@ -36,7 +36,7 @@ def _forward(
     """Returns the loss and its gradients, which are formed while each chunk's logits exist."""
     if device.loss_tokens >= len(targets):
         return _loss_and_gradients(layer, features, targets, smoothing)
-    by_chunks = _over_real_tokens if device.loss_skips_padding else _over_all_positions
+    by_chunks = _over_real_tokens if device.free_loops else _over_all_positions
     loss, gradients = by_chunks(layer, features, targets, smoothing, device.loss_tokens)
     return loss, jax.tree.map(lambda x, like: x.astype(like.dtype), gradients, (layer, features))
 

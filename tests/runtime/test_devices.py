@@ -49,7 +49,7 @@ def test_each_card_gets_the_fastest_float_that_it_has(platform, capability, prec
     device = device_for(platform, capability, 123)
     assert device.training_precision == device.usable("bfloat16") == precision
     assert search_precision(SearchConfig(precision="bfloat16"), device) == precision
-    assert (device.paged_cache, device.memory) == (False, 123)
+    assert (device.free_loops, device.memory) == (False, 123)
 
 
 def test_an_unknown_device_to_simulate_is_refused(simulate):
@@ -110,8 +110,11 @@ def test_a_card_without_bfloat16_trains_such_a_run_in_unrounded_float32(architec
 def test_the_search_lowers_for_tpu_and_cuda_as_one_loop(architecture, method, precision, frequent):
     def search(decoder, memory):
         rows = jnp.arange(4)
-        queue = loop.Queue(memory, rows + 9, rows.astype(jnp.uint32), jnp.uint32(1), jnp.int32(4))
-        return loop.search_queue(decoder, queue, strategy_of(SearchConfig(method=method)), 2, 16)
+        queue = loop.Queue(rows + 9, rows.astype(jnp.uint32), jnp.uint32(1), jnp.int32(4))
+        work = loop.Search(
+            decoder, strategy_of(SearchConfig(method=method)), queue, 16, ACCELERATOR
+        )
+        return loop.search_queue(work, [memory])
 
     def prepare(model):
         table = jnp.ones((SIZES[0], 2), jnp.int32)

@@ -15,7 +15,7 @@ from support import ROOT, SIZES, random_model, random_sentences
 from jaxnmt.batch import Sentences
 from jaxnmt.config.resolve import resolve_model
 from jaxnmt.config.sections import MAX_UNITS, ModelConfig, SearchConfig
-from jaxnmt.models import multihead
+from jaxnmt.models import past
 from jaxnmt.models.architectures import model_shape
 from jaxnmt.runtime.devices import ACCELERATOR, CPU
 from jaxnmt.search import loop
@@ -23,6 +23,7 @@ from jaxnmt.search import searcher as searcher_module
 from jaxnmt.search.queues import FEW_SLOTS, plan_queues, possible_queues, queue_sizes
 from jaxnmt.search.scoring import score_pairs
 from jaxnmt.search.searcher import Request, Searcher
+from jaxnmt.search.strategies import Greedy
 
 pytestmark = pytest.mark.slow
 
@@ -61,7 +62,7 @@ def test_a_transformers_cache_follows_its_beams_through_reused_slots_beside_an_l
     sources = Sentences.from_lists(random_sentences(lengths, SIZES[0]))
     found = search(sources, nbest=3)
     expected = score_pairs(search.decoders, sources[np.arange(210) // 3], found.sentences, CPU)
-    assert found.sentences.lengths.max() > 4 * multihead.PAGE
+    assert found.sentences.lengths.max() > 4 * past.PAGE
     np.testing.assert_allclose(found.log_probabilities, expected, rtol=1e-4)
 
 
@@ -72,9 +73,9 @@ def test_the_slots_follow_the_model_and_the_free_memory():
         decoder = jax.eval_shape(lambda x: x.for_search(device.search_precision, device), shape)
         return queue_sizes(decoder, 5, None, device, int(gigabytes * 1e9))[0]
 
-    assert slots("tiny", CPU, 1) == CPU.hypotheses // 5 > slots("big", CPU, 1) > 1
+    assert slots("tiny", CPU, 0.5) == CPU.hypotheses // 5 > slots("big", CPU, 0.5) > 1
     assert slots("base", ACCELERATOR, 10) == ACCELERATOR.hypotheses // 5
-    assert slots("base", ACCELERATOR, 2) == slots("base", ACCELERATOR, 1.98) == 448
+    assert slots("base", ACCELERATOR, 1.9) == slots("base", ACCELERATOR, 1.88) == 448
     assert slots("base", ACCELERATOR, -1) == 1
 
 
@@ -93,9 +94,22 @@ def test_finishing_in_fewer_slots_changes_no_translation(method, moves):
     np.testing.assert_allclose(found.log_probabilities, plain.log_probabilities, rtol=1e-4)
 
 
+def test_a_queue_is_encoded_only_one_batch_ahead(monkeypatch):
+    calls = []
+
+    def record(name):
+        function = getattr(loop, name)
+        monkeypatch.setattr(loop, name, lambda *x: (calls.append(name), function(*x))[1])
+
+    record("encode")
+    record("search_batch")
+    searcher(batch_size=2)(Sentences.from_lists(random_sentences([3] * 9, SIZES[0])))
+    assert calls == ["encode", "search_batch"] * 5
+
+
 def test_a_job_of_every_length_compiles_few_shapes():
     search = searcher(method="greedy", batch_size=4)
-    compiled = loop.search_queue, loop.encode_into
+    compiled = loop.search_batch, loop.encode
     before = [each._cache_size() for each in compiled]
     for seed in (0, 1):
         lengths = np.random.default_rng(seed).integers(1, 64, 200 + seed)
@@ -156,8 +170,10 @@ def searched_and_scored():
     search, asked = searcher(method="sampling", batch_size=4), requests([100] * 3)
     with usage() as queues:
         found = Sentences.concatenate([each.sentences for each in search.stream(asked)])
-    memory = loop.empty_memory(search.decoders[-1], 1, 4)
-    assert memory.keys.devices() == {jax.local_devices()[-1]}
+    memory = loop.encode(search.decoders[-1], np.zeros((1, 4), np.int32), 4)
+    queue = loop.Queue(np.ones(1, np.int32), np.ones(1, np.uint32), np.uint32(1), np.int32(1))
+    carry = loop.begin(loop.Search(search.decoders[-1], Greedy(), queue, 4, CPU), memory)
+    assert carry.slots.memory.keys.devices() == {jax.local_devices()[-1]}
     sources = Sentences.concatenate([each.sources for each in asked])
     scores = score_pairs(search.decoders, sources, sources, CPU)
     return len({each.device for each in queues}), found.pad(300, 60), scores

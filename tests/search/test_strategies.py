@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from jaxnmt.batch import BOS, EOS, UNK
+from jaxnmt.runtime.devices import CPU
 from jaxnmt.search.candidates import FIRST_UNIT
-from jaxnmt.search.loop import Queue, search_queue
+from jaxnmt.search.loop import Queue, Search, search_queue
 from jaxnmt.search.strategies import BeamSearch, Greedy, Sampling
 
 
@@ -36,10 +37,9 @@ def random_table(sentences, size, end_bonus=0.0):
 def search(table, strategy, limits, sentences=None, slots=2, seed=1, has_unknown=False):
     memory = np.arange(len(table)) if sentences is None else np.array(sentences)
     numbers = np.arange(len(memory), dtype=np.uint32)
-    queue = Queue(memory, np.array(limits), numbers, np.uint32(seed), len(memory))
-    found, _ = search_queue(
-        Chain(jnp.asarray(table)), queue, strategy, slots, max(limits), has_unknown
-    )
+    queue = Queue(np.array(limits), numbers, np.uint32(seed), len(memory))
+    work = Search(Chain(jnp.asarray(table)), strategy, queue, max(limits), CPU, has_unknown)
+    found, _ = search_queue(work, np.pad(memory, (0, -len(memory) % slots)).reshape(-1, slots))
     return [
         [(tuple(row[:n].tolist()), float(score)) for row, n, score in zip(*each, strict=True)]
         for each in zip(*jax.device_get(found), strict=True)

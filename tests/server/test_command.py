@@ -40,7 +40,7 @@ def test_it_compiles_before_it_is_ready_logs_no_text_and_finishes_on_sigterm(tmp
             assert server.wait(60) == 0
         finally:
             server.kill()
-    assert "search_queue" in at_start
+    assert "search_batch" in at_start
     assert log.read_text() == at_start
 
 

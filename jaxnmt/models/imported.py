@@ -9,13 +9,9 @@ The prefix is a task's words or a language's tag. BOS has the embedding of the t
 model has one. If not, BOS is the model's own start token, and nothing comes before it.
 """
 
-from collections.abc import Callable
-from typing import Any
-
-import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from jaxnmt.batch import PAD
 from jaxnmt.config.resolve import ResolvedModel
@@ -29,9 +25,7 @@ from jaxnmt.models.transformer import (
     Memory,
     PastKeysValues,
     State,
-    Tokenwise,
     Transformer,
-    everywhere,
 )
 
 
@@ -110,11 +104,6 @@ class ImportedTransformer(Transformer):
             buckets += count * (ahead > 0)
         return self.position_biases[stack][...][buckets].swapaxes(1, 2)
 
-    def _tokenwise(self, mask: Bool[Array, "batch src"]) -> Tokenwise:
-        """These encoders are large enough that skipping the padding repays gathering the rest."""
-        chunk = self.device.encoder_tokens
-        return _on_real_tokens(mask, chunk) if 0 < chunk < mask.size else everywhere
-
     def _before_bos(self, encoded: Float[Array, "batch src hidden"], mask: Array) -> PastKeysValues:
         if not self.layout.target_tag:
             return ()
@@ -124,25 +113,3 @@ class ImportedTransformer(Transformer):
     def _output_features(self, x: Float[Array, "... hidden"]) -> Float[Array, "... hidden"]:
         features = super()._output_features(x)
         return features * x.shape[-1] ** -0.5 if self.layout.scaled_output else features
-
-
-def _on_real_tokens(mask: Bool[Array, "batch length"], chunk: int) -> Tokenwise:
-    """Returns a `Tokenwise` that takes `chunk` real positions at a time. Padding gets zeros.
-
-    Its loop's length depends on the mask, so it has no gradient.
-    """
-    (real,) = jnp.nonzero(mask.ravel(), size=mask.size + -mask.size % chunk, fill_value=mask.size)
-
-    def apply(function: Callable[..., Any], *arrays: Array) -> Any:
-        flat = [x.reshape(mask.size, *x.shape[2:]) for x in arrays]
-
-        def add_chunk(index: Array, results: Any) -> Any:
-            rows = jax.lax.dynamic_slice_in_dim(real, index * chunk, chunk)
-            found = function(*(x.at[rows].get(mode="clip") for x in flat))
-            return jax.tree.map(lambda x, new: x.at[rows].set(new, mode="drop"), results, found)
-
-        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, *flat))
-        results = jax.lax.fori_loop(0, -(-mask.sum() // chunk), add_chunk, zeros)
-        return jax.tree.map(lambda x: x.reshape(*mask.shape, *x.shape[1:]), results)
-
-    return apply

@@ -78,26 +78,27 @@ class PagedCache(NamedTuple):
         self, rows: Array, pages: Array, queries: Vectors, ancestors: Ancestors, bias: Bias
     ) -> Vectors:
         """Sums these rows' softmax a page at a time, as by Milakov and Gimelshein (2018)."""
-        _, room, beam, heads, size = self.keys.shape
-        keys, values = (x.reshape(-1, heads, size) for x in self)
-
-        def read(table: Array, entries: Array) -> Array:
-            return table.at[entries].get(mode="promise_in_bounds").astype(jnp.float32)
+        beam, heads, size = queries.shape[1:]
 
         def add(page: Array, sums: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             old_top, total, context = sums
             writers = jax.lax.dynamic_slice_in_dim(ancestors, page * PAGE, PAGE, 2)
-            places = jnp.where(writers < 0, 0, (page * PAGE + jnp.arange(PAGE)) * beam + writers)
-            entries = rows[:, None, None] * room * beam + places
+            positions = jnp.where(writers < 0, 0, page * PAGE + jnp.arange(PAGE))
+
+            def read(table: Array, part: slice) -> Float[Array, "group beam part heads size"]:
+                place = rows[:, None, None], positions[..., part], writers[..., part].clip(0)
+                return table.at[place].get(mode="promise_in_bounds").astype(jnp.float32)
+
             # XLA fuses each read with its product here. It does not for `einsum`, nor for `sum`.
-            products = (read(keys, entries) * queries[:, :, None]).reshape(-1, size)
-            scores = (products @ jnp.ones(size)).reshape(*entries.shape, heads).swapaxes(2, 3)
+            products = (read(self.keys, slice(PAGE)) * queries[:, :, None]).reshape(-1, size)
+            scores = (products @ jnp.ones(size)).reshape(*writers.shape, heads).swapaxes(2, 3)
             if bias is not None:
                 scores += jax.lax.dynamic_slice_in_dim(bias, page * PAGE, PAGE, 2)[:, None]
             scores = jnp.where(writers[:, :, None] < 0, IMPOSSIBLE, scores)
             top = jnp.maximum(old_top, scores.max(-1, keepdims=True))
             weights, fade = jnp.exp(scores - top), jnp.exp(old_top - top)
-            new = sum(weights[..., p, None] * read(values, entries[..., p]) for p in range(PAGE))
+            values = (read(self.values, slice(p, p + 1))[:, :, 0] for p in range(PAGE))
+            new = sum(weights[..., p, None] * each for p, each in enumerate(values))
             return top, total * fade + weights.sum(-1, keepdims=True), context * fade + new
 
         nothing = jnp.zeros((len(rows), beam, heads, 1))

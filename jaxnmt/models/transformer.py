@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from flax import nnx
@@ -20,17 +19,10 @@ from jaxnmt.models.positions import sinusoids
 from jaxnmt.models.protocol import Cache
 from jaxnmt.models.random import NO_DROPOUT, Dropout
 from jaxnmt.models.sublayers import Attention, FeedForward, Norm
+from jaxnmt.models.tokenwise import Tokenwise, everywhere, on_real_tokens
 
 # Each decoder layer's self-attention keys and values, as `[batch, tgt, heads, size]`.
 PastKeysValues = tuple[tuple[Array, Array], ...]
-# Called with a function that treats each position alone, and with its `[batch, length, ...]`
-# arrays, it returns what that function does. It may skip the padding.
-Tokenwise = Callable[..., Any]
-
-
-def everywhere(function: Callable[..., Any], *arrays: Array) -> Any:
-    """Applies the function to whole arrays, padding included."""
-    return function(*arrays)
 
 
 class Memory(NamedTuple):
@@ -76,7 +68,7 @@ class Transformer(EncoderDecoder):
     def encode(self, source: Int[Array, "batch src"]) -> Memory:
         """Encodes the source into each decoder layer's cross-attention keys and values."""
         words, mask = self._embed_source(source, NO_DROPOUT)
-        tokenwise = self._tokenwise(mask)
+        tokenwise = on_real_tokens(mask, self.device.encoder_tokens)
         encoded = self._run_encoder(words, mask, NO_DROPOUT, tokenwise)
         layers = (tokenwise(layer.cross.of_source, encoded) for layer in self.decoder)
         heads_first = tuple(KeysValues(*(x.swapaxes(1, 2) for x in pair)) for pair in layers)
@@ -182,9 +174,6 @@ class Transformer(EncoderDecoder):
     ) -> Float[Array, "queries heads keys"] | None:
         """Returns what self-attention adds to its scores between these positions, if anything."""
         return None
-
-    def _tokenwise(self, mask: Bool[Array, "batch src"]) -> Tokenwise:
-        return everywhere
 
     def _before_bos(self, encoded: Float[Array, "batch src hidden"], mask: Array) -> PastKeysValues:
         return ()

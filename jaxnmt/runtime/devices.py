@@ -33,7 +33,7 @@ class Device:
 
     # Models.
     unroll: int  # The positions of a recurrent layer that one turn of its loop takes.
-    encoder_tokens: int  # An imported model's search encodes so many at a time. 0 is the batch.
+    encoder_tokens: int  # A Transformer's search encodes so many at a time. 0 is the batch.
 
     # Training.
     loss_tokens: int  # The tokens whose logits exist at one time.

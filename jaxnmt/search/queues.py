@@ -68,14 +68,19 @@ def _rounded_down(count: int) -> int:
 
 
 def plan_queues(needed: np.ndarray, batch_size: int, batches: int) -> Iterator[QueuePlan]:
-    """Sorts sentences that need these numbers of positions into queues of so many batches."""
+    """Sorts sentences that need these numbers of positions into queues of so many batches.
+
+    A length that few of them have gets few slots, or they would make many others wait.
+    """
     batch_size = min([batch_size, *(x for x in FEW_SLOTS if len(needed) <= 2 * x)])
     order = np.argsort(-needed, kind="stable")
     while len(order):
         length = _queue_length(int(needed[order[0]]))
-        slots = _slots(batch_size, length)
+        is_alike = (needed <= length) & (needed > (length // 2 if length > SHORTEST else 0))
+        is_rare = is_alike.sum() <= 2 * FEW_SLOTS[-1]
+        slots = _slots(min(batch_size, FEW_SLOTS[-1]) if is_rare else batch_size, length)
         capacity = slots * batches
-        alike = int((needed[order[:capacity]] > (length // 2 if length > SHORTEST else 0)).sum())
+        alike = int(is_alike[order[:capacity]].sum())
         count = -(-alike // slots) * slots  # Shorter sentences fill the last batch.
         count = len(order) if len(order) <= min(capacity, count + slots) else count
         yield QueuePlan(order[:count], slots, capacity, length)

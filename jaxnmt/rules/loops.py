@@ -12,6 +12,8 @@ LONGEST_PHRASE = 16  # In words.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}]"
 _UNSPACED_LOOP = regex.compile(rf"(?|({_UNSPACED})\1{{5,}}|({_UNSPACED}[^\s\d]{{1,15}}?)\1{{3,}})")
 _PUNCTUATION = ",.!?;:"
+_SAME_MARKS = regex.compile(r"(\p{P})(?: ?\1){2,}")
+_ELLIPSIS = 3  # Korean and Chinese write one with twice as many dots, which is no loop.
 
 
 def has_loop(text: str, longest_phrase: int = LONGEST_PHRASE) -> bool:
@@ -21,12 +23,14 @@ def has_loop(text: str, longest_phrase: int = LONGEST_PHRASE) -> bool:
 
 def loops(text: str, source: str) -> bool:
     """Returns whether a translation has a loop that repeats more often than any in its source."""
+    if _cut_marks(text, source) != text:
+        return True
     return (repeats := _most_repeats(text)) > 1 and repeats > _most_repeats(source)
 
 
 def cut_loops(text: str, source: str) -> str:
     """Returns a translation with each loop said once, or as often as its source says anything."""
-    most = _most_repeats(source)
+    most, text = _most_repeats(source), _cut_marks(text, source)
     words = _UNSPACED_LOOP.sub(lambda x: x[0][: len(x[1]) * most], text).split(" ")
     while run := next((x for x in _runs(words) if x[2] > most), None):
         start, size, repeats = run
@@ -35,6 +39,12 @@ def cut_loops(text: str, source: str) -> str:
         last = words[end - 1] if kept > 1 else _with_ending(words[start], words[end - 1])
         words[start + kept - 1 : end] = [last]
     return " ".join(words)
+
+
+def _cut_marks(text: str, source: str) -> str:
+    """Cuts each run of one punctuation mark that is over twice the source's longest to that."""
+    most = max([_ELLIPSIS, *(x[0].count(x[1]) for x in _SAME_MARKS.finditer(source))])
+    return _SAME_MARKS.sub(lambda x: x[1] * most if x[0].count(x[1]) > 2 * most else x[0], text)
 
 
 def _most_repeats(text: str, longest: int = LONGEST_PHRASE) -> int:
@@ -50,7 +60,7 @@ def _with_ending(word: str, other: str) -> str:
 def _runs(words: Sequence[str], longest: int = LONGEST_PHRASE) -> Iterator[tuple[int, int, int]]:
     """Yields each loop's first word, how many words it repeats, and how often.
 
-    Digits and signs alone make no loop, as those of "1 000 000 000" do not.
+    Digits and signs alone make no loop here, as those of "1 000 000 000" do not.
     """
     keys = [word.strip(_PUNCTUATION).lower() for word in words]
     # Each word of a loop comes at least three times, which few of a sentence's words do.

@@ -130,6 +130,9 @@ def test_terms_are_whole_words_and_the_longest_wins():
             "1,000,000,000,000 won, or 1 000 000 000 000",
         ),
         ("Well...... hmmmmm . . . . no", "", "Well...... hmmmmm . . . . no"),
+        ("Import from ... ... ... ... here", "여기 ...에서", "Import from ... here"),
+        ("Stop!!!!!!!!!!!! Now", "멈춰!", "Stop!!! Now"),
+        ("Contents .......... 5", "목차 ........ 5", "Contents .......... 5"),
     ],
 )
 def test_a_loop_is_said_once_unless_the_source_repeats_itself(text, source, expected):

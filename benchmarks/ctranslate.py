@@ -7,11 +7,13 @@ CTranslate2 has the fastest of several batch sizes and uses of its threads. The 
 each speed is a median.
 """
 
+import contextlib
 import functools
+import multiprocessing
 import statistics
 import tempfile
-from collections.abc import Callable
-from itertools import product
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +25,7 @@ from jaxnmt.model_store import ModelFolder
 from jaxnmt.storage.files import read_aligned
 
 Translate = Callable[[list[str]], list[str]]
+Run = tuple[list[str], float]  # The translations, and the seconds that they took.
 
 BATCH_SIZES = (32, 64, 128)
 HEADINGS = ("search", "lines", "jaxnmt", "CTranslate2", "ratio", "BLEU", "same", "its best")
@@ -44,29 +47,51 @@ SEARCHES = (
 )
 
 
-def ours(folder: ModelFolder, search: Search) -> Translate:
-    settings = {"beam_size": search.beam, "precision": search.precision}
-    return jaxnmt.Translator.load(
-        folder.path, **settings, **dict.fromkeys(TEXT_RULES, False)
-    ).translate
+class Way(NamedTuple):
+    """CTranslate2's settings. The cores are shared among its workers."""
+
+    workers: int
+    batch_size: int
 
 
+def timed(translate: Translate, search: Search, lines: list[str]) -> Run:
+    parts = [[line] for line in lines] if search.one_by_one else [lines]
+    return harness.timed(lambda: [text for part in parts for text in translate(part)])
+
+
+@contextlib.contextmanager
 def theirs(
-    folder: ModelFolder, exported: str, search: Search, workers: int, batch: int
-) -> Translate:
-    """Returns CTranslate2 with the cores shared among so many workers."""
+    model: Path, exported: str, search: Search, lines: list[str], way: Way
+) -> Iterator[Callable[[], Run]]:
+    """Yields a call that times CTranslate2. It has its own process, as copies slow each other."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        yield lambda: process.submit(_time_theirs, model, exported, search, lines, way).result()
+
+
+def _time_theirs(model: Path, exported: str, search: Search, lines: list[str], way: Way) -> Run:
+    return timed(_load_theirs(model, exported, search, way), search, lines)
+
+
+@functools.cache
+def _load_theirs(model: Path, exported: str, search: Search, way: Way) -> Translate:
     import ctranslate2
 
-    threads = {"inter_threads": workers, "intra_threads": harness.cores() // workers}
+    folder = ModelFolder.open(model)
+    threads = {"inter_threads": way.workers, "intra_threads": harness.cores() // way.workers}
     translator = ctranslate2.Translator(exported, compute_type=search.precision, **threads)
     penalty = folder.settings.search.length_penalty
-    options = {"beam_size": search.beam, "max_batch_size": batch, "length_penalty": penalty}
+    options = {
+        "beam_size": search.beam,
+        "max_batch_size": way.batch_size,
+        "length_penalty": penalty,
+    }
     split, join = _tokenizers(folder, exported)
 
     def translate(lines: list[str]) -> list[str]:
         found = translator.translate_batch(list(map(split, lines)), **options)
         return [join(each.hypotheses[0]) for each in found]
 
+    translate(["Warm up."])
     return translate
 
 
@@ -92,24 +117,22 @@ def row(
     references: list[str],
     rounds: int,
 ) -> list[str]:
-    def run(translate: Translate) -> tuple[list[str], float]:
-        parts = [[line] for line in lines] if search.one_by_one else [lines]
-        return harness.timed(lambda: [text for part in parts for text in translate(part)])
-
-    @functools.lru_cache(1)
-    def peer(way: tuple[int, int]) -> Translate:
-        translate = theirs(folder, exported, search, *way)
-        translate(lines[:8])
-        return translate
-
+    """Returns one search's row of the table."""
+    cores = harness.cores()
     if search.one_by_one:
-        ways = list(product({1, harness.cores()}, [1]))
+        ways = [Way(workers, 1) for workers in {1, cores}]
     else:
-        ways = [(1, BATCH_SIZES[1]), *product([harness.cores()], BATCH_SIZES)]
-    best = min(ways, key=lambda way: run(peer(way))[1])
-    both = ours(folder, search), peer(best)
-    run(both[0])
-    turns = zip(*([run(each) for each in both] for _ in range(rounds)), strict=True)
+        ways = [Way(1, BATCH_SIZES[1]), *(Way(cores, size) for size in BATCH_SIZES)]
+    settings = {"beam_size": search.beam, "precision": search.precision}
+    translator = jaxnmt.Translator.load(folder.path, **settings, **dict.fromkeys(TEXT_RULES, False))
+    ours = functools.partial(timed, translator.translate, search, lines)
+    ours()
+    with contextlib.ExitStack() as stack:
+        peers = {
+            x: stack.enter_context(theirs(folder.path, exported, search, lines, x)) for x in ways
+        }
+        best = min(ways, key=lambda way: peers[way]()[1])
+        turns = zip(*[(ours(), peers[best]()) for _ in range(rounds)], strict=True)
     found, speeds = zip(
         *((runs[0][0], len(lines) / statistics.median(x for _, x in runs)) for runs in turns),
         strict=True,

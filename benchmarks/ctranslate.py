@@ -145,7 +145,7 @@ def row(
         f"{speeds[0] / speeds[1]:.2f}",
         ", ".join(f"{score:.1f}" for score in scores),
         f"{harness.share_equal(*found):.1%}",
-        "{} workers, batches of {}".format(*best),
+        "workers: {}, batch size: {}".format(*best),
     ]
 
 

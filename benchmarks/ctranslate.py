@@ -27,7 +27,7 @@ from jaxnmt.storage.files import read_aligned
 Translate = Callable[[list[str]], list[str]]
 Run = tuple[list[str], float]  # The translations, and the seconds that they took.
 
-BATCH_SIZES = (32, 64, 128)
+BATCH_SIZES = (16, 32, 64, 128)
 HEADINGS = ("search", "lines", "jaxnmt", "CTranslate2", "ratio", "BLEU", "same", "its best")
 
 
@@ -122,7 +122,7 @@ def row(
     if search.one_by_one:
         ways = [Way(workers, 1) for workers in {1, cores}]
     else:
-        ways = [Way(1, BATCH_SIZES[1]), *(Way(cores, size) for size in BATCH_SIZES)]
+        ways = [Way(1, BATCH_SIZES[2]), *(Way(cores, size) for size in BATCH_SIZES)]
     settings = {"beam_size": search.beam, "precision": search.precision}
     translator = jaxnmt.Translator.load(folder.path, **settings, **dict.fromkeys(TEXT_RULES, False))
     ours = functools.partial(timed, translator.translate, search, lines)

@@ -132,11 +132,12 @@ def row(
             x: stack.enter_context(theirs(folder.path, exported, search, lines, x)) for x in ways
         }
         best = min(ways, key=lambda way: peers[way]()[1])
-        turns = zip(*[(ours(), peers[best]()) for _ in range(rounds)], strict=True)
-    found, speeds = zip(
-        *((runs[0][0], len(lines) / statistics.median(x for _, x in runs)) for runs in turns),
-        strict=True,
-    )
+        our_runs, their_runs = [], []
+        for _ in range(rounds):
+            our_runs.append(ours())
+            their_runs.append(peers[best]())
+    found = our_runs[0][0], their_runs[0][0]
+    speeds = [len(lines) / statistics.median(x for _, x in runs) for runs in (our_runs, their_runs)]
     scores = (jaxnmt.evaluate(x, references, folder.settings.target)["bleu"] for x in found)
     return [
         search.title,

@@ -21,12 +21,7 @@ from jaxnmt.models.dense import Dense
 from jaxnmt.models.positions import distance_buckets, fairseq_sinusoids, sinusoids
 from jaxnmt.models.protocol import Cache
 from jaxnmt.models.random import NO_DROPOUT, Dropout
-from jaxnmt.models.transformer import (
-    Memory,
-    PastKeysValues,
-    State,
-    Transformer,
-)
+from jaxnmt.models.transformer import Memory, PastKeysValues, State, Transformer
 
 
 class ImportedTransformer(Transformer):

@@ -43,6 +43,8 @@ def cut_loops(text: str, source: str) -> str:
 
 def _cut_marks(text: str, source: str) -> str:
     """Cuts each run of one punctuation mark that is over twice the source's longest to that."""
+    if not _SAME_MARKS.search(text):
+        return text
     most = max([_ELLIPSIS, *(x[0].count(x[1]) for x in _SAME_MARKS.finditer(source))])
     return _SAME_MARKS.sub(lambda x: x[1] * most if x[0].count(x[1]) > 2 * most else x[0], text)
 

@@ -166,10 +166,8 @@ def _initial_progress(search: Search, memory: Memory) -> Progress:
     rows, width = len(jax.tree.leaves(memory)[0]), search.strategy.width
     single = search.decoder.start(memory, width, search.length + 1)
     state = map_beams(lambda x: jnp.repeat(x, width, 1), single)
-    tokens, nothing = (
-        jnp.full((rows, width), BOS, jnp.int32),
-        search.strategy.start(rows, search.length),
-    )
+    tokens = jnp.full((rows, width), BOS, jnp.int32)
+    nothing = search.strategy.start(rows, search.length)
     return Progress(jnp.zeros(rows, jnp.int32), tokens, state, nothing)
 
 

@@ -3,7 +3,7 @@
 The cutting depends on a device's memory but not on the number of devices, so no translation does.
 """
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 SHORTEST = 16  # Queues hold sources of this length, or of twice, four times ... this length.
 FULL_BATCH_LENGTH = 32  # Longer sources get fewer slots, so that memory stays level.
-FEW_SLOTS = (1, 16)  # A job of up to twice so many sentences gets only so many slots.
+FEW_SLOTS = (1, 16)  # For a job, and for one of its lengths, of up to twice so many sentences.
 QUEUES_IN_FLIGHT = 2  # On each device: one fills the gaps between the other's operations.
 HEADROOM = 1.5  # For what a step holds beside its state and its logits.
 
@@ -72,15 +72,15 @@ def plan_queues(needed: np.ndarray, batch_size: int, batches: int) -> Iterator[Q
 
     A length that few of them have gets few slots, or they would make many others wait.
     """
-    batch_size = min([batch_size, *(x for x in FEW_SLOTS if len(needed) <= 2 * x)])
-    order = np.argsort(-needed, kind="stable")
+    lone, few = FEW_SLOTS
+    batch_size = lone if len(needed) <= 2 * lone else batch_size
+    lengths = np.array(list(map(_queue_length, needed.tolist())))
+    sentences, order = Counter(lengths.tolist()), np.argsort(-needed, kind="stable")
     while len(order):
-        length = _queue_length(int(needed[order[0]]))
-        is_alike = (needed <= length) & (needed > (length // 2 if length > SHORTEST else 0))
-        is_rare = is_alike.sum() <= 2 * FEW_SLOTS[-1]
-        slots = _slots(min(batch_size, FEW_SLOTS[-1]) if is_rare else batch_size, length)
+        length = int(lengths[order[0]])
+        slots = _slots(min(batch_size, few) if sentences[length] <= 2 * few else batch_size, length)
         capacity = slots * batches
-        alike = int(is_alike[order[:capacity]].sum())
+        alike = int((lengths[order[:capacity]] == length).sum())
         count = -(-alike // slots) * slots  # Shorter sentences fill the last batch.
         count = len(order) if len(order) <= min(capacity, count + slots) else count
         yield QueuePlan(order[:count], slots, capacity, length)

@@ -103,8 +103,11 @@ def test_a_queue_is_encoded_only_one_batch_ahead(monkeypatch):
 
     record("encode")
     record("search_batch")
+    waited = []
+    monkeypatch.setattr(jax, "block_until_ready", lambda x: (waited.append(len(calls)), x)[1])
     searcher(batch_size=2)(Sentences.from_lists(random_sentences([3] * 9, SIZES[0])))
     assert calls == ["encode", "search_batch"] * 5
+    assert waited == [3, 5, 7, 9]  # Once the next batch is being encoded.
 
 
 def test_a_job_of_every_length_compiles_few_shapes():

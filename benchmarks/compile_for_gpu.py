@@ -30,7 +30,7 @@ from jax.experimental import topologies
 
 from benchmarks import harness, hlo
 from jaxnmt.batch import Batch
-from jaxnmt.cli.process import xla_flags
+from jaxnmt.cli.process import add_xla_flags
 from jaxnmt.config.layout import Layout
 from jaxnmt.config.resolve import ResolvedModel, ResolvedTraining, resolve_model
 from jaxnmt.config.sections import MAX_UNITS, ModelConfig, SearchConfig
@@ -334,7 +334,7 @@ def main() -> None:
     parser.add_argument("--card", choices=CARDS, default="h100")
     parser.add_argument("--only", default="", metavar="TEXT", help="programs whose name holds it")
     options = parser.parse_args()
-    os.environ.setdefault("XLA_FLAGS", xla_flags())
+    add_xla_flags()
     card = Card(CARDS[options.card])
     if options.fine_tune:
         training = {"accumulation": options.accumulation, "lora_rank": options.lora_rank}

@@ -31,19 +31,22 @@ def tune_for_jax() -> None:
     """Call before JAX or TensorFlow is imported. The user's own variables win."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # It only prints a notice here.
-    os.environ.setdefault("XLA_FLAGS", xla_flags())
+    add_xla_flags()
     collect_garbage_rarely()
     _keep_freed_memory()
     _cache_compilations()
 
 
-def xla_flags() -> str:
-    """Returns the compiler's flags that suit the installed JAX."""
-    flags = "--xla_cpu_prefer_vector_width=512"  # Where there are any.
+def add_xla_flags() -> None:
+    """Adds to `XLA_FLAGS` those that suit the installed JAX, but for any that it names already."""
+    flags = {"--xla_cpu_prefer_vector_width": "512"}  # Where there are any.
     # Python 3.11 gets this version, whose Triton cannot tile some of a Transformer's products.
     if importlib.metadata.version("jax").startswith("0.10."):
-        flags += " --xla_gpu_enable_triton_gemm=false"
-    return flags
+        flags["--xla_gpu_enable_triton_gemm"] = "false"
+    given = os.environ.get("XLA_FLAGS", "").strip()
+    if not given or given.startswith("--"):  # XLA takes anything else for a file of flags.
+        added = (f"{name}={value}" for name, value in flags.items() if name not in given)
+        os.environ["XLA_FLAGS"] = " ".join([given, *added]).strip()
 
 
 def unused_card() -> str | None:

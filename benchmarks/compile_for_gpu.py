@@ -41,6 +41,8 @@ from jaxnmt.search import loop, scoring
 from jaxnmt.search.decoders import decoder_of
 from jaxnmt.search.queues import FULL_BATCH_LENGTH, plan_queues, queue_sizes
 from jaxnmt.search.searcher import search_precision, strategy_of
+from jaxnmt.tokenize.units import Vocabulary
+from jaxnmt.training.ngrams import Ngrams
 from jaxnmt.training.step import StepInputs, TrainState, device_step
 
 
@@ -144,7 +146,9 @@ class Card:
         """One update, on a batch of `shape`'s sentences, source positions and target positions."""
         config = ResolvedTraining(batch_size=shape[0], **{"precision": "bfloat16"} | training)
         weights = model_shape(model, (units, units))
-        state = jax.eval_shape(lambda x: TrainState.create(x, config), weights)
+        numbers = Vocabulary(map(str, range(units)))
+        ngrams = Ngrams.of(weights, numbers, numbers) if config.character_ngrams else None
+        state = jax.eval_shape(lambda x: TrainState.create(x, config, ngrams), weights)
         step = device_step(model, config, self.device)
         # This is what `pmap` comes to, which cannot be given a device that is not there.
         mapped = jax.shard_map(
@@ -257,6 +261,7 @@ def all_programs(card: Card) -> Programs:
     yield "sentences of one unit", partial(step, (128, 2, 2))
     options = {"optimizer": "adadelta", "accumulation": 2, "sampled_vocabulary": 2000}
     yield "Adadelta, accumulation and a sampled softmax", partial(step, (128, 9, 7), **options)
+    yield "character n-grams", partial(step, (128, 9, 7), character_ngrams=True)
     yield "adapters", partial(step, (128, 9, 7), lora_rank=8)
     yield "the shortest queue", partial(search, source=2)
     yield "the longest queue", partial(search, source=MAX_UNITS)

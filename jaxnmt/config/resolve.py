@@ -30,6 +30,7 @@ class ResolvedModel(ModelConfig):
     feed_forward_size: int = dataclasses.field()
     lexical: bool = dataclasses.field()
     fixed_norm: bool = False
+    alignment_biases: bool = False
     dropout: float = 0.2
     word_dropout: float = 0.1
     layout: Layout | None = None
@@ -66,6 +67,7 @@ class ResolvedTraining(TrainingConfig):
     learning_rate: float = 1.0
     warmup_steps: int = 0
     weight_decay: float = 0.0
+    character_ngrams: bool = False
     init_from: str | None = None
     checkpoint_every: int = 1000
     validate_every: int = 1000
@@ -76,7 +78,7 @@ class ResolvedTraining(TrainingConfig):
 def resolve_model(given: ModelConfig, pairs: int = 0, *, is_new: bool = False) -> ResolvedModel:
     """Fills the open sizes from the config's preset, or from the one for so many real pairs.
 
-    An LSTM that `is_new` gets Nguyen and Chiang's two methods. A stored one has what it names.
+    An LSTM that `is_new` gets the methods that suit few pairs. A stored one has what it names.
     """
     name = given.preset or preset_name(pairs)
     sizes = PRESETS[given.architecture][name].model | set_values(given)
@@ -94,6 +96,7 @@ def resolve_model(given: ModelConfig, pairs: int = 0, *, is_new: bool = False) -
         feed_forward_size=sizes.get("feed_forward_size", width),
         lexical=has_methods,
         fixed_norm=has_methods and given.lexical is not False,
+        alignment_biases=has_methods and given.lexical is not False,
     )
 
 

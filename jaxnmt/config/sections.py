@@ -114,6 +114,7 @@ ARCHITECTURE_OF_KEY = {
     "attention": "luong_lstm",
     "lexical": "luong_lstm",
     "fixed_norm": "luong_lstm",
+    "alignment_biases": "luong_lstm",
     "forget_bias": "luong_lstm",
     "embedding_size": "bahdanau_gru",
     "encoder_size": "bahdanau_gru",
@@ -136,6 +137,7 @@ class ModelConfig:
     attention: Literal["general", "scaled"] = "general"
     lexical: bool | None = None
     fixed_norm: bool | None = None
+    alignment_biases: bool | None = None
     dropout: Rate | None = None
     word_dropout: Rate | None = None
     tie_embeddings: Literal["none", "target", "all"] = "target"
@@ -177,6 +179,7 @@ class TrainingConfig:
     label_smoothing: Rate = 0.1
     averaging: Annotated[float, Between(0, 0.99999)] = 0.998
     sampled_vocabulary: Count = 0
+    character_ngrams: bool | None = None
     init_from: Models | None = None
     freeze_embeddings: bool = False
     lora_rank: Annotated[int, Between(0, 1024)] = 0
@@ -191,6 +194,13 @@ class TrainingConfig:
     profile_from: Count = 0
     profile_steps: Annotated[int, Between(1, 1000)] = 5
     seed: Count = 1
+
+    def __post_init__(self) -> None:
+        if self.character_ngrams and (self.freeze_embeddings or self.lora_rank):
+            raise UserError(
+                "training.character_ngrams trains the embeddings, which freeze_embeddings and "
+                "lora_rank leave as they are. Unset it."
+            )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

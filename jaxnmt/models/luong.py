@@ -26,7 +26,8 @@ from jaxnmt.models.scan import Layers, scan
 class Memory(NamedTuple):
     """The encoded source. `words` are its embeddings, for the lexical model.
 
-    Eq. 5's W_c[c; h] is split: `values` have had the context's half applied already.
+    Eq. 5's W_c[c; h] is split: `values` have had the context's half applied already. `factors`
+    are those of each position's alignment biases.
     """
 
     keys: Float[Array, "batch src hidden"]
@@ -34,11 +35,34 @@ class Memory(NamedTuple):
     mask: Bool[Array, "batch src"]
     final: tuple[CellState, ...]
     words: Float[Array, "batch src hidden"] | None
+    factors: Float[Array, "batch src 4"] | None
+
+
+class Attended(NamedTuple):
+    """The attention that each source position has had: over all steps, and in the last."""
+
+    total: Float[Array, "batch beam src"]
+    last: Float[Array, "batch beam src"]
+
+    def bias(self, factors: Float[Array, "batch src 4"]) -> Float[Array, "batch beam src"]:
+        """Returns what to add to the scores: Cohn et al. (2016)'s fertility and Markov biases.
+
+        With them, attention can avoid what it has translated, and go on from where it was.
+        """
+        around = jnp.pad(self.last, ((0, 0), (0, 0), (1, 1)))
+        before, after = around[..., :-2], around[..., 2:]
+        a, b, c, d = jnp.unstack(factors[:, None], axis=-1)
+        return a * self.total + b * self.last + c * before + d * after
 
 
 class State(NamedTuple):
     cells: tuple[CellState, ...]
     attentional: Float[Array, "batch beam hidden"]
+    attended: Attended | None
+
+
+# What each step reads of the memory, other than through its layers: the mask and the factors.
+Positions = tuple[Bool[Array, "batch src"], Float[Array, "batch src 4"] | None]
 
 
 class LuongLSTM(RecurrentModel):
@@ -61,6 +85,8 @@ class LuongLSTM(RecurrentModel):
         self.combine = Dense(initial.kernel(size, size))
         self.output = self._new_output_layer(config, initial)
         self.lexical = nnx.data(Dense(initial.kernel(size, size)) if config.lexical else None)
+        factors = Dense(jnp.zeros((size, 4)), jnp.zeros(4))
+        self.alignment_biases = nnx.data(factors if config.alignment_biases else None)
 
     @property
     def key_scale(self) -> Array | float:
@@ -79,7 +105,8 @@ class LuongLSTM(RecurrentModel):
             words = self._embed("source", without_eos(source)[0].T, dropout)
             words = words.swapaxes(0, 1).astype(self.dtype)
         keys = (self.keys(outputs) * self.key_scale).astype(self.dtype)
-        return Memory(keys, self.values(outputs), mask, finals, words)
+        factors = None if self.alignment_biases is None else self.alignment_biases(outputs)
+        return Memory(keys, self.values(outputs), mask, finals, words, factors)
 
     def start(self, memory: Memory, beam: int = 1, steps: int = 1) -> State:
         """Returns the state before the first token, for a beam of one.
@@ -88,15 +115,17 @@ class LuongLSTM(RecurrentModel):
         """
         final = [CellState(c[:, None], h[:, None].astype(self.dtype)) for c, h in memory.final]
         cells = tuple(final[min(index, len(final) - 1)] for index in range(len(self.decoder)))
-        return State(cells, jnp.zeros_like(cells[0].hidden))
+        zeros = jnp.zeros(memory.mask[:, None].shape)
+        attended = None if memory.factors is None else Attended(zeros, zeros)
+        return State(cells, jnp.zeros_like(cells[0].hidden), attended)
 
     def advance(
         self, memory: Memory, state: State, tokens: Int[Array, "batch beam"]
     ) -> tuple[Float[Array, "batch beam hidden"], Float[Array, "batch beam src"], State]:
         """Feeds one token, and returns the output features, the attention and the new state."""
         gates = self._input_gates("target", tokens, NO_DROPOUT)
-        no_dropout = [1.0] * len(self.decoder)
-        state, weights = _decoder_step(self._layers(memory), state, gates, memory.mask, no_dropout)
+        positions, no_dropout = (memory.mask, memory.factors), [1.0] * len(self.decoder)
+        state, weights = _decoder_step(self._layers(memory), state, gates, positions, no_dropout)
         if self.lexical is None:
             return state.attentional, weights, state
         return state.attentional + self._lexical_features(memory, weights), weights, state
@@ -110,7 +139,7 @@ class LuongLSTM(RecurrentModel):
         shape = (*previous.T.shape, memory.keys.shape[-1])
         dropout_masks = [dropout.mask(shape, f"decoder {i}") for i in range(len(self.decoder))]
         inputs = jax.tree.map(lambda x: x[:, :, None], (gates, dropout_masks))
-        layers, first = self._layers(memory), (self.start(memory), memory.mask)
+        layers, first = self._layers(memory), (self.start(memory), (memory.mask, memory.factors))
         _, stacked = scan(_teacher_forced_step, layers, first, inputs, self.device.unroll)
         outputs, weights = (x[:, :, 0] for x in stacked)
         if self.lexical is not None:
@@ -147,7 +176,7 @@ def _general_scores(
 
 
 def _decoder_step(
-    layers: Layers, state: State, token_gates: Array, mask: Array, dropout_masks: list
+    layers: Layers, state: State, token_gates: Array, positions: Positions, dropout_masks: list
 ) -> tuple[State, Float[Array, "batch beam src"]]:
     """Decodes one target position. `dropout_masks` has a mask for each layer's output."""
     below, cells = state.attentional, []  # Input feeding: their Section 3.3.
@@ -156,15 +185,20 @@ def _decoder_step(
         cell, hidden = lstm(gates if index else gates + token_gates, old.cell)
         cells.append(CellState(cell, hidden.astype(old.hidden.dtype)))
         below = hidden * dropout_masks[index]
-    query = cells[-1].hidden
-    weights = attention_weights(layers["scores"](query), mask)
+    query, (mask, factors), attended = cells[-1].hidden, positions, state.attended
+    if attended is None or factors is None:
+        weights = attention_weights(layers["scores"](query), mask)
+    else:
+        weights = attention_weights(layers["scores"](query) + attended.bias(factors), mask)
+        attended = Attended(attended.total + weights, weights)
     attentional = jnp.tanh(layers["context"](weights) + layers["combine"](query))  # Eq. 5.
-    return State(tuple(cells), (attentional * dropout_masks[-1]).astype(query.dtype)), weights
+    attentional = (attentional * dropout_masks[-1]).astype(query.dtype)
+    return State(tuple(cells), attentional, attended), weights
 
 
 def _teacher_forced_step(
-    layers: Layers, carry: tuple[State, Array], inputs: tuple[Array, list]
-) -> tuple[tuple[State, Array], tuple[Array, Array]]:
-    (state, mask), (token_gates, dropout_masks) = carry, inputs
-    state, weights = _decoder_step(layers, state, token_gates, mask, dropout_masks)
-    return (state, mask), (state.attentional, weights)
+    layers: Layers, carry: tuple[State, Positions], inputs: tuple[Array, list]
+) -> tuple[tuple[State, Positions], tuple[Array, Array]]:
+    (state, positions), (token_gates, dropout_masks) = carry, inputs
+    state, weights = _decoder_step(layers, state, token_gates, positions, dropout_masks)
+    return (state, positions), (state.attentional, weights)

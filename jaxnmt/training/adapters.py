@@ -1,5 +1,7 @@
 """Low-rank adapters (Hu et al., 2022): each kernel stays frozen, and a thin product is added."""
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -25,9 +27,14 @@ def new_adapters(model: Model, rank: int, seed: int) -> Adapters:
     return adapters
 
 
-def merged(model: Model, adapters: Adapters) -> Model:
-    """Returns an ordinary model, with each adapter added to its kernel."""
-    arrays = named_arrays(model)
-    for name, (down, up) in adapters.items():
-        arrays[name] = arrays[name] + einsum("ir,ro->io", down, up * (ALPHA / len(up)))
-    return with_arrays(model, arrays)
+class Adapted(NamedTuple):
+    """The frozen model that adapters are added to."""
+
+    model: Model
+
+    def whole(self, adapters: Adapters) -> Model:
+        """Returns an ordinary model, with each adapter added to its kernel."""
+        arrays = named_arrays(self.model)
+        for name, (down, up) in adapters.items():
+            arrays[name] = arrays[name] + einsum("ir,ro->io", down, up * (ALPHA / len(up)))
+        return with_arrays(self.model, arrays)

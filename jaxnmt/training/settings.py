@@ -89,6 +89,7 @@ def choose_settings(
         LARGE_BATCH_WARMUP if factor > 1 else 0,
         TUNING_WARMUP if earlier else 0,
     )
+    is_small_lstm = model.fixed_norm and model.preset == "tiny"
     resolved = fill(
         ResolvedTraining,
         training,
@@ -96,6 +97,7 @@ def choose_settings(
         learning_rate=1.0 if is_adadelta else round(factor * preset.rate_for(model.hidden_size), 5),
         warmup_steps=warmup,
         weight_decay=0.0 if is_adadelta else preset.weight_decay,
+        character_ngrams=is_small_lstm and not (training.init_from or training.freeze_embeddings),
         validate_every=validate_every,
         checkpoint_every=validate_every,
         precision=device.training_precision,

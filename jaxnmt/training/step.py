@@ -15,8 +15,9 @@ from jaxnmt.models.protocol import Model
 from jaxnmt.models.random import Dropout
 from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import Device
-from jaxnmt.training.adapters import merged, new_adapters
+from jaxnmt.training.adapters import Adapted, new_adapters
 from jaxnmt.training.loss import cross_entropy, sample_vocabulary
+from jaxnmt.training.ngrams import Ngrams
 
 ADADELTA_DECAY, ADADELTA_EPSILON = 0.95, 1e-6  # As in Bahdanau et al. (2015).
 
@@ -24,26 +25,29 @@ ADADELTA_DECAY, ADADELTA_EPSILON = 0.95, 1e-6  # As in Bahdanau et al. (2015).
 class TrainState(NamedTuple):
     """What is trained, the optimiser's state, and with `training.averaging` the moving average.
 
-    With `training.lora_rank`, `model` and `average` are adapters to the `frozen` weights.
+    If there is a `frozen` part, which no checkpoint holds, it makes a model of what is trained:
+    of adapters, or of a model and its n-grams' embeddings.
     """
 
     model: Any
     optimizer: Any
     average: Any
-    frozen: Model | None = None
+    frozen: Adapted | Ngrams | None = None
 
     @classmethod
-    def create(cls, model: Model, config: ResolvedTraining) -> "TrainState":
+    def create(
+        cls, model: Model, config: ResolvedTraining, ngrams: Ngrams | None = None
+    ) -> "TrainState":
         """Returns the state before the first step, replicated on every device.
 
         The model's arrays are donated to it, and must not be used afterwards.
         """
 
         def start(model: Model) -> TrainState:
-            rank = config.lora_rank
-            trained, frozen = (
-                (new_adapters(model, rank, config.seed), model) if rank else (model, None)
-            )
+            frozen: Adapted | Ngrams | None = ngrams
+            trained: Any = ngrams.start(model) if ngrams else model
+            if rank := config.lora_rank:
+                trained, frozen = new_adapters(model, rank, config.seed), Adapted(model)
             average = trained if config.averaging else None
             return cls(trained, _optimizer(config).init(trained), average, frozen)
 
@@ -58,7 +62,7 @@ class TrainState(NamedTuple):
 
     def whole(self, trained: Any) -> Model:
         """Returns the model that these values of the trained weights give."""
-        return trained if self.frozen is None else merged(self.frozen, trained)
+        return trained if self.frozen is None else self.frozen.whole(trained)
 
 
 class StepInputs(NamedTuple):
@@ -95,7 +99,7 @@ def device_step(settings: ResolvedModel, config: ResolvedTraining, device: Devic
     def step(state: TrainState, batch: Batch, inputs: StepInputs) -> tuple[TrainState, Array]:
         rows = jax.lax.axis_index(parallel.AXIS) * len(batch.source) + jnp.arange(len(batch.source))
         tokens = parallel.summed((batch.target != PAD).sum())
-        units = (state.frozen or state.model).output_layer.outputs
+        units = state.whole(state.model).output_layer.outputs
         sample = _sample(batch.target, units, inputs, config)
 
         def of_part(batch: Batch, rows: Array) -> tuple[Array, Model]:

@@ -16,9 +16,11 @@ from jaxnmt.models.protocol import Model
 from jaxnmt.runtime import parallel
 from jaxnmt.runtime.devices import local_device
 from jaxnmt.runtime.hosts import Hosts
+from jaxnmt.training.adapters import Adapted
 from jaxnmt.training.checkpoints import Checkpoints
 from jaxnmt.training.history import History
 from jaxnmt.training.loop import Board, Loop
+from jaxnmt.training.ngrams import Ngrams
 from jaxnmt.training.saved import SavedModels
 from jaxnmt.training.settings import Settings
 from jaxnmt.training.step import TrainState, make_train_step
@@ -49,6 +51,10 @@ def train_system(
         network, source, target = two_way.shape, two_way.vocabulary, two_way.vocabulary
     sizes, device = (len(source), len(target)), local_device()
     shape = model_shape(network, sizes)
+    ngrams = Ngrams.of(shape, source, target) if config.character_ngrams else None
+
+    def create(model: Model) -> TrainState:
+        return TrainState.create(model, config, ngrams)
 
     def first_model() -> Model:
         if config.init_from:
@@ -58,12 +64,13 @@ def train_system(
     @functools.cache
     def resume() -> tuple[Checkpoints, TrainState, History]:
         saver = Checkpoints(checkpoints, hosts.is_first)
-        found = saver.restore(jax.eval_shape(lambda x: TrainState.create(x, config), shape))
+        found = saver.restore(jax.eval_shape(create, shape))
         with parallel.if_memory_runs_out("Lower model.hidden_size, or the vocabulary's size."):
-            state, history = found or (TrainState.create(first_model(), config), History())
-            if found and config.lora_rank:
-                frozen = jax.device_put(first_model(), parallel.replicated_sharding())
-                state = state._replace(frozen=frozen)
+            state, history = found or (create(first_model()), History())
+            if found and (frozen := Adapted(first_model()) if config.lora_rank else ngrams):
+                state = state._replace(
+                    frozen=jax.device_put(frozen, parallel.replicated_sharding())
+                )
         return saver, state, history
 
     saver, state, history = hosts.in_turn(lambda: models.rewind(resume()[2]), resume)

@@ -113,7 +113,7 @@ def validate(model):
 
 
 def install(patch):
-    state = SimpleNamespace(create=lambda model, config: state_of(hashed(model)))
+    state = SimpleNamespace(create=lambda model, *_: state_of(hashed(model)))
     patch.setattr(system, "jax", SimpleNamespace(eval_shape=lambda *arguments: None))
     patch.setattr(system, "TrainState", state)
     patch.setattr(system, "build_model", lambda *arguments: arguments)
@@ -121,6 +121,7 @@ def install(patch):
     patch.setattr(system, "with_arrays", lambda shape, weights: weights)
     patch.setattr(system, "make_train_step", Step)
     patch.setattr(system, "TwoWay", TwoWay)
+    patch.setattr(system, "Ngrams", SimpleNamespace(of=lambda *_: None))
     patch.setattr(system, "Checkpoints", Checkpoints)
     patch.setattr(system, "ShardReader", reader)
     patch.setattr(system, "Validator", lambda *_: validate)

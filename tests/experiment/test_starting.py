@@ -64,7 +64,7 @@ def test_training_that_only_harms_leaves_the_starting_weights(go, monkeypatch):
     go(*OTHER_UNITS, out="first")
     scores = iter(range(50, 0, -1))
     monkeypatch.setattr(system, "Validator", lambda *_: lambda model: DevScores(next(scores), 3.0))
-    monkeypatch.setattr(system.TrainState, "create", lambda model, _: state(model))
+    monkeypatch.setattr(system.TrainState, "create", lambda model, *_: state(model))
     start = ModelFolder.open(Path("first/models/baseline.ko-en"))
     assert go(f"training.init_from={start.path}", command="train").lines
     assert ModelFolder.open(Path("out/models/baseline.ko-en")).digest() == start.digest()

@@ -28,7 +28,7 @@ def continued():
 def test_the_augmented_system_takes_the_weights_and_the_rate_of_the_baseline(go, monkeypatch):
     first_weights = []
 
-    def create(model, config):
+    def create(model, *_):
         first_weights.append(model)
         return stand_ins.state_of(len(first_weights))
 

@@ -4,6 +4,8 @@ import pytest
 from support import SIZES, random_model, random_sentences
 
 from jaxnmt.batch import BOS, Sentences
+from jaxnmt.models.dense import Dense
+from jaxnmt.models.luong import Attended
 from jaxnmt.models.random import Dropout
 from jaxnmt.runtime.devices import CPU
 from jaxnmt.search.decoders import Ensemble
@@ -13,7 +15,7 @@ pytestmark = pytest.mark.slow
 SOURCES = Sentences.from_lists(random_sentences([5, 1, 3], SIZES[0]))
 PREVIOUS = np.array([[BOS, *ids] for ids in random_sentences([10, 10, 10], SIZES[0], seed=1)])
 VARIANTS = {
-    "default": {"lexical": True, "fixed_norm": True},
+    "default": {"lexical": True, "fixed_norm": True, "alignment_biases": True},
     "plain": {},
     "paper": {"encoder_layers": 1, "attention": "scaled", "tie_embeddings": "none"},
     "shared": {"sizes": (20, 20), "layers": 1, "tie_embeddings": "all"},
@@ -74,6 +76,22 @@ def test_the_lexical_model_adds_the_attended_word_whatever_came_before():
     model.lexical = None
     added = with_it - model.features(source, PREVIOUS[:1], Dropout())
     np.testing.assert_allclose(added[0], np.tile(expected, (PREVIOUS.shape[1], 1)), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("factors", "moves"), [((0, 1, 0, 0), 0), ((0, 0, 1, 0), 1), ((0, 0, 0, 1), -1)]
+)
+def test_an_alignment_bias_moves_attention_from_where_it_last_was(factors, moves):
+    last = np.eye(5, dtype=np.float32)[None, 2:3]
+    bias = Attended(np.zeros_like(last), last).bias(np.tile(factors, (1, 5, 1)))
+    np.testing.assert_equal(np.array(bias), np.roll(last, moves, -1))
+
+
+def test_the_fertility_bias_turns_attention_to_the_unit_that_has_had_least():
+    model = random_model(**VARIANTS["default"])
+    model.alignment_biases = Dense(np.zeros((8, 4), np.float32), np.float32([-1e5, 0, 0, 0]))
+    (attention,) = np.array(stepwise(model, SOURCES[:1].pad(1, 6), PREVIOUS[:1])[1])
+    assert attention[1:].argmax(1).tolist() == attention.cumsum(0)[:-1].argmin(1).tolist()
 
 
 @pytest.mark.parametrize("variant", ["gru", "transformer"])

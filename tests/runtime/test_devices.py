@@ -26,6 +26,7 @@ from jaxnmt.training.step import StepInputs, TrainState, device_step
 from jaxnmt.translate.translator import Translator
 
 ARCHITECTURES = ["luong_lstm", "bahdanau_gru", "transformer"]
+LSTM_METHODS = {"lexical": True, "alignment_biases": True}
 IDS = np.ones((4, 13), np.int32)  # Odd, as most real shapes are, and past the unrolling twice.
 SMALL_CHUNKS = dataclasses.replace(ACCELERATOR, loss_tokens=10)
 
@@ -75,7 +76,7 @@ def lowered_step(architecture, device):
     config = ResolvedTraining(
         precision="bfloat16", batch_size=1, sampled_vocabulary=30, accumulation=2
     )
-    model = random_model(layers=1, architecture=architecture, lexical=True)
+    model = random_model(layers=1, architecture=architecture, **LSTM_METHODS)
     state = jax.eval_shape(lambda model: TrainState.create(model, config), model)
     step = device_step(resolve_model(ModelConfig()), config, device)
     mapped = jax.vmap(step, (None, 0, None), axis_name=parallel.AXIS)
@@ -136,7 +137,9 @@ def test_the_search_lowers_for_tpu_and_cuda_as_one_loop(architecture, method, pr
 @pytest.mark.slow
 def test_the_accelerators_gradients_are_the_cpus_but_for_rounding(architecture):
     sizes = {"heads": 2, "feed_forward_size": 12} if architecture == "transformer" else {}
-    config = ModelConfig(architecture=architecture, hidden_size=16, layers=1, lexical=True, **sizes)
+    config = ModelConfig(
+        architecture=architecture, hidden_size=16, layers=1, **sizes | LSTM_METHODS
+    )
     source, target = (
         Sentences.from_lists(random_sentences([6, 2, 5], size)).pad(4, 7) for size in SIZES
     )

@@ -31,7 +31,9 @@ SOURCES = Sentences.from_lists(random_sentences([3, 14, 1, 9, 7, 2, 11], SIZES[0
 
 
 def searcher(**settings):
-    return Searcher.for_models([random_model(layers=1)], SearchConfig(**settings))
+    return Searcher.for_models(
+        [random_model(layers=1, alignment_biases=True)], SearchConfig(**settings)
+    )
 
 
 @pytest.mark.parametrize("method", ["beam", "greedy", "sampling"])

@@ -15,7 +15,9 @@ from jaxnmt.config.sections import ModelConfig
 from jaxnmt.models.architectures import named_arrays
 from jaxnmt.models.dense import Dense
 from jaxnmt.runtime.devices import ACCELERATOR, CPU
+from jaxnmt.tokenize.units import Vocabulary
 from jaxnmt.training.loss import cross_entropy
+from jaxnmt.training.ngrams import Ngrams
 from jaxnmt.training.step import StepInputs, TrainState, _update, make_train_step, scale_by_adadelta
 
 pytestmark = pytest.mark.slow
@@ -123,7 +125,8 @@ def three_steps(accumulation=1):
         accumulation=accumulation,
     )
     step = make_train_step(resolve_model(ModelConfig(dropout=0.3, word_dropout=0.1)), config, CPU)
-    state, losses = TrainState.create(random_model(layers=1), config), []
+    model, units = random_model(layers=1), (Vocabulary(map(str, range(x))) for x in SIZES)
+    state, losses = TrainState.create(model, config, Ngrams.of(model, *units)), []
     for n in range(3):
         sides = (Sentences.from_lists(random_sentences([1, 2, 6, 5, 6], x, n)) for x in SIZES)
         batch = Batch(*(side.pad(5, 7) for side in sides))

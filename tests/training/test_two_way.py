@@ -14,7 +14,13 @@ from jaxnmt.training.two_way import TwoWay
 pytestmark = pytest.mark.slow
 
 RAW = dict.fromkeys(TEXT_RULES, False)
-SHAPE = {"hidden_size": 8, "layers": 1, "lexical": True, "fixed_norm": True}
+SHAPE = {
+    "hidden_size": 8,
+    "layers": 1,
+    "lexical": True,
+    "fixed_norm": True,
+    "alignment_biases": True,
+}
 
 
 @jax.jit

@@ -265,6 +265,7 @@ class _Run:
         settings = self._settings(path)
         write_manifest(self._replacing(path), "settings", settings)
         unset = recipe.pop("chosen", None) or _left_open(recipe, settings)
+        unset += flatten({"training": settings["training"]}).keys() - self.defaults  # Newer keys.
         training = settings["training"] | {"init_from": recipe["training"].get("init_from")}
         mixing = {"train_on": False} | recipe["backtranslation"]
         recipe |= {"model": settings["model"], "training": training, "backtranslation": mixing}
@@ -273,17 +274,17 @@ class _Run:
         return self._with_needs(self._with_unset(recipe, *unset))
 
     def _settings(self, path: Path) -> Json:
-        """Returns a system's settings.json, in which release 0.1.0 left some values open."""
+        """Returns a system's settings.json, with a value for each key that is open or newer."""
         stored = _completed(read_manifest(path, "settings"), "training")
+        training = schema.build(TrainingConfig, stored["training"])
+        stored["training"] = vars(fill(ResolvedTraining, training))
         stored["search_defaults"] = {"length_penalty": self.defaults["search.length_penalty"]}
         if "auto_batch_size" in stored:
             return stored
         prepared = self.prepared.manifest()
         pairs = sum(prepared["shards"]["sizes"]) if prepared else 0
-        training = fill(ResolvedTraining, schema.build(TrainingConfig, stored["training"]))
         return stored | {
             "model": resolve_model(schema.build(ModelConfig, stored["model"]), pairs).to_json(),
-            "training": vars(training),
             "auto_batch_size": _FIRST_DEFAULTS["training"]["batch_size"],
         }
 

@@ -265,7 +265,8 @@ class _Run:
         settings = self._settings(path)
         write_manifest(self._replacing(path), "settings", settings)
         unset = recipe.pop("chosen", None) or _left_open(recipe, settings)
-        unset += flatten({"training": settings["training"]}).keys() - self.defaults  # Newer keys.
+        newer_keys = flatten({"training": settings["training"]}).keys() - self.defaults
+        unset += list(newer_keys)
         training = settings["training"] | {"init_from": recipe["training"].get("init_from")}
         mixing = {"train_on": False} | recipe["backtranslation"]
         recipe |= {"model": settings["model"], "training": training, "backtranslation": mixing}

@@ -29,6 +29,7 @@ def pytest_configure(config):
         "XDG_CACHE_HOME": cache.name,
         "JAX_COMPILATION_CACHE_DIR": cache.name,
     }
+    os.fsync = lambda descriptor: None  # Only a power cut would tell, and it is slow.
     tune_for_jax()  # Or this process would round differently from the commands that it starts.
     if metadata.version("jaxlib").startswith("0.10."):  # Later ones lack the flag, and would abort.
         os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"  # It halves compiling.

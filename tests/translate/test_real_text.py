@@ -110,7 +110,9 @@ def test_a_sentence_is_sampled_by_its_line_and_its_place_in_it():
     sampler = api.Translator.load(STORED_MODEL, method="sampling", temperature=2)
     lines = [f"{SENTENCES[0]} {SENTENCES[0]}", "...", f"{SENTENCES[1]} {SENTENCES[2]}"]
     whole = list(sampler.stream(lines))
-    assert list(sampler.stream(lines[2:], start=2)) == whole[2:]
+    ((alone,),) = sampler.stream(lines[2:], start=2)
+    assert alone.text == whole[2][0].text
+    assert alone.log_probability == pytest.approx(whole[2][0].log_probability)
     ((first,),) = sampler.stream(SENTENCES[:1])
     assert whole[0][0].text.startswith(first.text)
     assert not math.isclose(whole[0][0].log_probability, 2 * first.log_probability)

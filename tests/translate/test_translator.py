@@ -7,7 +7,7 @@ from support import STORED, STORED_MODEL, english
 
 from jaxnmt.errors import UserError
 from jaxnmt.storage.files import read_stored_lines
-from jaxnmt.translate.translator import Translator
+from jaxnmt.translate.translator import BLOCK_LINES, Translator
 
 pytestmark = pytest.mark.slow
 
@@ -47,7 +47,8 @@ def test_a_large_file_of_mixed_lengths_keeps_its_order():
     distinct = ["", *english(49)]
     expected = translator.translate(distinct)
     assert [bool(text) for text in expected] == [False] + [True] * 49
-    assert translator.translate(distinct * 900) == expected * 900
+    copies = BLOCK_LINES // len(distinct) + 10
+    assert translator.translate(distinct * copies) == expected * copies
 
 
 def test_a_huge_line_is_translated_whole(caplog):

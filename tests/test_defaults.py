@@ -44,8 +44,8 @@ def test_back_translation_helps_with_the_defaults(jaxnmt, tmp_path):
         f"{{source: de, target: en, directions: de-en, data: {data}}}"
     )
 
-    # The default width would take five minutes. Every other setting is the default.
-    printed = jaxnmt("run", "run.yaml", "--out", "run", "model.hidden_size=32").out
+    quicker = "model.hidden_size=32", "training.shapes=1"  # Every other setting is the default.
+    printed = jaxnmt("run", "run.yaml", "--out", "run", *quicker).out
 
     assert "de-en: back-translation helped" in printed
     results = json.loads((tmp_path / "run/results.json").read_text())

@@ -30,6 +30,7 @@ def sentences():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_back_translation_helps_with_the_defaults(jaxnmt, tmp_path):
     rows = list(sentences())
     random.Random(1).shuffle(rows)

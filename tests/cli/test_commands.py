@@ -148,6 +148,7 @@ def test_the_doctor_names_the_devices_and_what_is_missing(jaxnmt, monkeypatch, t
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_doctors_benchmark_passes_a_right_step_and_fails_a_wrong_one(jaxnmt, monkeypatch):
     from jaxnmt import device_trial
 

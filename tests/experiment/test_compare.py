@@ -33,6 +33,7 @@ def compared(tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_variants_are_scored_alone_and_as_ensembles(compared):
     results = json.loads((compared[1] / "results.json").read_text())
     unknown, backed_off = results["variants"]
@@ -54,6 +55,7 @@ def test_variants_are_scored_alone_and_as_ensembles(compared):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_second_use_redoes_nothing_and_search_variants_share_a_model(compared, jaxnmt):
     config, out = compared
     made = {path: path.stat().st_mtime_ns for path in out.glob("*/**/manifest.json")}
@@ -81,6 +83,7 @@ def test_a_variant_that_has_not_converged_is_named(go, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_further_training_moves_all_but_the_embeddings(compared):
     before, after = (
         ModelFolder.open(compared[1] / HOME / path).read_network()
@@ -92,12 +95,14 @@ def test_further_training_moves_all_but_the_embeddings(compared):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_dictionary_has_learned_words_outside_the_vocabulary(compared):
     entries = Dictionary.read(compared[1] / HOME / "models/baseline.ko-en/dictionary.txt").entries
     assert "yesterday" in [unit.lower() for unit in entries["어제"][:2]]
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_checkpoints_are_averaged(compared, jaxnmt, tmp_path, model):
     paths = sorted((compared[1] / HOME).glob("checkpoints/*/*"))
     assert jaxnmt("average", *paths, "--out", "mean").lines == ["mean"]

@@ -51,6 +51,7 @@ EDITS = {
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.slow
+@pytest.mark.long
 def test_any_edits_and_kills_end_as_a_fresh_folder_does(go, monkeypatch, seed):
     def attempt(folder, redo, changes_left=-1):
         def killing(change):

@@ -40,6 +40,7 @@ def units(path):
 
 @needs_java
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_model_trains_on_in_its_own_units_and_shape_on_any_text(jaxnmt, tmp_path):
     write_corpus(tmp_path / "tune", NEW_WORDS)
     Path("tune.yaml").write_text("{source: en, target: ko, data: {train: tune, dev: 2}}")

@@ -17,7 +17,7 @@ from jaxnmt.config.sections import load_config
 from jaxnmt.runtime.hosts import SECONDS_TO_MISS_A_HOST
 from jaxnmt.storage.files import write_lines
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 SETTINGS = ["training.steps=90", "training.validate_every=30", "training.checkpoint_every=7"]
 # The command, with chunks so small that each host gets one of a short text.

@@ -42,6 +42,7 @@ def mirror():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_new_machine_goes_on_from_an_upload_that_was_cut(jaxnmt, bucket, tmp_path, monkeypatch):
     config = write_config(tmp_path)
     for path in tmp_path.glob("*.*"):

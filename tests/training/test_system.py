@@ -64,6 +64,7 @@ def test_adapters_resume_to_the_same_bytes_from_checkpoints_without_the_model(un
 
 
 @needs_java
+@pytest.mark.long
 def test_sigterm_saves_even_after_komoran_has_run(unbroken, tmp_path, caplog):
     config, whole = unbroken
     code = "from jaxnmt.tokenize import korean; from jaxnmt.cli.main import main; "
@@ -77,6 +78,7 @@ def test_sigterm_saves_even_after_komoran_has_run(unbroken, tmp_path, caplog):
     assert outcome(tmp_path) == outcome(whole)
 
 
+@pytest.mark.long
 def test_a_run_begun_in_bfloat16_goes_on_where_there_is_none(tmp_path, simulate, caplog):
     config, every = write_config(tmp_path, search={"batch_size": 8}), "training.validate_every=30"
     simulate("accelerator")
@@ -91,6 +93,7 @@ def test_a_run_begun_in_bfloat16_goes_on_where_there_is_none(tmp_path, simulate,
     assert "lacks bfloat16, so training is in float32" in caplog.text
 
 
+@pytest.mark.long
 def test_a_run_that_is_killed_at_random_moments_equals_an_unbroken_one(tmp_path):
     script = [
         sys.executable,

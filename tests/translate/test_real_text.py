@@ -111,8 +111,8 @@ def test_a_sentence_is_sampled_by_its_line_and_its_place_in_it():
     lines = [f"{SENTENCES[0]} {SENTENCES[0]}", "...", f"{SENTENCES[1]} {SENTENCES[2]}"]
     whole = list(sampler.stream(lines))
     ((alone,),) = sampler.stream(lines[2:], start=2)
-    assert alone.text == whole[2][0].text
-    assert alone.log_probability == pytest.approx(whole[2][0].log_probability)
+    rounded = pytest.approx(alone.log_probability)  # On some processors, a batch's shape moves it.
+    assert whole[2:] == [[alone._replace(log_probability=rounded)]]
     ((first,),) = sampler.stream(SENTENCES[:1])
     assert whole[0][0].text.startswith(first.text)
     assert not math.isclose(whole[0][0].log_probability, 2 * first.log_probability)

@@ -32,7 +32,13 @@ _SETTINGS = {
     "directions": ["ko-en"],
     # The text has no spans to protect, and markers would nearly double its longest Korean line.
     "segmentation": {"merges": 2000, "markers": False},
-    "model": {"layers": 1, "hidden_size": 64, "dropout": 0.1, "word_dropout": 0},
+    "model": {
+        "layers": 1,
+        "hidden_size": 64,
+        "dropout": 0.1,
+        "word_dropout": 0,
+        "alignment_biases": False,  # Sentences this short need none, and they take time.
+    },
     "training": {
         "steps": 3000,  # Only a bound: each system stops when its dev BLEU does.
         "batch_size": 32,
@@ -41,6 +47,7 @@ _SETTINGS = {
         "patience": 3,
         "min_loss_gain": 1,  # The loss goes on falling after BLEU has reached 100.
         "shapes": 1,
+        "character_ngrams": False,  # They serve rare words, and the text has none.
     },
     "backtranslation": {"method": "greedy"},  # Validation has already compiled that search.
 }
